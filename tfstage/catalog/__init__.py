@@ -1,0 +1,1 @@
+"""Data: host types, error signatures and import ID formats."""

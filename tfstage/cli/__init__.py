@@ -1,0 +1,1 @@
+"""Commands and Terraform's flag syntax. No decisions."""

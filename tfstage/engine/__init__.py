@@ -1,0 +1,1 @@
+"""The engine: its command lines, its processes and what it prints."""

@@ -1,0 +1,38 @@
+"""The errors that end a run with a message instead of a traceback."""
+
+
+class TfstageError(Exception):
+    """An expected failure. `summary` names the cause; `detail` explains it and gives the next step."""
+
+    outcome = "failed"
+
+    def __init__(self, summary: str, detail: str = "", *, file: str = "", line: int = 0) -> None:
+        super().__init__(summary)
+        self.summary, self.detail, self.file, self.line = summary, detail, file, line
+
+
+class Refused(TfstageError):
+    """A guard, or the lack of approval, stopped the run."""
+
+    outcome = "refused"
+
+
+class NeedsPerson(TfstageError):
+    """Running the same command again will not help."""
+
+    outcome = "needs_person"
+
+
+class Interrupted(TfstageError):
+    """A signal asked the run to stop."""
+
+    outcome = "interrupted"
+
+    def __init__(self) -> None:
+        super().__init__("Interrupted", "No further stage or retry was started.")
+
+
+class OutOfTime(TfstageError):
+    """--max-duration has passed."""
+
+    outcome = "timed_out"

@@ -1,0 +1,1 @@
+"""Configuration files -> addresses and a reference graph."""

@@ -1,0 +1,149 @@
+"""The reference graph of one root module. Nodes are named by address, without instance keys."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from tfstage.graph.address import Address
+
+
+class Kind(StrEnum):
+    """What a node is. The comments show its name in the root; in a child it starts with `module.NAME.`."""
+
+    RESOURCE = "resource"  # TYPE.NAME
+    DATA = "data"  # data.TYPE.NAME
+    EPHEMERAL = "ephemeral"  # ephemeral.TYPE.NAME
+    PROVIDER = "provider"  # provider.NAME or provider.NAME.ALIAS
+    VARIABLE = "variable"  # var.NAME
+    LOCAL = "local"  # local.NAME
+    OUTPUT = "output"  # output.NAME
+    MODULE = "module"  # module.NAME: the call's count, for_each and depends_on; all inside it waits for it
+    MODULE_END = "module_end"  # module.NAME (end): waits for all inside it
+
+
+class Place(NamedTuple):
+    """Where something is written. `file` is relative to the root module, as in the engine's diagnostics."""
+
+    file: str = ""
+    line: int = 0
+    end_line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Read(NamedTuple):
+    """A value that a block takes from a resource, a data source or an ephemeral resource."""
+
+    address: Address  # with each instance key that the reference spells out; a missing key means any
+    attribute: str | None  # the first attribute after the address; None for the whole object
+    argument: str  # where the reader uses it, such as "host", "kubernetes.token" or "for_each"
+
+
+class Trigger(NamedTuple):
+    """One entry of `replace_triggered_by`. It always names a resource in the same module instance."""
+
+    address: Address  # module keys are left out
+    same_key: bool  # indexed by count.index or each.key
+    path: tuple[str | int, ...]  # the attribute's path; empty for the whole resource
+
+
+class Move(NamedTuple):
+    """A `moved` block. Both ends are relative to each instance of `module`."""
+
+    module: tuple[str, ...]
+    source: Address
+    target: Address
+
+
+class Import(NamedTuple):
+    """An `import` block."""
+
+    block: str
+    place: Place
+
+
+class Backend(NamedTuple):
+    """Where a state is kept: a `backend` or `cloud` block, or a `terraform_remote_state` data source."""
+
+    type: str = "local"  # "cloud" for a cloud block
+    settings: Mapping[str, str] = {}  # the literal ones; nested ones are dotted, as in "workspaces.name"
+    workspace: str = ""  # of a terraform_remote_state, if literal
+
+
+@dataclass(slots=True)
+class Node:
+    name: str
+    kind: Kind
+    place: Place
+    type: str = ""  # a resource's type; for a provider the last part of its source, such as "helm"
+    provider: str = ""  # the provider node that serves a resource, data source or ephemeral resource
+    values: frozenset[str] = frozenset()  # nodes that its expressions refer to
+    waits: frozenset[str] = frozenset()  # nodes that only order it: depends_on, provider, module, triggers
+    repetition: str = ""  # "count", "for_each" or empty
+    volatile: bool = False  # its own expressions call timestamp(), uuid() or the like
+    prevent_destroy: bool = False
+    create_before_destroy: bool = False
+    provisioned: bool = False  # has a provisioner that runs on create
+    destroy_provisioned: bool = False  # has one that runs on destroy
+    triggers: tuple[Trigger, ...] = ()
+    sensitive: bool = False  # variables and outputs
+    ephemeral: bool = False  # variables
+    required: bool = False  # a variable without a default
+    description: str = ""  # variables
+
+
+@dataclass
+class Graph:
+    nodes: dict[str, Node]
+    moves: tuple[Move, ...] = ()
+    imports: tuple[Import, ...] = ()
+    forgotten: tuple[Address, ...] = ()  # what `removed` blocks drop from the state without destroying it
+    backend: Backend = field(default_factory=Backend)
+    remote_states: Mapping[str, Backend] = field(default_factory=dict)  # by data source
+    encrypted: bool = False  # has OpenTofu's `encryption` block
+    digest: str = ""  # of every configuration file read; the same in any checkout
+    unparsed: tuple[Place, ...] = ()  # syntax that the parser rejects; edges there are over-estimated
+    missing_modules: tuple[str, ...] = ()  # calls whose source is not on disk; they need `init`
+
+    def reads(self, name: str) -> frozenset[Read]:
+        """What a node's expressions read, past locals, variables and outputs."""
+        raise NotImplementedError
+
+    def upstream(self, names: Iterable[str]) -> set[str]:
+        """These nodes and all that they wait for."""
+        return closure(names, self._needs)
+
+    def downstream(self, names: Iterable[str]) -> set[str]:
+        """These nodes and all that wait for them."""
+        return closure(names, self._needed_by)
+
+    def at(self, file: str, line: int) -> list[Node]:
+        """The nodes written at a line: one for each call of the module that holds it."""
+        raise NotImplementedError
+
+    @cached_property
+    def _needs(self) -> dict[str, frozenset[str]]:
+        return {name: node.values | node.waits for name, node in self.nodes.items()}
+
+    @cached_property
+    def _needed_by(self) -> dict[str, list[str]]:
+        reverse: dict[str, list[str]] = {}
+        for name, needs in self._needs.items():
+            for need in needs:
+                reverse.setdefault(need, []).append(name)
+        return reverse
+
+
+def closure(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    """All that is reachable from `start`, itself included."""
+    seen = set(start)
+    queue = list(seen)
+    while queue:
+        for name in edges.get(queue.pop(), ()):
+            if name not in seen:
+                seen.add(name)
+                queue.append(name)
+    return seen

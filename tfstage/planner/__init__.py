@@ -1,0 +1,1 @@
+"""Pure decisions: graph + observed plan -> layers, hosts, next stage, losses, approval."""

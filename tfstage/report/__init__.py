@@ -1,0 +1,1 @@
+"""One run record -> terminal, Markdown, JSON."""

@@ -1,0 +1,1 @@
+"""The loop: executes steps, retries, recovers and orders roots."""
