@@ -1,0 +1,64 @@
+# yaml-language-server: $schema=schemas/stages.schema.json
+#
+# tfstage needs no settings. Save this as stages.yaml beside your .tf files and keep only the keys
+# that you need. docs/settings.md is the reference.
+
+version: 1                  # of this file's format
+
+binary: terraform           # or tofu, or a path. TFSTAGE_BINARY overrides it.
+
+retry:
+  attempts: 4               # in all, the first included; 1 turns retries off
+  delay: 5s                 # before the first retry; later waits grow, with jitter
+  max_delay: 2m             # the longest wait
+  transient:                # also retry errors that hold one of these texts
+    - our proxy timed out
+  permanent:                # never retry these; this list wins over `transient`
+    - change freeze is in effect
+
+# Clusters, database servers and vaults, by resource address. tfstage finds them from the references
+# in your configuration, so write only what no reference shows.
+hosts:
+  module.k3s.hcloud_server.control:
+    providers: [kubernetes, helm]     # these providers connect to this host
+    rerun:                            # run these again when the host is replaced
+      - null_resource.bootstrap
+      - terraform_data.join["edge"]
+    keep:                             # and leave these alone
+      - null_resource.notify
+    # When a plan replaces the host:
+    #   recreate  replace it, then create its contents again (the default)
+    #   drain     destroy its contents first, to release load balancers and volumes
+    #   refuse    never replace it
+    on_replace: recreate
+    ready:                            # how to tell that the host answers
+      command: [kubectl, get, --raw, /readyz]     # must exit 0; no shell is used
+      timeout: 5m
+    before_destroy:                   # runs before its contents are destroyed
+      command: [./scripts/empty-node-pools]
+      timeout: 10m
+
+  hcp_vault_cluster.main:
+    on_replace: refuse
+    ready:
+      url: https://vault.example.com:8200/v1/sys/health     # instead of a command
+
+# Several root modules as one run. With `roots`, move the `hosts` above into the root that owns them.
+#
+# roots:
+#   platform:
+#     path: infra/platform            # relative to this file; the default is the root's name
+#     var_files: [prod.tfvars]        # relative to the root's folder
+#     workspace: prod
+#     backend_config:                 # for init, as -backend-config=KEY=VALUE
+#       key: prod/platform.tfstate
+#     env:                            # for every engine command in this root
+#       AWS_PROFILE: platform
+#     hosts:                          # as above
+#       module.eks.aws_eks_cluster.this:
+#         on_replace: drain
+#   apps:
+#     needs: [platform]               # apply these first; lives_in and inputs imply it
+#     lives_in: platform              # owns this root's cluster; platform:ADDRESS if it has several
+#     inputs:                         # VARIABLE: ROOT.OUTPUT
+#       cluster_name: platform.cluster_name

@@ -1,0 +1,82 @@
+"""pydantic's findings, reworded for the person who edits the file. They never quote its input."""
+
+import re
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from tfstage.errors import TfstageError
+from tfstage.settings.model import Keys, OnReplace, Settings
+from tfstage.settings.shape import StagesFile
+
+_MOST_LISTED = 10
+_MAPPING = "a mapping of `key: value` lines"
+_EXPECTED = {
+    "dict_type": _MAPPING,
+    "model_type": _MAPPING,
+    "list_type": "a list, such as [a, b]",
+    "string_type": "a single value",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+}
+_FOUND = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}
+
+
+def explain(invalid: ValidationError, source: Settings) -> TfstageError:
+    """The first fault in the file, with the next ones listed in its detail."""
+    faults = {_keys(fault): fault for fault in reversed(invalid.errors(include_url=False))}
+    places = sorted(reversed(faults), key=source.line)
+    first, *others = (_fault(keys, faults[keys], source) for keys in places[: _MOST_LISTED + 1])
+    if others:
+        listed = [f"  line {other.line}: {other.summary}. {other.detail}" for other in others]
+        if unlisted := len(places) - len(others) - 1:
+            listed.append(f"  and {unlisted} more")
+        first.detail += "\n\nAlso in this file:\n" + "\n".join(listed)
+    return first
+
+
+def _keys(fault: ErrorDetails) -> Keys:
+    return tuple(key for key in fault["loc"] if key != "[key]")
+
+
+def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
+    kind = fault["type"]
+    if kind == "extra_forbidden":
+        return source.unknown(keys, "key", str(keys[-1]).partition("=")[0], _fields(keys[:-1]))
+    if kind == "literal_error":
+        if isinstance(fault["input"], str):
+            return source.unknown(keys, "on_replace mode", fault["input"], get_args(OnReplace))
+        return source.error(keys, f"Wrong type for {_place(keys)}", f"Expected {fault['ctx']['expected']}.")
+    if kind in _EXPECTED:
+        found = _FOUND[type(fault["input"])]
+        return source.error(
+            keys, f"Wrong type for {_place(keys)}", f"Expected {_EXPECTED[kind]}; found {found}."
+        )
+    reason = fault["ctx"]["error"] if kind == "value_error" else f"{fault['msg'].replace('Input', 'It', 1)}."
+    return source.error(keys, f"Invalid {_place(keys)}", str(reason))
+
+
+def _place(keys: Keys) -> str:
+    """Such as `retry.transient[1]`. Where `NAME=value` was written as a key, the value is left out."""
+    if len(keys) == 4 and keys[2] in ("env", "backend_config"):
+        keys = (*keys[:3], re.split(r"[\s=:]", str(keys[3]))[0])
+    text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+    return text.removeprefix(".") or "the top level"
+
+
+def _fields(keys: Keys) -> list[str]:
+    """The keys that the section at `keys` accepts."""
+    kind: Any = StagesFile
+    for key in keys:
+        if not _is_section(kind):
+            kind = get_args(kind)[1]  # a mapping of names to sections
+            continue
+        kind = kind.model_fields[key].annotation
+        if type(None) in get_args(kind):
+            kind = get_args(kind)[0]
+    return list(kind.model_fields)
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
