@@ -1,0 +1,19 @@
+"""The lab reproduces the problem: the engine alone fails where the other tests need tfstage to succeed."""
+
+from tests.lab.names import ELSEWHERE, SETTINGS, STAND_IN, WIDGET
+
+
+def test_the_engine_alone_can_neither_create_nor_replace_a_cluster_with_contents(project):
+    project.use("stand_in", "app", "operator")
+    project.init()
+    assert "kubernetes_manifest" in project.terraform("apply", "-auto-approve", expect=1)
+    assert not project.cloud.events
+
+    project.deploy("operator")
+    assert project.uid(WIDGET)
+    assert "localhost" in project.terraform("apply", "-auto-approve", ELSEWHERE, expect=1)
+
+    old = project.cluster()
+    project.terraform("apply", "-auto-approve", ELSEWHERE, f"-target={STAND_IN}")
+    assert old.request(SETTINGS)[0] == 0
+    assert project.cluster().request(SETTINGS)[0] == 404
