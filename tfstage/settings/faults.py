@@ -25,8 +25,10 @@ _FOUND = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}
 
 def explain(invalid: ValidationError, source: Settings) -> TfstageError:
     """The first fault in the file, with the next ones listed in its detail."""
-    faults = {_keys(fault): fault for fault in reversed(invalid.errors(include_url=False))}
-    places = sorted(reversed(faults), key=source.line)
+    faults: dict[Keys, ErrorDetails] = {}
+    for fault in invalid.errors(include_url=False):
+        faults.setdefault(tuple(key for key in fault["loc"] if key != "[key]"), fault)
+    places = sorted(faults, key=source.line)
     first, *others = (_fault(keys, faults[keys], source) for keys in places[: _MOST_LISTED + 1])
     if others:
         listed = [f"  line {other.line}: {other.summary}. {other.detail}" for other in others]
@@ -34,10 +36,6 @@ def explain(invalid: ValidationError, source: Settings) -> TfstageError:
             listed.append(f"  and {unlisted} more")
         first.detail += "\n\nAlso in this file:\n" + "\n".join(listed)
     return first
-
-
-def _keys(fault: ErrorDetails) -> Keys:
-    return tuple(key for key in fault["loc"] if key != "[key]")
 
 
 def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:

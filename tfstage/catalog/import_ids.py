@@ -1,0 +1,49 @@
+"""The import ID of an object that a create found already there. The formats are in import_ids.yaml."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from tfstage.catalog.data import load
+
+_FIELD = re.compile(r"\{([\w.]+)(?:\|(\w+))?\}")
+_NOTHING_TO_IMPORT = ("object is being deleted", "cannot be imported into the current release")
+
+
+def import_id(resource_type: str, planned: Mapping[str, Any], message: str) -> str | None:
+    """`planned` is the plan's `after`. An attribute that it lacks is unknown, and is never guessed."""
+    message = " ".join(message.split())
+    if any(text in message for text in _NOTHING_TO_IMPORT):
+        return None
+    for rule in load("import_ids"):
+        if any(fnmatchcase(resource_type, pattern) for pattern in rule["types"]):
+            found = re.search(rule.get("message", ""), message, re.IGNORECASE)
+            named = {name: text for name, text in (found.groupdict() if found else {}).items() if text}
+            values = {**planned, **{name: planned.get(name) or text for name, text in named.items()}}
+            return next(filter(None, (_fill(template, values) for template in rule["formats"])), None)
+    return None
+
+
+def _fill(template: str, values: Mapping[str, Any]) -> str | None:
+    def field(found: re.Match[str]) -> str:
+        value = _attribute(values, found[1]) or found[2]
+        if not isinstance(value, str):
+            raise LookupError(found[1])
+        return value
+
+    try:
+        return _FIELD.sub(field, template)
+    except LookupError:
+        return None
+
+
+def _attribute(value: Any, path: str) -> Any:
+    for step in path.split("."):
+        if isinstance(value, Mapping):
+            value = value[step]
+        elif isinstance(value, list) and step.isdigit():
+            value = value[int(step)]
+        else:
+            raise LookupError(path)
+    return value

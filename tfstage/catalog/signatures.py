@@ -1,0 +1,101 @@
+"""What one error diagnostic means. The rules are in signatures.yaml."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum, auto
+from functools import cache
+from typing import NamedTuple
+
+from tfstage.catalog.data import load
+
+_FLAGS = re.IGNORECASE | re.MULTILINE
+
+
+class Cause(StrEnum):
+    STATE_NOT_SAVED = auto()
+    UNCONFIGURED = auto()  # a provider ran without its connection
+    UNKNOWN_KEYS = auto()  # count, for_each or an import ID is not known until apply
+    MISSING_CRD = auto()
+    CONDITION = auto()  # a precondition, postcondition, variable validation or prevent_destroy
+    EXISTS = auto()
+    UNAUTHORIZED = auto()  # a Kubernetes token has expired, or is not accepted yet
+    CONNECTION = auto()  # worth a retry only after a host changed
+    TRANSIENT = auto()
+    CRASH = auto()
+    LOCKED = auto()
+    STALE_PLAN = auto()
+    PERMANENT = auto()
+    UNKNOWN = auto()
+
+
+class Signature(NamedTuple):
+    cause: Cause
+    reason: str = ""  # follows "retrying because"
+    help: str = ""  # the next step
+    attempts: int | None = None  # a cap on attempts in all
+
+
+# The user's lists decide only whether to retry: they change neither staging nor the stop on unsaved state.
+_FIXED = {Cause.STATE_NOT_SAVED, Cause.UNCONFIGURED, Cause.UNKNOWN_KEYS, Cause.MISSING_CRD}
+_NEVER_RETRIED = {Cause.CONDITION, Cause.EXISTS, Cause.PERMANENT}
+_RETRIED_IN_ITS_OWN_WAY = {Cause.UNAUTHORIZED, Cause.CRASH, Cause.LOCKED, Cause.STALE_PLAN}
+
+
+class _Rule(NamedTuple):
+    signature: Signature
+    summary: str
+    any: Sequence[str]
+    all: Sequence[str]
+    unless: Sequence[str]
+
+    def matches(self, text: str) -> bool:
+        def occurs(pattern: str) -> bool:
+            return re.search(pattern, text, _FLAGS) is not None
+
+        return (
+            re.match(self.summary, text, _FLAGS) is not None
+            and (not self.any or any(map(occurs, self.any)))
+            and all(map(occurs, self.all))
+            and not any(map(occurs, self.unless))
+        )
+
+
+def classify(
+    summary: str, detail: str, transient: Sequence[str] = (), permanent: Sequence[str] = ()
+) -> Signature:
+    """`transient` and `permanent` are the user's substrings. Case and line wrapping are ignored."""
+    text = f"{_one_line(summary)}\n{_one_line(detail)}"
+    known = next((rule.signature for rule in _rules() if rule.matches(text)), None)
+    known = known or Signature(Cause.UNKNOWN, "the error is not a known one")
+    if known.cause in _FIXED:
+        return known
+    if listed := _first_in(text, permanent):
+        if known.cause in _NEVER_RETRIED:
+            return known
+        return Signature(Cause.PERMANENT, f'stages.yaml lists "{listed}" as permanent', known.help)
+    if (listed := _first_in(text, transient)) and known.cause not in _RETRIED_IN_ITS_OWN_WAY:
+        return Signature(Cause.TRANSIENT, f'stages.yaml lists "{listed}" as transient', known.help)
+    return known
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _first_in(text: str, substrings: Sequence[str]) -> str:
+    text = _one_line(text).casefold()
+    return next((part for part in map(_one_line, substrings) if part and part.casefold() in text), "")
+
+
+@cache
+def _rules() -> list[_Rule]:
+    return [
+        _Rule(
+            Signature(Cause(rule["cause"]), rule["reason"], rule.get("help", ""), rule.get("attempts")),
+            summary=rule.get("summary", ""),
+            any=rule.get("any", ()),
+            all=rule.get("all", ()),
+            unless=rule.get("unless", ()),
+        )
+        for rule in load("signatures")
+    ]
