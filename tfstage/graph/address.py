@@ -81,7 +81,7 @@ def parse_address(text: str) -> Address:
         if not found:
             raise _invalid(text)
         name, number, string, dot = found.groups()
-        parts.append((name, int(number) if number else None if string is None else _unquote(string)))
+        parts.append((name, int(number) if number else None if string is None else unquote(string)))
         at, more = found.end(), bool(dot)
     steps = []
     while len(parts) >= 2 and parts[0] == ("module", None):
@@ -110,7 +110,8 @@ def _code(character: str) -> str:
     return f"\\u{point:04x}" if point < 0x10000 else f"\\U{point:08x}"
 
 
-def _unquote(text: str) -> str:
+def unquote(text: str) -> str:
+    """What the text between the quotes of an HCL literal stands for."""
     return _ESCAPE.sub(lambda found: _PLAIN.get(found[0]) or chr(int(found[0][2:], 16)), text)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tfstage.graph.address import Address
 
@@ -93,6 +93,17 @@ class Node:
     ephemeral: bool = False  # variables
     required: bool = False  # a variable without a default
     description: str = ""  # variables
+    estimated: bool = False  # its edges are an over-estimate: unparsed syntax, or a module that is missing
+
+
+class Source(Protocol):
+    """The files that a graph was read from."""
+
+    def reads(self, name: str) -> frozenset[Read]: ...
+
+    def literals(self, name: str) -> Mapping[str, str]: ...
+
+    def at(self, file: str, line: int) -> list[str]: ...
 
 
 @dataclass
@@ -107,10 +118,15 @@ class Graph:
     digest: str = ""  # of every configuration file read; the same in any checkout
     unparsed: tuple[Place, ...] = ()  # syntax that the parser rejects; edges there are over-estimated
     missing_modules: tuple[str, ...] = ()  # calls whose source is not on disk; they need `init`
+    source: Source | None = field(default=None, repr=False, compare=False)
 
     def reads(self, name: str) -> frozenset[Read]:
         """What a node's expressions read, past locals, variables and outputs."""
-        raise NotImplementedError
+        return self.source.reads(name) if self.source else frozenset()
+
+    def literals(self, name: str) -> Mapping[str, str]:
+        """A block's arguments that are literal strings, by their dotted path as in `Read.argument`."""
+        return self.source.literals(name) if self.source else {}
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         """These nodes and all that they wait for."""
@@ -122,7 +138,7 @@ class Graph:
 
     def at(self, file: str, line: int) -> list[Node]:
         """The nodes written at a line: one for each call of the module that holds it."""
-        raise NotImplementedError
+        return [self.nodes[name] for name in self.source.at(file, line)] if self.source else []
 
     @cached_property
     def _needs(self) -> dict[str, frozenset[str]]:

@@ -1,0 +1,57 @@
+"""A root module's folder -> its graph."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from tfstage.graph import records
+from tfstage.graph.declarations import Declaration, declare_import
+from tfstage.graph.files import require_configuration
+from tfstage.graph.kubeconfig import link_files
+from tfstage.graph.lookup import Lookup
+from tfstage.graph.model import Graph, Import, Node
+from tfstage.graph.nodes import build_nodes, link
+from tfstage.graph.scopes import Scope, load_scopes
+
+
+def load_graph(folder: Path, *, data_dir: Path | None = None, tofu: bool = False) -> Graph:
+    """Read a root module and the modules that it calls. Starts no process and needs no `init`.
+
+    `data_dir` is TF_DATA_DIR; a relative one is taken from `folder`, as the engine takes it.
+    """
+    require_configuration(folder, tofu=tofu)
+    root = Path(os.path.realpath(folder))
+    scopes = load_scopes(root, root / (data_dir or ".terraform"), tofu=tofu)
+    nodes = build_nodes(scopes, tofu=tofu)
+    imports = _link_imports(nodes, scopes)
+    file_reads = link_files(nodes, scopes, root)
+    digests = "\n".join(sorted(f"{scope.name} {scope.module.digest}" for scope in scopes))
+    return Graph(
+        nodes,
+        moves=tuple(move for scope in scopes for move in records.moves(scope)),
+        imports=tuple(Import(name, item.block.place) for name in imports for _, item in imports[name]),
+        forgotten=tuple(address for scope in scopes for address in records.forgotten(scope, tofu=tofu)),
+        backend=records.backend(scopes[0].module),
+        remote_states=dict(item for scope in scopes for item in records.remote_states(scope)),
+        encrypted=bool(scopes[0].module.blocks("encryption")),
+        digest=hashlib.sha256(digests.encode(errors="replace")).hexdigest(),
+        unparsed=tuple(sorted({place for scope in scopes for place in scope.module.unparsed})),
+        missing_modules=tuple(scope.name for scope in scopes if not scope.folder),
+        source=Lookup(root, scopes, imports, file_reads),
+    )
+
+
+def _link_imports(nodes: dict[str, Node], scopes: list[Scope]) -> dict[str, list[tuple[Scope, Declaration]]]:
+    """Make each imported resource wait for what its `import` blocks refer to, and list those by resource."""
+    imports: dict[str, list[tuple[Scope, Declaration]]] = {}
+    for scope in scopes:
+        for block in scope.module.blocks("import"):
+            if not (target := records.address_in(block, "to")):
+                continue
+            name, declaration = scope.prefix + target.block, declare_import(block)
+            imports.setdefault(name, []).append((scope, declaration))
+            if node := nodes.get(name):
+                waits: set[str] = set()
+                link(scope, declaration.values, waits, waits)
+                node.waits |= waits - node.values - {name}
+    return imports
