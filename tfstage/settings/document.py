@@ -4,6 +4,7 @@ Scalars stay as they were written, so `no`, `1.10` and `1:30` do not become Fals
 No message quotes a value, since `env` and `backend_config` may hold secrets.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,8 @@ Value = str | list["Value"] | dict[str, "Value"] | None
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "seq", "map")}
 _QUOTE_IT = "If it is meant as text, put it in quotes."
+_NO_BREAK_SPACE = "\u00a0"  # comes with text that is copied from a web page
+_RETYPE_IT = "Replace each no-break space with an ordinary one."
 
 
 class Document(NamedTuple):
@@ -54,6 +57,11 @@ def read_document(path: Path) -> Document:
     return Document(_expand(root, (), lines), lines)
 
 
+def key_name(key: str) -> str:
+    """A key for a message. Where NAME=value or NAME:value was read as one key, the value is left out."""
+    return re.sub(r"(?s)^([\w-]+)[=:].*", r"\1", key)
+
+
 def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -74,6 +82,11 @@ def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> Tfsta
     detail = f"The parser says: {error.problem} {context}".rstrip() + "."
     if b"\t" in text:
         detail += " Indent with spaces, not tabs."
+    elif text.lstrip().startswith(b"```"):
+        detail += " Remove the lines of the Markdown code fence."
+    elif _NO_BREAK_SPACE.encode() in data:
+        line = data.count(b"\n", 0, data.index(_NO_BREAK_SPACE.encode()))
+        detail += f" {_RETYPE_IT}"
     elif "flow sequence" in context and text.count(b"[") > 1:
         detail += " An address with an instance key cannot stand inside [ ]: list it on its own `- ` line."
     return TfstageError(f"{path.name} is not valid YAML", detail, file=str(path), line=line + 1)
@@ -141,9 +154,11 @@ class _Composer:
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key.content, str):
                 raise self.error(key.line, "A key must be a name", _QUOTE_IT)
+            if key.content.startswith(_NO_BREAK_SPACE) or key.content.endswith(_NO_BREAK_SPACE):
+                raise self.error(key.line, "A key has a no-break space beside it", _RETYPE_IT)
             if key.content in own:
                 first = f"It is already set on line {own[key.content].line}."
-                raise self.error(key.line, f'Duplicate key "{key.content.partition("=")[0]}"', first)
+                raise self.error(key.line, f'Duplicate key "{key_name(key.content)}"', first)
             own[key.content] = value._replace(line=key.line)
         merge = own.pop("<<", _Node([], 0))
         for source in merge.content if isinstance(merge.content, list) else [merge]:

@@ -1,12 +1,12 @@
 """pydantic's findings, reworded for the person who edits the file. They never quote its input."""
 
-import re
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tfstage.errors import TfstageError
+from tfstage.settings.document import key_name
 from tfstage.settings.model import Keys, OnReplace, Settings
 from tfstage.settings.shape import StagesFile
 
@@ -41,13 +41,15 @@ def explain(invalid: ValidationError, source: Settings) -> TfstageError:
 def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
     kind = fault["type"]
     if kind == "extra_forbidden":
-        return source.unknown(keys, "key", str(keys[-1]).partition("=")[0], _fields(keys[:-1]))
+        return source.unknown(keys, "key", key_name(str(keys[-1])), _fields(keys[:-1]))
     if kind == "literal_error":
         if isinstance(fault["input"], str):
             return source.unknown(keys, "on_replace mode", fault["input"], get_args(OnReplace))
         return source.error(keys, f"Wrong type for {_place(keys)}", f"Expected {fault['ctx']['expected']}.")
     if kind in _EXPECTED:
         found = _FOUND[type(fault["input"])]
+        if kind == "string_type" and fault["input"] is not None:
+            found += ". If it is meant as text, put it in quotes"
         return source.error(
             keys, f"Wrong type for {_place(keys)}", f"Expected {_EXPECTED[kind]}; found {found}."
         )
@@ -56,9 +58,9 @@ def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
 
 
 def _place(keys: Keys) -> str:
-    """Such as `retry.transient[1]`. Where `NAME=value` was written as a key, the value is left out."""
+    """Such as `retry.transient[1]`. What looks like a name under `env` may be part of a secret."""
     if len(keys) == 4 and keys[2] in ("env", "backend_config"):
-        keys = (*keys[:3], re.split(r"[\s=:]", str(keys[3]))[0])
+        return f"entry in {_place(keys[:3])}"
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
     return text.removeprefix(".") or "the top level"
 
