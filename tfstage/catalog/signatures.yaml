@@ -45,6 +45,7 @@
     - 'dial tcp :\d'
     - no vault token (found|set)
     - provider configuration is incomplete
+    - 'the configuration for provider\S* depends on values that cannot be determined until apply'
   reason: a provider ran without its connection
   help: &link >-
     If the provider connects to something that this configuration creates, and no reference shows that,
@@ -58,8 +59,7 @@
   any: [cannot be determined until apply, known only after apply, not (yet )?known until apply]
   reason: its instances are not known until apply
 - cause: unknown_keys
-  summary: import block
-  any: [cannot be determined until apply]
+  any: [depends on values that cannot be determined until apply]
   reason: its import ID is not known until apply
 - cause: missing_crd
   any:
