@@ -50,8 +50,8 @@ def literal_strings(arguments: list[Argument]) -> dict[str, str]:
 def unquoted(value: Expr | None) -> Expr | None:
     """An argument that must be a reference. JSON and Terraform 0.11 write those as strings."""
     if isinstance(value, Literal) and isinstance(value.value, str):
-        return parse_expression(value.value)
-    return value
+        value = parse_expression(value.value)
+    return Ref("null") if isinstance(value, Literal) and value.value is None else value  # a provider's name
 
 
 def listed(value: Expr | None) -> Iterator[Ref]:

@@ -45,7 +45,7 @@ class Converter:
             if name is None:
                 return Literal(int(number) if number else string.decode())
             root, *steps = name.decode().split(".")
-            return _WORDS.get(root) or Ref(root, tuple(steps))
+            return _WORDS[root] if root in _WORDS and not steps else Ref(root, tuple(steps))
         if depth >= MAX_NESTING:
             return self._flatten(node)
         kind, children = node.type, _children(node)
@@ -132,8 +132,9 @@ class Converter:
     def _item(self, node: Node, depth: int) -> tuple[Expr, Expr]:
         children = _children(node)
         key, value = self.convert(children[0], depth), self.convert(children[-1], depth)
-        if isinstance(key, Ref) and not key.steps and self.text(children[0]) == key.root:
-            return Literal(key.root), value
+        word = self.text(children[0])
+        if word in _WORDS or (isinstance(key, Ref) and word == key.root):
+            return Literal(word), value
         return key, value
 
     def _iterators(self, intro: Node, depth: int) -> tuple[str, str, Expr]:
@@ -187,4 +188,6 @@ def _one(parts: list[Expr]) -> Expr:
 
 
 def _get(base: Expr, steps: Steps) -> Expr:
+    if base is _WORDS["null"]:  # the provider of that name
+        return Ref("null", steps)
     return Ref(base.root, steps) if isinstance(base, Ref) and not base.steps else Get(base, steps)

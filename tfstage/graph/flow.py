@@ -135,9 +135,8 @@ def _call(call: Call, path: Path, scope: Scope, binding: Binding | None) -> list
     parts = list(zip(given, [*wanted, *[()] * len(given)], strict=False))
     if call.expands and parts:
         parts[-1] = (given[-1], (Wild.ANY, *path) if name in _SAME_SHAPE else ())
-    if name in ("try", "lookup") and given:
-        # Their result is unknown while any part of what they choose from is, not just the part used.
-        parts += [(part, ()) for part in (given if name == "try" else given[:1])]
+    if name == "try":  # its result is unknown while any part of an argument is, not just the part used
+        parts += [(part, ()) for part in given]
     return parts
 
 

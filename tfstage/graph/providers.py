@@ -7,6 +7,8 @@ from tfstage.graph.scopes import Scope
 
 _REGISTRIES = ("registry.terraform.io/", "registry.opentofu.org/")
 
+Identity = tuple[str, str]  # a provider's source address and alias
+
 
 class Providers:
     """Like the engine, this matches providers by source address: local names differ between modules."""
@@ -15,6 +17,7 @@ class Providers:
         self.implicit: dict[str, str] = {}  # the node and type of each provider that has no block
         self._root = root
         self._required: dict[str, dict[str, str]] = {}
+        self._declared: dict[str, dict[Identity, list[str]]] = {}
         self._resolved: dict[tuple[Scope, str], str] = {}
 
     def type(self, scope: Scope, name: str) -> str:
@@ -31,11 +34,7 @@ class Providers:
         scope: Scope | None = start
         while scope:
             declarations = scope.module.declarations
-            blocks = [
-                key
-                for key, item in declarations.items()
-                if item.kind is Kind.PROVIDER and self._identity(scope, key.partition(".")[2]) == wanted
-            ]
+            blocks = self._blocks(scope).get(wanted, [])
             block = f"provider.{name}" if f"provider.{name}" in blocks else next(iter(blocks), "")
             if scope.call and scope.parent and not (block and declarations[block].arguments):
                 for inner, outer in passed_providers(scope.call.block).items():
@@ -46,6 +45,14 @@ class Providers:
             scope = scope.parent
         return self._imply(source, alias)
 
+    def _blocks(self, scope: Scope) -> dict[Identity, list[str]]:
+        if scope.folder not in self._declared:
+            blocks = self._declared[scope.folder] = {}
+            for key, item in scope.module.declarations.items():
+                if item.kind is Kind.PROVIDER:
+                    blocks.setdefault(self._identity(scope, key.partition(".")[2]), []).append(key)
+        return self._declared[scope.folder]
+
     def _imply(self, source: str, alias: str) -> str:
         type_ = source.rpartition("/")[2]
         local = [name for name, required in self._requirements(self._root).items() if required == source]
@@ -55,7 +62,7 @@ class Providers:
         self.implicit[node] = type_
         return node
 
-    def _identity(self, scope: Scope, name: str) -> tuple[str, str]:
+    def _identity(self, scope: Scope, name: str) -> Identity:
         local, _, alias = name.partition(".")
         return self._source(scope, local), alias
 

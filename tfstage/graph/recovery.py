@@ -67,6 +67,17 @@ def _repair(text: str) -> str:
     return "".join(pieces) + text[at:]
 
 
+def _add(block: Block, name: str, attribute: Attribute) -> None:
+    """An argument outside every block goes to the block before it. One that is set twice keeps both."""
+    if not block.type and block.blocks:
+        block = block.blocks[-1]
+        block.place = block.place._replace(end_line=attribute.place.end_line)
+    if earlier := block.get(name):
+        parts = earlier.parts if isinstance(earlier, Opaque) else [earlier]
+        attribute = Attribute(Opaque([*parts, attribute.value]), attribute.place)
+    block.attributes[name] = attribute
+
+
 class _Recovery:
     """Finds blocks and arguments by their brackets, and parses each argument alone."""
 
@@ -104,19 +115,16 @@ class _Recovery:
                 if value is None:
                     self.unparsed.append(place)
                     value = guess(text)
-                if earlier := block.get(found[1]):
-                    value = Opaque([*(earlier.parts if isinstance(earlier, Opaque) else [earlier]), value])
-                block.attributes[found[1]] = Attribute(value, place)
+                _add(block, found[1], Attribute(value, place))
             at = min(stop + 1, end)
         self._stray(block, at, end)
 
     def _stray(self, block: Block, start: int, end: int) -> None:
-        """Text that is neither a block nor an argument counts as an argument of the block before it."""
+        """Text that is neither a block nor an argument counts as an argument."""
         code = self._masked[start:end]
         if code.strip():
             place = self._place(end - len(code.lstrip()), start + len(code.rstrip()))
-            owner = block if block.type or not block.blocks else block.blocks[-1]
-            owner.attributes[f"line {place.line}"] = Attribute(guess(self._text[start:end]), place)
+            _add(block, f"line {place.line}", Attribute(guess(self._text[start:end]), place))
             self.unparsed.append(place)
 
     def _end(self, start: int, end: int, *, is_block: bool) -> int:
