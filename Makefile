@@ -4,7 +4,7 @@ BIN := .venv/bin
 WORKERS ?= 4
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
-.PHONY: test quick test-exhaustive lint lab demo
+.PHONY: test quick test-exhaustive test-aws benchmark lint lab demo
 
 test: lint lab
 	$(PYTEST)
@@ -14,6 +14,12 @@ quick: lint
 
 test-exhaustive: lab
 	$(PYTEST) -m exhaustive
+
+test-aws: lab
+	$(PYTEST) -m '' tests/e2e/test_aws.py
+
+benchmark: .venv/.installed
+	$(BIN)/python -m benchmarks
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

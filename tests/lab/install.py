@@ -29,6 +29,7 @@ BUNDLES = {
     "cluster-providers": ["terraform-provider-kubernetes=3.1.0", "terraform-provider-helm=3.1.2"],
     # This package requires Terraform 0.12, so it cannot share a prefix with an engine.
     "cloud-provider": ["terraform-provider-digitalocean=1.20.0"],
+    "aws-provider": ["terraform-provider-aws=6.46.0"],
     "other-providers": [
         "terraform-provider-external=2.4.0",
         "terraform-provider-local=2.9.0",
