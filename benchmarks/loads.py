@@ -12,7 +12,7 @@ from tests.lab.project import Project
 
 BLOCKS, INSTANCES_PER_BLOCK = 100, 100
 # Plan JSON repeats each object four times, which makes 50 MB of these.
-SETTINGS = {f"setting_{n:02}": "a value of ordinary length" for n in range(24)}
+SETTINGS = {f"setting_{n:02}": "a value of ordinary length" for n in range(25)}
 
 HOST = """
 resource "terraform_data" "cluster" {
@@ -41,7 +41,10 @@ def layers(project: Project, files: int) -> Load:
 
 
 def large_plan(project: Project) -> Load:
-    """A host with a pending replacement. The engine is slow at this size, so its answers are replayed."""
+    """A host with a pending replacement.
+
+    A real plan of this size takes minutes, so the engine's answers are recorded once, in the lab's cache.
+    """
     names = [f"objects_{number}" for number in range(BLOCKS)]
     block = CONTENTS.replace("COUNT", str(INSTANCES_PER_BLOCK))
     files = {

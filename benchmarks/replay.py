@@ -18,7 +18,7 @@ OUT = "-out="
 def identity(arguments: list[str]) -> str:
     """Temporary files have new names in every run, so a file counts by its content."""
     digest = hashlib.sha256()
-    for argument in arguments:
+    for argument in sorted(arguments, key=lambda word: word.partition("=")[0]):
         flag, _, value = argument.rpartition("=")
         if argument.startswith(OUT):
             digest.update(OUT.encode())
