@@ -22,6 +22,11 @@ def host_type(resource_type: str) -> HostType | None:
     return _host_types().get(resource_type)
 
 
+def is_hosted(provider_type: str) -> bool:
+    """Whether a provider's objects live in a host of some known type."""
+    return any(provider_type in family["providers"] for family in load("hosts")["families"])
+
+
 def is_relay(resource_type: str) -> bool:
     """Whether it carries credentials or passes a value on, and so is never a host."""
     return _listed("relays", resource_type)

@@ -13,10 +13,14 @@ MAX_BLOCK_DEPTH = 100
 _LANGUAGE = Language(tree_sitter_hcl.language())
 
 
+def syntax_tree(source: bytes) -> Node:
+    return Parser(_LANGUAGE).parse(source).root_node  # a parser cannot be shared between threads
+
+
 def parse_file(text: str, file: str) -> Block | None:
     """None if the parser rejects any of it."""
     source = text.encode() + b"\n"
-    root = Parser(_LANGUAGE).parse(source).root_node  # a parser cannot be shared between threads
+    root = syntax_tree(source)
     if root.has_error or any(child.type == "object" for child in root.named_children):
         return None
     top = Block("", (), Place(file))

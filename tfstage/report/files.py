@@ -19,13 +19,13 @@ class ReportTarget(NamedTuple):
     path: Path  # absolute
 
 
-def parse_report_target(text: str) -> ReportTarget:
-    """FILE or FORMAT:FILE, relative to the current folder."""
+def parse_report_target(text: str, folder: Path = Path()) -> ReportTarget:
+    """FILE or FORMAT:FILE, relative to `folder`."""
     named: Format | None = next((name for name in get_args(Format) if text.startswith(f"{name}:")), None)
     file = text.partition(":")[2] if named else text
     if not file or file.endswith("/"):
         raise TfstageError("--report needs a file name", "For example: --report plan.md")
-    path = Path(file).absolute()
+    path = (folder / file).absolute()
     return ReportTarget(named or _format_of(path.name), path)
 
 

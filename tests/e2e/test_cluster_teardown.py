@@ -1,0 +1,67 @@
+"""The order in which a cluster and what depends on it go."""
+
+from tests.lab.engines import all_engines_if_exhaustive
+from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, CLUSTER, ELSEWHERE, INGRESS, SETTINGS, STAND_IN
+
+pytestmark = all_engines_if_exhaustive
+
+
+def test_a_node_pool_that_waits_for_contents_goes_before_the_cluster(project):
+    project.write(
+        "pool.tf",
+        f"""
+        resource "digitalocean_kubernetes_node_pool" "workers" {{
+          cluster_id = {CLUSTER}.id
+          name       = "workers"
+          size       = "s-2vcpu-2gb"
+          node_count = 1
+          depends_on = [kubernetes_config_map_v1.settings]
+        }}
+        """,
+    )
+    project.deploy("cluster", "direct", "app")
+    uid = project.uid(SETTINGS)
+
+    project.apply(ALLOW_CLUSTER, ELSEWHERE)
+
+    assert project.uid(SETTINGS) != uid
+    assert len(project.cluster().record["node_pools"]) == 2
+
+
+def test_a_drain_frees_load_balancers_before_the_cluster_is_replaced(project):
+    project.deploy("stand_in", "app", "ingress")
+
+    project.apply(ALLOW_STAND_IN, "--on-replace=drain", ELSEWHERE)
+    assert "delete main" in project.cloud.events
+    assert "leak ingress" not in project.cloud.events
+    assert project.uid(INGRESS)
+    project.converged(ELSEWHERE)
+
+    project.apply(ALLOW_STAND_IN)
+    assert "leak ingress" in project.cloud.events, "without the flag, nothing is drained"
+
+
+def test_a_cluster_and_its_contents_are_switched_off_in_one_change(project):
+    project.use("stand_in", "app", "ingress")
+    for name, label in [("stand_in", "cluster"), ("app", "app"), ("app", "settings"), ("ingress", "ingress")]:
+        project.edit(f"{name}.tf", f'"{label}" {{\n', f'"{label}" {{\n  count = var.enabled ? 1 : 0\n')
+    for name in ("app.tf", "ingress.tf"):
+        project.edit(name, "_v1.app.metadata", "_v1.app[0].metadata")
+    project.edit("stand_in.tf", f"{STAND_IN}.output", f"{STAND_IN}[0].output")
+    project.edit("stand_in.tf", "access = {", "access = !var.enabled ? local.nowhere : {")
+    project.write(
+        "switch.tf",
+        """
+        variable "enabled" { default = true }
+        locals { nowhere = { host = null, token = null, cluster_ca_certificate = "" } }
+        """,
+    )
+    project.deploy()
+
+    assert "--allow-replace" in project.apply("-var=enabled=false", expect=1)
+    assert project.uid(INGRESS)
+    project.apply(ALLOW_STAND_IN, "-var=enabled=false")
+
+    assert not project.cloud.clusters
+    assert "leak ingress" not in project.cloud.events
+    assert not project.addresses()

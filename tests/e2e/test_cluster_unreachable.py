@@ -1,0 +1,39 @@
+"""A cluster that does not answer is not gone, so nothing leaves the state."""
+
+import pytest
+
+from tests.lab.engines import all_engines_if_exhaustive
+
+pytestmark = all_engines_if_exhaustive
+
+
+@pytest.fixture(autouse=True)
+def no_retries(project):
+    project.write("stages.yaml", "retry:\n  attempts: 1\n")
+
+
+def test_apply_and_destroy_stop_and_name_the_way_out(project):
+    project.deploy("stand_in", "app", "operator")
+    before = project.addresses()
+    project.cluster().stop()
+
+    project.apply(expect=1)
+    output = project.destroy(expect=1)
+
+    assert "state rm" in output
+    assert project.addresses() == before
+    assert "delete main" not in project.cloud.events
+
+
+def test_helm_releases_stay_although_their_provider_reports_them_deleted(project):
+    project.use("stand_in", "operator")
+    release = project.read("operator.tf").split('resource "kubernetes_manifest"')[0]
+    project.write("operator.tf", release.replace("kubernetes_namespace_v1.app.metadata[0].name", '"default"'))
+    project.deploy()
+    project.cluster().stop()
+    assert "has been deleted" in project.terraform("plan", "-refresh-only", "-no-color")
+
+    for command in (["apply"], ["apply", "-refresh-only"], ["destroy"]):
+        assert "helm_release.operator" in project.tfstage(*command, "-auto-approve", expect=1)
+        assert "helm_release.operator" in project.addresses()
+    assert "delete main" not in project.cloud.events

@@ -1,0 +1,81 @@
+"""A dependent provider other than Kubernetes, against real PostgreSQL servers."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.lab.engines import all_engines_if_exhaustive
+from tests.lab.relay import Relay
+
+pytestmark = all_engines_if_exhaustive
+
+MAIN = """
+terraform {
+  required_providers {
+    postgresql = { source = "cyrilgdn/postgresql" }
+  }
+}
+
+variable "port" { type = number }
+
+resource "terraform_data" "server" {
+  input            = { address = "127.0.0.1", port = var.port }
+  triggers_replace = var.port
+}
+
+resource "random_password" "admin" { length = 16 }
+
+provider "postgresql" {
+  host            = terraform_data.server.output.address
+  port            = terraform_data.server.output.port
+  username        = "postgres"
+  password        = random_password.admin.result
+  sslmode         = "disable"
+  connect_timeout = 5
+}
+
+resource "postgresql_role" "shop" { name = "shop" }
+
+resource "postgresql_database" "shop" {
+  name  = "shop"
+  owner = postgresql_role.shop.name
+}
+"""
+OWNER = "select pg_get_userbyid(datdba) from pg_database where datname = 'shop'"
+ROLE = "select oid from pg_roles where rolname = 'shop'"
+
+
+@pytest.fixture(autouse=True)
+def no_default_server(project):
+    """An unconfigured provider must not find a PostgreSQL server that happens to run on this machine."""
+    with closing(Relay()) as refusing:
+        project.env |= {"PGHOST": "127.0.0.1", "PGPORT": str(refusing.port)}
+        yield
+
+
+def test_a_replaced_server_gets_back_only_what_its_snapshot_lacks(project, postgres):
+    old, restored = postgres(), postgres()
+    restored.sql("create role shop")
+    role = restored.sql(ROLE)
+    project.write("main.tf", MAIN)
+    project.init()
+
+    project.apply(f"-var=port={old.port}")
+    assert old.sql(OWNER) == ["shop"]
+
+    move = f"-var=port={restored.port}"
+    output = project.apply(move, expect=1)
+    assert "--allow-replace=terraform_data.server" in output
+    assert "postgresql_database.shop" in output
+
+    project.apply(move, "--allow-replace=terraform_data.server")
+    assert restored.sql(OWNER) == ["shop"]
+    assert restored.sql(ROLE) == role
+    project.converged(move)
+
+    project.apply(move, "-replace=random_password.admin")
+    assert restored.sql(ROLE) == role
+
+    project.destroy(move)
+    assert restored.sql(ROLE) == []
+    assert not project.addresses()

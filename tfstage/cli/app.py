@@ -1,0 +1,199 @@
+"""tfstage's own commands, options and help. Terraform's flags pass through in order, for flags.py to read."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tfstage.cli import runs
+from tfstage.errors import TfstageError
+from tfstage.report.files import ReportTarget, parse_report_target
+from tfstage.run.options import Own
+from tfstage.run.settings import find_settings
+from tfstage.settings.durations import parse_duration
+from tfstage.settings.model import OnReplace
+
+# No one-letter option may be declared: typer would find it inside Terraform's flags, as `h` in -refresh.
+app = typer.Typer(
+    help="Runs Terraform or OpenTofu in stages, for a root module that creates a cluster and deploys into it.\n\n"
+    "Write -chdir=DIR before the command. Any command that is not listed here goes to the engine untouched.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+_FORWARD = {"ignore_unknown_options": True, "allow_extra_args": True}
+
+Stages = Annotated[str, typer.Option(metavar="FILE", help="The settings file, instead of stages.yaml.")]
+Roots = Annotated[
+    list[str] | None, typer.Option("--root", metavar="NAME", help="Only this root. Repeatable.")
+]
+Jobs = Annotated[int, typer.Option(min=1, metavar="N", help="How many roots run at once.")]
+FailFast = Annotated[bool, typer.Option("--fail-fast", help="Start nothing more once a root has failed.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print each engine command, redacted.")]
+Reports = Annotated[
+    list[str] | None,
+    typer.Option("--report", metavar="FILE", help="Write a Markdown, JSON or GitLab report. Repeatable."),
+]
+
+
+@app.command(
+    "destroy",
+    context_settings=_FORWARD,
+    help="Destroy the contents of each cluster, then the rest. Takes the flags of `terraform destroy`.",
+)
+@app.command(
+    "apply",
+    context_settings=_FORWARD,
+    help="Apply in as many stages as the changes need. Takes the flags of `terraform apply`, or a saved plan.",
+)
+@app.command(
+    "plan",
+    context_settings=_FORWARD,
+    help="Show every stage of a run, and change nothing. Takes the flags of `terraform plan`.",
+)
+def _run(
+    context: typer.Context,
+    allow_replace: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Let an unattended run destroy this live cluster. Repeatable."),
+    ] = None,
+    on_replace: Annotated[
+        OnReplace | None, typer.Option(help="What happens to the contents of a cluster that is replaced.")
+    ] = None,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Import objects that a create finds already there.")
+    ] = False,
+    max_duration: Annotated[
+        str, typer.Option(metavar="DURATION", help="Start no stage or retry after this long, such as 45m.")
+    ] = "",
+    report: Reports = None,
+    stages: Stages = "",
+    root: Roots = None,
+    jobs: Jobs = Own().jobs,
+    fail_fast: FailFast = False,
+    verbose: Verbose = False,
+) -> int:
+    limit = parse_duration(max_duration) if max_duration else None
+    own = Own(
+        stages,
+        tuple(root or ()),
+        _reports(context, report),
+        verbose,
+        tuple(allow_replace or ()),
+        on_replace,
+        adopt,
+        jobs,
+        fail_fast,
+        limit,
+    )
+    return runs.run_command(context.info_name or "", context.args, context.obj, own)
+
+
+@app.command("adopt", context_settings=_FORWARD, options_metavar="[OPTIONS] [-auto-approve] ADDRESS [ID]")
+def _adopt(
+    context: typer.Context,
+    taint: Annotated[bool, typer.Option("--taint", help="Have the next apply replace it.")] = False,
+    report: Reports = None,
+    stages: Stages = "",
+    root: Roots = None,
+    verbose: Verbose = False,
+) -> int:
+    """Bring an object that exists into the state."""
+    own = Own(stages, tuple(root or ()), _reports(context, report), verbose)
+    return runs.run_adopt(context.args, context.obj, own, taint=taint)
+
+
+@app.command("init", context_settings=_FORWARD)
+def _init(
+    context: typer.Context,
+    stages: Stages = "",
+    root: Roots = None,
+    jobs: Jobs = Own().jobs,
+    fail_fast: FailFast = False,
+    verbose: Verbose = False,
+) -> int:
+    """Initialise every root in stages.yaml. Takes the flags of `terraform init`."""
+    folder = Path(context.obj)
+    if not root and not find_settings(folder, stages).roots:
+        from tfstage.cli.passthrough import pass_on
+
+        pass_on([*([f"-chdir={context.obj}"] if context.obj else []), "init", *context.args], folder, stages)
+    return runs.run_init(
+        context.args,
+        context.obj,
+        Own(stages, tuple(root or ()), verbose=verbose, jobs=jobs, fail_fast=fail_fast),
+    )
+
+
+@app.command("show", context_settings=_FORWARD, options_metavar="[-json] FILE")
+def _show(context: typer.Context) -> None:
+    """Print a saved plan, staged or not."""
+    from tfstage.cli.flags import from_environment, parse_options, split_flags
+    from tfstage.run.show import show_plan
+
+    flags, files = split_flags([*from_environment("show", os.environ), *context.args], operands=1)
+    kept = [str(flag) for flag in flags if flag.name in ("no-color", "var", "var-file")]
+    options, _ = parse_options(
+        "apply", [*kept, *files], {"NO_COLOR": os.environ.get("NO_COLOR", "")}, chdir=context.obj
+    )
+    show_plan(options, os.environ, as_json=any(flag.name == "json" for flag in flags))
+
+
+@app.command("layers")
+def _layers(
+    context: typer.Context,
+    format: Literal["text", "json", "mermaid", "dot"] = "text",
+    stages: Stages = "",
+    root: Roots = None,
+) -> None:
+    """Explain which provider waits for what. Needs no state, provider or network."""
+    from tfstage.cli.static import layers
+
+    typer.echo(layers(Path(context.obj), stages, root or (), format))
+
+
+@app.command("pipeline", context_settings=_FORWARD)
+def _pipeline(context: typer.Context, system: Literal["github", "gitlab"], stages: Stages = "") -> None:
+    """Print a CI pipeline with one job for each root. Further options go to each job's apply."""
+    from tfstage.cli.static import pipeline
+
+    typer.echo(pipeline(system, context.obj, stages, context.args), nl=False)
+
+
+@app.command("check-stages")
+def _check_stages(context: typer.Context, files: list[Path]) -> None:
+    """Check settings files without running anything."""
+    for file in files:
+        find_settings(Path(context.obj), str(file))
+
+
+@app.command("completion")
+def _completion(shell: Literal["bash", "zsh", "fish"]) -> None:
+    """Print a completion script."""
+    from tfstage.cli.completion import script
+
+    typer.echo(script(shell, typer.main.get_command(app)))
+
+
+@app.command("about")
+def _about() -> None:
+    """Print tfstage's own version. -version prints the engine's."""
+    from importlib.metadata import version
+
+    typer.echo(f"tfstage {version('tfstage-cli')}")
+
+
+def run_app(words: Sequence[str], chdir: str) -> int:
+    try:
+        code = app(list(words), prog_name="tfstage", obj=chdir, standalone_mode=False)
+    except Exception as error:  # typer's usage errors would exit 2, which means "changes" to a pipeline
+        if not hasattr(error, "format_message"):
+            raise
+        raise TfstageError(error.format_message(), f"See `tfstage {words[0]} -help`.") from None
+    return int(code or 0)
+
+
+def _reports(context: typer.Context, names: list[str] | None) -> tuple[ReportTarget, ...]:
+    return tuple(parse_report_target(name, Path(context.obj)) for name in names or ())

@@ -1,0 +1,82 @@
+"""The entry point. It imports as little as it can before it knows what the command is."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from tfstage.errors import TfstageError
+
+RUNS = ("plan", "apply", "destroy")
+_OTHERS = ("layers", "adopt", "about", "completion", "check-stages", "pipeline")
+_HELP = ("-help", "--help", "-h")
+_VERSION = ("-version", "--version", "-v")
+
+
+def main() -> NoReturn:
+    try:
+        code = _dispatch(sys.argv[1:])
+    except TfstageError as error:
+        _complain(error)
+        code = 1
+    except KeyboardInterrupt:
+        code = 1
+    sys.exit(code)
+
+
+def _dispatch(words: list[str]) -> int:
+    from tfstage.engine.binary import refuse_recursion
+
+    refuse_recursion(words, os.environ)
+    at = next((index for index, word in enumerate(words) if not word.startswith("-")), len(words))
+    command, before, after = "".join(words[at : at + 1]), words[:at], words[at + 1 :]
+    chdir = next((word.partition("=")[2] for word in before if word.startswith("-chdir=")), "")
+    if "-chdir" in before or "-chdir=" in before:
+        raise TfstageError("Invalid -chdir option", "Write it with an equals sign and a folder: -chdir=DIR.")
+    own_help = not command and all(word in _HELP or word.startswith("-chdir=") for word in before)
+    if any(word in _VERSION for word in words) or not (own_help or _is_ours(command, after, Path(chdir))):
+        _pass_on(words, Path(chdir))
+    if stray := [word for word in before if not word.startswith("-chdir=") and word not in _HELP]:
+        raise TfstageError(f"{stray[0]} cannot come before the command", f"Write it after `{command}`.")
+    asks_help = not command or any(word in _HELP for word in words)
+    if command in RUNS and not asks_help and not any(word.startswith("--") for word in after):
+        from tfstage.cli.runs import run_command
+
+        return run_command(command, after, chdir)  # the everyday command does not wait for typer to load
+    from tfstage.cli.app import run_app
+
+    return run_app([*words[at : at + 1], "--help"] if asks_help else [command, *after], chdir)
+
+
+def _is_ours(command: str, words: list[str], folder: Path) -> bool:
+    if command == "init":
+        from tfstage.run.settings import find_settings
+
+        own = any(
+            word.partition("=")[0] in ("--root", "--stages", "--jobs", "--fail-fast", "--verbose")
+            for word in words
+        )
+        return own or bool(find_settings(folder).roots)
+    if command == "show" and words:
+        from tfstage.run.planfile import is_staged
+
+        return is_staged(folder / words[-1])
+    return command in RUNS or command in _OTHERS
+
+
+def _pass_on(words: list[str], folder: Path) -> NoReturn:
+    from tfstage.cli.passthrough import pass_on
+
+    pass_on(words, folder)
+
+
+def _complain(error: TfstageError) -> None:
+    from tfstage.report.style import plain
+
+    place = f"  on {error.file}{f' line {error.line}' if error.line else ''}" if error.file else ""
+    print(
+        "",
+        plain("\n\n".join(filter(None, [f"Error: {error.summary}", place, error.detail]))),
+        sep="\n",
+        file=sys.stderr,
+    )

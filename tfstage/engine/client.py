@@ -1,0 +1,204 @@
+"""The engine's commands, for one root module."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from tfstage.engine.argv import Option, command_line, redacted
+from tfstage.engine.binary import mark_call
+from tfstage.engine.events import Diagnostic, Event, Log, failure, parse_event
+from tfstage.engine.plan import Plan, parse_plan
+from tfstage.engine.process import Child, raise_if_interrupted
+from tfstage.engine.request import Flags, Request
+from tfstage.engine.state import Embedded, State, parse_state, read_embedded
+from tfstage.engine.version import Version
+from tfstage.errors import TfstageError
+
+_PRIVATE = 0o077
+_numbers = itertools.count(1)
+
+
+class EngineFailed(TfstageError):
+    """The engine reported errors. `applying` tells that it may have changed something first."""
+
+    def __init__(self, errors: Sequence[Diagnostic], *, applying: bool = False) -> None:
+        super().__init__(errors[0].summary, errors[0].detail)
+        self.errors, self.applying = list(errors), applying
+        self.advice: list[str] = []  # what the run knows about them
+
+
+class Listener(Protocol):
+    def event(self, event: Event | None) -> None:
+        """Called with None while the engine is quiet."""
+
+    def idle(self) -> None: ...
+
+    def command(self, text: str) -> None: ...
+
+    def debug(self, line: bytes) -> None: ...
+
+
+class Engine:
+    def __init__(
+        self,
+        binary: str,
+        version: Callable[[], Version],
+        folder: Path,
+        env: Mapping[str, str],
+        flags: Flags,
+        scratch: Path,
+        listener: Listener,
+    ) -> None:
+        self.binary, self.version, self.folder, self.flags = binary, version, folder, flags
+        self.scratch, self._listener = scratch, listener
+        self.env = {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}
+        self._state_file = flags.state
+
+    def start(
+        self,
+        command: str,
+        *arguments: str,
+        cleanup: bool = False,
+        umask: int = -1,
+        stdin: bytes | None = None,
+        **options: Option,
+    ) -> Child:
+        argv, cwd = command_line(self.binary, command, *arguments, **options), self.folder
+        if self.flags.chdir:  # passed on, so that path.cwd stays what the engine would make it
+            argv, cwd = [argv[0], f"-chdir={self.flags.chdir}", *argv[1:]], Path()
+        self._listener.command(redacted(argv))
+        return Child(argv, cwd, mark_call(argv, cwd, self.env), cleanup=cleanup, umask=umask, stdin=stdin)
+
+    def start_plan(self, request: Request, *extra: str) -> "Planned":
+        file = self.scratch / f"{next(_numbers)}.tfplan"
+        file.touch(0o600)
+        flags = self.flags
+        child = self.start(
+            "plan",
+            *flags.variables, *flags.locking, *flags.walking, *flags.planning, *extra,
+            json=True, input=False, detailed_exitcode=True, out=str(file), state=self._state_file or None,
+            destroy=request.mode == "destroy" or None, refresh_only=request.mode == "refresh-only" or None,
+            refresh=None if request.refresh else False,
+            target=request.targets, exclude=request.excludes, replace=request.replaces,
+        )  # fmt: skip
+        return Planned(self, file, request, child)
+
+    def plan(self, request: Request, *extra: str) -> "Planned":
+        return self.start_plan(request, *extra).finished()
+
+    def start_apply(self, file: Path, variables: Sequence[str]) -> Child:
+        flags = self.flags
+        child = self.start(
+            "apply",
+            *variables, *flags.locking, *flags.walking, *flags.applying, str(file),
+            json=True, input=False, state=self._state_file or None,
+            state_out=flags.state_out or None, backup=flags.backup or None,
+        )  # fmt: skip
+        self._state_file = flags.state_out or self._state_file
+        return child
+
+    def follow(self, child: Child) -> Log:
+        log = Log()
+        debugging = self.env.get("TF_LOG") and not self.env.get("TF_LOG_PATH")
+        try:
+            for line in child.follow(self._listener.debug if debugging else None):
+                event = parse_event(line) if line else None
+                if event:
+                    log.add(event)
+                self._listener.event(event)
+        finally:
+            code = child.wait()
+            self._listener.idle()
+        log.finish(code, child.stderr())
+        return log
+
+    def show(self, file: Path, *, json: bool) -> Child:
+        options = ["-json"] if json else ["-no-color", *self.flags.showing]
+        return self.start("show", *options, *self.key_variables(), str(file))
+
+    def pull(self, *, cleanup: bool = False) -> bytes:
+        if self._state_file:
+            path = self.folder / self._state_file
+            return path.read_bytes() if path.is_file() else b""
+        return output_of(self.start("state pull", *self.key_variables(), cleanup=cleanup))
+
+    def state(self, *, cleanup: bool = False) -> State:
+        return parse_state(self.pull(cleanup=cleanup))
+
+    def edit_state(self, command: str, *arguments: str, cleanup: bool = False) -> None:
+        """Run taint, untaint, state mv, state rm or import. Their own backups are made private."""
+        if (out := self.flags.state_out) and self._state_file != out:
+            (self.folder / out).touch(0o600)
+            (self.folder / out).write_bytes(self.pull())
+            self._state_file = out
+        child = self.start(
+            command, *self.flags.locking, *self.key_variables(), *arguments,
+            cleanup=cleanup, umask=_PRIVATE, state=self._state_file or None,
+        )  # fmt: skip
+        output_of(child)
+
+    def push(self, state: bytes) -> None:
+        """The engine refuses a state of another lineage, or one whose serial has been used meanwhile."""
+        if self._state_file:
+            raise TfstageError(
+                "-state cannot be used here", "Name the state file in a `backend` block instead."
+            )
+        words = (*self.flags.locking, *self.key_variables(), "-")
+        output_of(self.start("state push", *words, umask=_PRIVATE, stdin=state))
+
+    def key_variables(self) -> Sequence[str]:
+        """OpenTofu needs variables in every command, for encryption keys and module sources."""
+        return self.flags.variables if self.flags.variables and self.version().tofu else ()
+
+
+class Planned:
+    """A plan file. Each view of it costs an engine call, so each is made when first used."""
+
+    def __init__(self, engine: Engine, file: Path, request: Request, child: Child | None = None) -> None:
+        self.engine, self.file, self.request, self.child = engine, file, request, child
+        self._shows: dict[bool, Child] = {}
+
+    @cached_property
+    def log(self) -> Log:
+        return self.engine.follow(self.child) if self.child else Log()
+
+    def finished(self) -> "Planned":
+        _ = self.log
+        raise_if_interrupted()
+        return self
+
+    def checked(self) -> "Planned":
+        if self.log.errors:
+            raise EngineFailed(self.log.errors)
+        return self
+
+    @property
+    def written(self) -> bool:
+        """A failed plan is written too, unless the configuration or the command line is invalid."""
+        return self.file.is_file() and self.file.stat().st_size > 0
+
+    def prefetch(self, *, json: bool) -> Child:
+        if json not in self._shows:
+            self._shows[json] = self.engine.show(self.file, json=json)
+        return self._shows[json]
+
+    @cached_property
+    def json(self) -> Plan:
+        return parse_plan(output_of(self.prefetch(json=True)))
+
+    @cached_property
+    def text(self) -> str:
+        return output_of(self.prefetch(json=False)).decode(errors="replace")
+
+    @cached_property
+    def embedded(self) -> Embedded | None:
+        return read_embedded(self.file)
+
+
+def output_of(child: Child) -> bytes:
+    if code := child.wait():
+        raise_if_interrupted()
+        raise EngineFailed([failure(child.stderr(), code)])
+    return child.stdout()

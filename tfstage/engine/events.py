@@ -1,0 +1,168 @@
+"""The engine's `-json` event stream, and what one command's stream adds up to."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+_TARGETING = ("Resource targeting is in effect", "Applied changes may be incomplete")
+
+
+class Position(Struct, frozen=True):
+    line: int = 0
+    column: int = 0
+    byte: int = 0
+
+
+class Range(Struct, frozen=True):
+    filename: str = ""
+    start: Position = Position()
+    end: Position = Position()
+
+
+class SnippetValue(Struct, frozen=True):
+    traversal: str = ""
+    statement: str = ""
+
+
+class Snippet(Struct, frozen=True):
+    context: str | None = None
+    code: str = ""
+    start_line: int = 0
+    highlight_start_offset: int = 0
+    highlight_end_offset: int = 0
+    values: tuple[SnippetValue, ...] | None = ()
+
+
+class Diagnostic(Struct, frozen=True, omit_defaults=True):
+    severity: str
+    summary: str
+    detail: str = ""
+    address: str = ""
+    range: Range | None = None
+    snippet: Snippet | None = None
+
+    @property
+    def about_targeting(self) -> bool:
+        return self.summary in _TARGETING
+
+
+class Resource(Struct, frozen=True):
+    addr: str = ""
+
+
+class Subject(Struct, frozen=True):
+    """What a `hook` or a `change` is about."""
+
+    resource: Resource = Resource()
+    previous_resource: Resource | None = None
+    action: str = ""
+    reason: str = ""
+    importing: Any = None
+
+
+class Output(Struct, frozen=True, omit_defaults=True):
+    sensitive: bool = False
+    action: str = ""  # only in a plan
+    type: Any = None
+    value: Raw = Raw(b"null")
+
+
+class Event(Struct):
+    type: str = ""
+    message: str = msgspec.field(default="", name="@message")
+    hook: Subject | None = None
+    change: Subject | None = None
+    diagnostic: Diagnostic | None = None
+    outputs: dict[str, Output] | None = None
+    line: bytes = b""  # as the engine wrote it; empty if that was not JSON
+
+
+_DECODER = msgspec.json.Decoder(Event)
+
+
+def parse_event(line: bytes) -> Event:
+    try:
+        event = _DECODER.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return Event("text", line.decode(errors="replace"))
+    event.line = line
+    return event
+
+
+@dataclass
+class Log:
+    """One finished plan or apply."""
+
+    changes: list[Subject] = field(default_factory=list)
+    vanished: set[str] = field(default_factory=set)
+    refreshed: set[str] = field(default_factory=set)
+    completed: list[Subject] = field(default_factory=list)
+    unfinished: Counter[tuple[str, str]] = field(default_factory=Counter)  # by address and action
+    errors: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    applyable: bool = False  # the plan changes something, be it only an output
+    text: list[str] = field(default_factory=list)
+    planning: list[Event] = field(default_factory=list)  # the events that describe the plan
+
+    def add(self, event: Event) -> None:
+        subject = event.hook or event.change or Subject()
+        address = subject.resource.addr
+        if event.change or event.type == "outputs":
+            self.planning.append(event)
+        match event.type:
+            case "planned_change":
+                self.changes.append(subject)
+            case "resource_drift" if subject.action == "delete":
+                self.vanished.add(address)
+            case "refresh_complete":
+                self.refreshed.add(address)
+            case "apply_start":
+                self.unfinished[address, subject.action] += 1
+            case "apply_complete":
+                self.unfinished[address, subject.action] -= 1
+                self.completed.append(subject)
+            case "outputs":
+                self.outputs = event.outputs or {}
+            case "diagnostic" if event.diagnostic:
+                (self.errors if event.diagnostic.severity == "error" else self.warnings).append(
+                    event.diagnostic
+                )
+            case "text":
+                self.text.append(event.message)
+
+    def finish(self, code: int, stderr: str) -> None:
+        """Add what only the exit code and stderr tell."""
+        self.applyable = code == 2 or any(change.action != "read" for change in self.changes)
+        if code == 0 or (code == 2 and not self.errors and "goroutine " not in stderr):
+            return
+        if crash := _crash(stderr):
+            self.errors.append(crash)
+        if not self.errors:
+            self.errors.append(failure("\n".join([*self.text, stderr]), code))
+
+
+def failure(output: str, code: int) -> Diagnostic:
+    """The error in a command's plain output."""
+    text = re.sub(r"(?m)^[│╷╵] ?", "", re.sub(r"\x1b\[[0-9;]*m", "", output))
+    text = re.sub(r"(?m)^\d{4}-\d\d-\d\dT\S+ \[(?:TRACE|DEBUG|INFO|WARN|ERROR)\].*\n?", "", text).strip()
+    if found := re.search(r"(?ms)^Error: ([^\n]*)(.*)", text):
+        return Diagnostic("error", found[1], found[2].strip())
+    how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+    return Diagnostic("error", f"The engine {how}", text[-4000:])
+
+
+def _crash(stderr: str) -> Diagnostic | None:
+    """A provider's panic without its stack, which may hold values."""
+    found = re.search(r"Stack trace from the (\S+) plugin:\s+([^\n]*)", stderr)
+    if not found:
+        return None
+    name, _, version = found[1].removeprefix("terraform-provider-").partition("_v")
+    provider = f"{name} {version.partition('_x')[0]}".strip()
+    return Diagnostic(
+        "error", f"The provider {provider} crashed", f"The plugin crashed with {found[2].strip()}"
+    )

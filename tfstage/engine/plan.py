@@ -1,0 +1,132 @@
+"""Plan JSON. Attribute values stay undecoded until one is asked for, which keeps a large plan cheap."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tfstage.errors import TfstageError
+
+_NULL = Raw(b"null")
+
+
+class Delta(Struct, gc=False):
+    actions: tuple[str, ...] = ()
+    before: Raw = _NULL
+    after: Raw = _NULL
+    after_unknown: Raw = _NULL
+    after_sensitive: Raw = _NULL
+    replace_paths: list[list[Any]] | None = None
+    importing: Any = None
+
+
+class Change(Struct, gc=False):
+    address: str
+    change: Delta
+    mode: str = "managed"
+    previous_address: str = ""
+    deposed: str = ""
+    action_reason: str = ""
+
+    @property
+    def action(self) -> str:
+        """no-op, create, read, update, replace, delete or forget."""
+        actions = self.change.actions
+        if len(actions) == 1:
+            return actions[0]
+        return "replace" if "delete" in actions else "create"  # else the old object is forgotten
+
+    @property
+    def creates_first(self) -> bool:
+        return self.change.actions == ("create", "delete")
+
+    @property
+    def pending(self) -> bool:
+        """Whether applying it does anything to a managed object or to its place in the state."""
+        return self.mode == "managed" and bool(
+            self.action != "no-op" or self.change.importing is not None or self.previous_address
+        )
+
+    def alters(self, path: Sequence[str | int]) -> bool:
+        """Whether the value at a path is changed or left unknown."""
+        delta = self.change
+        unknown = decode(delta.after_unknown)
+        for step in path:
+            if unknown is not True:
+                unknown = dig(unknown, [step])
+        return _any_true(unknown) or bool(dig(decode(delta.before), path) != dig(decode(delta.after), path))
+
+
+class Variable(Struct):
+    value: Raw = _NULL
+
+
+class _Object(Struct):
+    address: str
+    values: Raw = _NULL
+
+
+class _Module(Struct):
+    resources: list[_Object] = []
+    child_modules: list["_Module"] = []
+
+    def objects(self) -> Iterator[_Object]:
+        yield from self.resources
+        for child in self.child_modules:
+            yield from child.objects()
+
+
+class _Values(Struct):
+    root_module: _Module = msgspec.field(default_factory=_Module)
+
+
+class _PriorState(Struct):
+    values: _Values = msgspec.field(default_factory=_Values)
+
+
+class Plan(Struct):
+    """OpenTofu has no `applyable` or `complete`, and Terraform 1.5 no `errored`, so none of them is read."""
+
+    format_version: str = "1.0"
+    resource_changes: list[Change] = []
+    resource_drift: list[Change] = []
+    output_changes: dict[str, Delta] = {}
+    variables: dict[str, Variable] = {}
+    prior_state: Raw = Raw(b"{}")
+
+    def refreshed_values(self) -> dict[str, Raw]:
+        """The attributes of each object and data source, as the plan read them."""
+        state = msgspec.json.decode(self.prior_state, type=_PriorState)
+        return {found.address: found.values for found in state.values.root_module.objects()}
+
+
+def parse_plan(data: bytes) -> Plan:
+    try:
+        plan = msgspec.json.decode(data, type=Plan)
+    except msgspec.DecodeError as error:
+        raise TfstageError("Cannot read the engine's plan JSON", f"{error}. Check TFSTAGE_BINARY.") from None
+    if not plan.format_version.startswith("1."):
+        raise TfstageError(f"The engine writes plan JSON format {plan.format_version}", "Upgrade tfstage.")
+    return plan
+
+
+def decode(raw: Raw) -> Any:
+    return msgspec.json.decode(raw)
+
+
+def dig(value: Any, path: Sequence[str | int]) -> Any:
+    """The value at a path, or None."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and str(step).isdigit() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def _any_true(value: Any) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is True or any(map(_any_true, inner))

@@ -1,0 +1,186 @@
+"""The only module that starts processes.
+
+An engine that is killed, or whose output pipe closes, loses state. So each child has a session of its own,
+writes to files that outlive tfstage, and is told of a signal once and then waited for.
+"""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NoReturn
+
+from tfstage.errors import Interrupted, TfstageError
+
+_POLL_SECONDS = 0.01
+_running: set["Child"] = set()
+_signals: list[int] = []  # a list, because a handler must not take a lock
+
+
+def watch_signals() -> None:
+    """From now on Ctrl-C, SIGTERM and SIGHUP ask the run to stop, instead of ending it."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respects nohup
+            signal.signal(number, _on_signal)
+
+
+def interrupted() -> bool:
+    return bool(_signals)
+
+
+def raise_if_interrupted() -> None:
+    if _signals:
+        raise Interrupted
+
+
+def sleep(seconds: float) -> None:
+    """Wait, unless a signal arrives."""
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0 and not _signals:
+        time.sleep(min(left, 0.05))
+    raise_if_interrupted()
+
+
+def wait_for_all() -> None:
+    """Wait for children whose result is no longer wanted, so that none is left holding a lock."""
+    for child in list(_running):
+        child.wait()
+
+
+def hand_over(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Become another program."""
+    for number in (
+        signal.SIGPIPE,
+        signal.SIGXFSZ,
+    ):  # Python ignores these, and the program would inherit that
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execve(argv[0], list(argv), dict(env))
+    except OSError as error:
+        raise _cannot_start(argv[0], error) from None
+
+
+class Child:
+    """A started program. `cleanup` marks one that must run even after a signal, and is not sent it."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        cleanup: bool = False,
+        umask: int = -1,
+        stdin: bytes | None = None,
+    ) -> None:
+        if not cleanup:
+            raise_if_interrupted()
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL if stdin is None else _holding(stdin),
+                stdout=self._out,
+                stderr=self._err,
+                start_new_session=True,
+                umask=umask,
+            )
+        except OSError as error:
+            raise _cannot_start(argv[0], error) from None
+        self._untold = [] if cleanup else [True]
+        _running.add(self)
+        if _signals:
+            self.tell(_signals[0])
+
+    def tell(self, number: int) -> None:
+        """Pass a signal on, at most once: a second one makes the engine exit without saving."""
+        with suppress(IndexError, ProcessLookupError):
+            self._untold.pop()
+            if self._process.returncode is None:
+                os.kill(self._process.pid, signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
+
+    def wait(self) -> int:
+        code = self._process.wait()
+        _running.discard(self)
+        return code
+
+    def wait_or_stop(self, seconds: float) -> int | None:
+        """The exit code, or None after ending a command that took too long. Never for an engine."""
+        try:
+            self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self.wait()
+            return None
+        return self.wait()
+
+    def follow(self, on_stderr: Callable[[bytes], None] | None = None) -> Iterator[bytes]:
+        """Each line of stdout as it is written, and an empty one at each pause, until the program ends."""
+        out, err = _Tail(self._out), _Tail(self._err)
+        while True:
+            ended = self._process.poll() is not None
+            lines = out.lines(ended)
+            yield from lines
+            if on_stderr:
+                for line in err.lines(ended):
+                    on_stderr(line)
+            if ended:
+                self.wait()
+                return
+            if not lines:
+                yield b""
+                time.sleep(_POLL_SECONDS)
+
+    def stdout(self) -> bytes:
+        return self._read(self._out)
+
+    def stderr(self) -> str:
+        return self._read(self._err).decode(errors="replace")
+
+    def _read(self, file: IO[bytes]) -> bytes:
+        self.wait()
+        return _read_from(file, 0)
+
+
+class _Tail:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._offset, self._partial = file, 0, b""
+
+    def lines(self, ended: bool) -> list[bytes]:
+        data = _read_from(self._file, self._offset)
+        self._offset += len(data)
+        lines = (self._partial + data).split(b"\n")
+        self._partial = b"" if ended else lines.pop()
+        return [line for line in lines if line]
+
+
+def _holding(data: bytes) -> IO[bytes]:
+    """A file without a name, so that not even a SIGKILL leaves it behind."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    file.seek(0)
+    return file
+
+
+def _read_from(file: IO[bytes], offset: int) -> bytes:
+    """Reads without moving the file position, which the child shares."""
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size - offset, offset)
+
+
+def _on_signal(number: int, _frame: object) -> None:
+    _signals.append(number)
+    for child in list(_running):
+        child.tell(_signals[0])
+    with suppress(OSError):
+        os.write(2, b"\nInterrupt received. Waiting for the engine to stop and save its state.\n")
+
+
+def _cannot_start(program: str, error: OSError) -> TfstageError:
+    return TfstageError(f"Cannot start {program}", f"{error.strerror}. Check its path and its permissions.")

@@ -1,0 +1,30 @@
+"""What to ask of the engine, as values."""
+
+from typing import Literal, NamedTuple
+
+Mode = Literal["normal", "destroy", "refresh-only"]
+
+
+class Request(NamedTuple):
+    """One plan."""
+
+    mode: Mode = "normal"
+    targets: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+    refresh: bool = True
+
+
+class Flags(NamedTuple):
+    """The user's flags that every stage shares, as words in their own order."""
+
+    variables: tuple[str, ...] = ()  # -var and -var-file
+    locking: tuple[str, ...] = ()  # -lock and -lock-timeout
+    walking: tuple[str, ...] = ()  # for both plan and apply, such as -parallelism
+    planning: tuple[str, ...] = ()  # for plan alone, unknown flags included
+    applying: tuple[str, ...] = ()
+    showing: tuple[str, ...] = ()
+    state: str = ""
+    state_out: str = ""
+    backup: str = ""
+    chdir: str = ""

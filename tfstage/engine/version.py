@@ -1,0 +1,39 @@
+"""Which engine this is, and whether it is new enough."""
+
+import re
+from typing import NamedTuple
+
+from tfstage.errors import TfstageError
+
+_OLDEST = {"Terraform": (1, 5, 7), "OpenTofu": (1, 9, 0)}
+
+
+class Version(NamedTuple):
+    product: str  # "Terraform" or "OpenTofu"
+    number: str
+
+    def __str__(self) -> str:
+        return f"{self.product} {self.number}"
+
+    @property
+    def tofu(self) -> bool:
+        return self.product == "OpenTofu"
+
+
+def read_version(binary: str, output: str) -> Version:
+    """From the output of `version`, which names the product; its JSON form does not."""
+    found = re.search(r'(?:^(Terraform|OpenTofu) v|"terraform_version": ?")(\d+)\.(\d+)\.(\d+)', output, re.M)
+    if not found:
+        raise TfstageError(
+            f"{binary} is neither Terraform nor OpenTofu",
+            f"Run `{binary} version` to see what it says, or set TFSTAGE_BINARY to the right program.",
+        )
+    version = Version(found[1] or "Terraform", ".".join(found.groups()[1:]))
+    oldest = _OLDEST[version.product]
+    if tuple(map(int, found.groups()[1:])) < oldest:
+        raise TfstageError(
+            f"{version} is too old",
+            f"tfstage needs {version.product} {'.'.join(map(str, oldest))} or later. "
+            "Upgrade it, or set TFSTAGE_BINARY to a newer one.",
+        )
+    return version

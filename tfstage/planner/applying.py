@@ -1,0 +1,197 @@
+"""The course of a round of `plan` or `apply`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tfstage.engine.request import Request
+from tfstage.engine.state import Instance
+from tfstage.graph.address import Address
+from tfstage.planner.course import Course, Doubt, Policy, Step
+from tfstage.planner.deferral import Deferral
+from tfstage.planner.emptying import Exit, exit_of
+from tfstage.planner.guards import loss_warnings
+from tfstage.planner.items import address_of, item_of, items_of_plan
+from tfstage.planner.losses import Loss
+from tfstage.planner.preview import later_stages
+from tfstage.planner.reachability import doubt_about, find_doubts, trusting
+from tfstage.planner.stage import Selection, lost_triggers, select
+from tfstage.planner.survey import Inventory, Survey
+from tfstage.planner.teardown import drain_steps, forget_step, must_go_first
+from tfstage.planner.topology import layer_name
+from tfstage.report.record import Item, Problem
+
+Exits = Sequence[tuple[Loss, Exit]]
+
+
+def plan_round(survey: Survey, deferral: Deferral, losses: Sequence[Loss], policy: Policy) -> Course:
+    """The steps are empty if no progress can be made."""
+    exits = [(loss, exit_of(survey, loss, policy)) for loss in losses]
+    if deferral.blockers:
+        selection = select(survey, deferral, losses)
+        request = Request(
+            targets=selection.targets, replaces=survey.request.replaces, refresh=survey.request.refresh
+        )
+        name = layer_name(max((survey.topology.depths.get(a.block, 0) for a, _ in selection.now), default=0))
+        items = [item_of(change) for _, change in selection.now]
+    else:
+        selection = Selection(survey.probe.pending, [], (), [], set(), [])
+        request, items = survey.request, items_of_plan(survey.probe.plan)
+        name = last_stage_name(survey.topology.depths, items)
+    later = deferral.nodes | {address.block for address, _ in selection.held}
+    triggered = lost_triggers(survey, selection.now, later)
+    before, after = _clearing(survey, selection, deferral, exits), _stranded(exits)
+    cleared = {address_of(item) for step in before if not step.root for item in step.items}
+    main = Step(
+        name, request, _remaining(items, cleared), moves=selection.moves, deferred=frozenset(deferral.nodes)
+    )
+    swept = {str(loss.host): loss.population for loss, how in exits if how == "with_host" and loss.live}
+    main = _with_reruns(survey, replace(main, swept=swept), losses, later, cleared, triggered)
+    steps = [*before, *([main] if selection.targets or not deferral.blockers else []), *after]
+    earlier = [item for step in steps if not step.root for item in step.items]
+    waiting = later_stages(survey, deferral, losses, selection.held, triggered, earlier)
+    return Course(
+        steps,
+        final=not deferral.blockers,
+        later=waiting,
+        losses=losses,
+        doubts=_doubts(survey, selection, deferral, exits, cleared),
+        warnings=[*loss_warnings(losses, policy), *selection.warnings, *_leak_warnings(exits)],
+        awaited=frozenset(
+            (str(a), change.action) for a, change in selection.now if a.block in selection.needed
+        ),
+    )
+
+
+def wants_lookahead(survey: Survey, deferral: Deferral, losses: Sequence[Loss], *, reviewed: bool) -> bool:
+    """Whether a plan without a refresh would tell anything that matters about the deferred objects."""
+    waiting = [i for i in survey.stored.objects.values() if i.address.block in deferral.nodes]
+    if not waiting or survey.topology.links.keys().isdisjoint(deferral.blockers):
+        return False
+    going = {address.block for address, change in survey.probe.pending if "delete" in change.change.actions}
+    inside = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
+    outside = any(i.address not in inside and not going.isdisjoint(i.dependencies) for i in waiting)
+    return reviewed or outside or any(not loss.returns for loss in losses)
+
+
+def last_stage_name(depths: dict[str, int], items: Sequence[Item]) -> str:
+    return layer_name(max((depths.get(address_of(item).block, 0) for item in items), default=0))
+
+
+def _clearing(survey: Survey, selection: Selection, deferral: Deferral, exits: Exits) -> list[Step]:
+    """All that must leave before the stage: other roots' contents, then this one's."""
+    losses = [loss for loss, _ in exits]
+    steps: list[Step] = []
+    for loss, how in exits:
+        if how == "forgotten":
+            why = f"the {loss.noun} is gone"
+            steps += [step for t in loss.tenants for step in forget_step(t.contents, why, t.root)]
+            steps += forget_step(loss.contents, why)
+    drained = [loss for loss, how in exits if how == "drained"]
+    emptying: list[Step] = []
+    for tenant in reversed([tenant for loss in drained for tenant in loss.tenants]):
+        may_go = [instance.address for instance in tenant.blind]
+        emptying += drain_steps(tenant.stored, tenant.contents, may_go, root=tenant.root)
+    doomed = [instance for loss in drained for instance in loss.contents]
+    doomed += must_go_first(survey, selection.now, deferral.nodes, losses)
+    emptying += drain_steps(survey.stored, doomed, _going_anyway(survey, losses))
+    if emptying:
+        emptying[0] = replace(emptying[0], emptied=[loss.host for loss in drained])
+    return steps + emptying
+
+
+def _going_anyway(survey: Survey, losses: Sequence[Loss]) -> set[Address]:
+    going = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
+    for address in survey.stored.objects:
+        change = survey.intent(address) or survey.probe.changes.get(address)
+        if (change and "delete" in change.change.actions) or str(address) in survey.request.replaces:
+            going.add(address)
+    return going
+
+
+def _stranded(exits: Exits) -> list[Step]:
+    steps: list[Step] = []
+    for loss, how in exits:
+        if how == "stranded":
+            why = f"went with the {loss.noun}"
+            steps += [step for t in loss.tenants for step in forget_step(t.contents, why, t.root)]
+            steps += forget_step(loss.contents, why)
+    return steps
+
+
+def _remaining(items: Sequence[Item], cleared: set[Address]) -> list[Item]:
+    """What is left to do for objects that a tear-down destroys first."""
+    return [
+        Item(item.address, "create") if address_of(item) in cleared else item
+        for item in items
+        if item.action != "delete" or address_of(item) not in cleared
+    ]
+
+
+def _with_reruns(
+    survey: Survey,
+    step: Step,
+    losses: Sequence[Loss],
+    later: set[str],
+    cleared: set[Address],
+    triggered: list[Address],
+) -> Step:
+    """Mark blind resources before their host is touched, so that the intent survives a dead runner."""
+    assert step.request
+    blind = {i.address: i for loss in losses for i in loss.blind if i.address not in cleared}
+    taints, carried = {"": _taintable(survey.stored, list(blind.values()))}, {"": [str(a) for a in triggered]}
+    carried[""] += _replaceable(survey.stored, list(blind.values()))
+    for loss in losses:
+        for tenant in loss.tenants if loss.returns else ():
+            taints[tenant.root] = [*taints.get(tenant.root, ()), *_taintable(tenant.stored, tenant.blind)]
+            carried[tenant.root] = [*carried.get(tenant.root, ()), *_replaceable(tenant.stored, tenant.blind)]
+    now = [str(address) for address in blind if address.block not in later and survey.selects(address)]
+    items = {item.address: item for item in step.items}
+    items |= {text: Item(text, "rerun", "its work goes with its host") for text in now}
+    return replace(
+        step,
+        request=step.request._replace(replaces=tuple(dict.fromkeys([*step.request.replaces, *now]))),
+        items=list(items.values()),
+        taints={root: addresses for root, addresses in taints.items() if addresses},
+        carried={root: addresses for root, addresses in carried.items() if addresses},
+        lost=losses,
+    )
+
+
+def _replaceable(stored: Inventory, blind: Sequence[Instance]) -> list[str]:
+    """A taint would skip their destroy-time provisioners."""
+    nodes = stored.topology.graph.nodes
+    return [str(i.address) for i in blind if nodes[i.address.block].destroy_provisioned]
+
+
+def _taintable(stored: Inventory, blind: Sequence[Instance]) -> list[str]:
+    others = set(_replaceable(stored, blind))
+    return [str(i.address) for i in blind if not i.tainted and str(i.address) not in others]
+
+
+def _doubts(
+    survey: Survey, selection: Selection, deferral: Deferral, exits: Exits, cleared: set[Address]
+) -> list[Doubt]:
+    at_risk = {address for address in survey.probe.vanished if address.block not in deferral.nodes}
+    at_risk |= {address for address, change in selection.now if "delete" in change.change.actions}
+    at_risk |= cleared - {i.address for loss, how in exits if how == "forgotten" for i in loss.contents}
+    return find_doubts(survey, at_risk) + [
+        doubt_about(survey.stored, loss.host, tenant.stored, exposed, tenant.root)
+        for loss, how in exits
+        for tenant in loss.tenants
+        if how == "drained" and (exposed := trusting(tenant.stored, tenant.contents))
+    ]
+
+
+def _leak_warnings(exits: Exits) -> list[Problem]:
+    return [
+        Problem(
+            "warning",
+            f"{loss.host} cannot be emptied first",
+            f"No provider connects to it any more, so its contents go with the {loss.noun} and then leave the "
+            "state. Load balancers and volumes that they made may stay behind. To release those, destroy the "
+            "contents with the earlier configuration first.",
+            str(loss.host),
+        )
+        for loss, how in exits
+        if how == "stranded"
+    ]

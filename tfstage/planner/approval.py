@@ -1,0 +1,64 @@
+"""What has been approved, and what a later plan holds beyond that."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from tfstage.graph.address import Address
+from tfstage.planner.items import address_of, is_deposed
+from tfstage.report.record import DESTRUCTIVE, REPLACING, Item
+
+Manner = Literal["prompt", "auto", "saved"]
+
+
+class Approval:
+    def __init__(self, manner: Manner) -> None:
+        self.manner = manner
+        self._shown: dict[str, set[str]] = defaultdict(set)
+        self._blocks: dict[str, set[str]] = defaultdict(set)
+        self._half_made: set[Address] = set()
+        self._adopted: set[Address] = set()
+
+    def grant(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self._shown[item.address].add(item.action)
+            self._blocks[address_of(item).block].add(item.action)
+
+    def note_half_made(self, addresses: Iterable[Address]) -> None:
+        """Creates that this run began and could not finish, which the engine then replaces."""
+        self._half_made.update(addresses)
+
+    def note_adopted(self, address: Address) -> None:
+        """It is somebody's real object now, so what was approved for its address no longer holds."""
+        self._adopted.add(address)
+        self._half_made.discard(address)
+        self._shown[str(address)] = {"create"}
+
+    def excess(self, items: Iterable[Item], *, retrying: bool) -> list[Item]:
+        """The items that need a new approval. -auto-approve covers each stage's first plan."""
+        unshown = [item for item in items if not self._covers(item)]
+        if self.manner != "auto":
+            return unshown
+        return [
+            item
+            for item in unshown
+            if item.action in DESTRUCTIVE and address_of(item) not in self._half_made
+            if retrying or address_of(item) in self._adopted
+        ]
+
+    def _covers(self, item: Item) -> bool:
+        address = address_of(item)
+        shown = self._shown.get(item.address, set())
+        if is_deposed(item):
+            return bool(shown) or not self._shown.get(str(address), set()).isdisjoint(REPLACING)
+        if item.action in DESTRUCTIVE:
+            return not shown.isdisjoint(DESTRUCTIVE)
+        if item.action == "forget":
+            return not shown.isdisjoint(("forget", *DESTRUCTIVE))
+        in_block = self._blocks.get(address.block, set())
+        if item.action == "create":
+            return self.manner != "saved" or not in_block.issubset(("delete", "forget"))
+        if item.action == "update":
+            listed = self.manner == "saved" and (bool(shown) or "unknown" in in_block)
+            return listed or not shown.isdisjoint(("create", "update", *REPLACING))
+        return True

@@ -1,0 +1,64 @@
+"""What the planner hands to the run: the steps to take before it must look again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tfstage.engine.request import Request
+from tfstage.graph.address import Address
+from tfstage.planner.losses import Loss
+from tfstage.report.record import Item, Problem, Stage
+from tfstage.settings.model import Check, OnReplace
+
+
+class Policy(NamedTuple):
+    """What the user has said about losing hosts."""
+
+    root: str = "."
+    allow_replace: tuple[str, ...] = ()
+    on_replace: OnReplace | None = None
+    unattended: bool = False
+    replaces: tuple[str, ...] = ()  # the user's own -replace; one that tfstage carries over is no consent
+
+
+class Doubt(NamedTuple):
+    """Objects that would leave the state although nothing has shown that their host answers."""
+
+    host: str
+    noun: str
+    at_risk: tuple[str, ...]
+    endpoints: tuple[str, ...]  # URLs, or tcp://HOST:PORT
+    ready: Check | None
+    root: str = ""  # of the objects, if it is another one
+
+
+@dataclass(frozen=True)
+class Step:
+    """One plan and apply or, without a request, the removal of its items from the state."""
+
+    name: str
+    request: Request | None
+    items: Sequence[Item]
+    root: str = ""  # another root, which lives in a host of this one
+    moves: Sequence[tuple[Address, Address]] = ()  # to make in the state first
+    taints: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by root; "" is this one
+    carried: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # to -replace in a later stage, by root
+    deferred: frozenset[str] = frozenset()  # blocks that its plan must not hold
+    limit: frozenset[Address] | None = None  # all that its plan may touch
+    emptied: Sequence[Address] = ()  # hosts whose before_destroy runs first
+    tokens: Sequence[str] = ()  # data sources to read again first
+    lost: Sequence[Loss] = ()  # the hosts that it takes away or brings back
+    swept: Mapping[str, int] = field(default_factory=dict)  # how many objects go with each of those
+
+
+@dataclass(frozen=True)
+class Course:
+    steps: Sequence[Step]
+    final: bool  # nothing is left after these steps
+    later: Sequence[Stage] = ()  # what is expected after them
+    losses: Sequence[Loss] = ()
+    doubts: Sequence[Doubt] = ()
+    warnings: Sequence[Problem] = ()
+    awaited: frozenset[tuple[str, str]] = frozenset()  # the changes that the later stages wait for

@@ -1,0 +1,89 @@
+"""How the contents of a lost host leave: with the host, destroyed before it, or forgotten."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from tfstage.catalog.signatures import Cause, classify
+from tfstage.engine.plan import decode
+from tfstage.engine.state import Instance
+from tfstage.errors import NeedsPerson, Refused
+from tfstage.graph.model import Kind, closure
+from tfstage.planner.course import Policy
+from tfstage.planner.guards import mode_of
+from tfstage.planner.losses import Loss
+from tfstage.planner.preview import is_leaving
+from tfstage.planner.survey import Observation, Survey
+from tfstage.report.words import listed
+
+Exit = Literal[
+    "with_host",  # a refresh against the new host finds what is missing
+    "drained",
+    "forgotten",  # the host is proved gone, and no other comes
+    "stranded",  # no provider reaches them any more: forgotten once the host has been deleted
+]
+
+
+def wants_drain(survey: Survey, loss: Loss, policy: Policy) -> bool:
+    return (
+        loss.live and bool(loss.population) and (not loss.returns or mode_of(survey, loss, policy) == "drain")
+    )
+
+
+def exit_of(survey: Survey, loss: Loss, policy: Policy) -> Exit:
+    if not loss.returns:
+        _refuse_homeless(survey, loss)
+    if not loss.live:
+        return "with_host" if loss.returns else "forgotten"
+    if not wants_drain(survey, loss, policy):
+        return "with_host"
+    if not loss.unlinked and reaches_old_host(survey, loss.contents, survey.inspection):
+        return "drained"
+    if not loss.returns:
+        return "stranded"
+    raise Refused(
+        f"Cannot drain {loss.host}",
+        f"The providers of its contents no longer connect to this {loss.noun}. Use --on-replace=recreate, or "
+        "destroy the contents with -target and the earlier configuration first.",
+    )
+
+
+def reaches_old_host(survey: Survey, contents: Sequence[Instance], inspection: Observation | None) -> bool:
+    """Whether a destroy plan, which takes resources from the state, configures these objects' providers for it.
+
+    It does unless a variable, which the state does not remember, decides where a provider connects.
+    """
+    providers = {survey.stored.provider(instance).name for instance in contents}
+    links = survey.topology.links
+    if not any(name in links and (links[name].declared or _switched_off(survey, name)) for name in providers):
+        return True
+    return inspection is None or any(instance.address in inspection.answered for instance in contents)
+
+
+def is_unconfigured(observation: Observation) -> bool:
+    return any(
+        classify(error.summary, error.detail).cause is Cause.UNCONFIGURED for error in observation.errors
+    )
+
+
+def _switched_off(survey: Survey, provider: str) -> bool:
+    """As in `host = var.enabled ? cluster[0].endpoint : null`."""
+    nodes = survey.graph.nodes
+    passing = (Kind.PROVIDER, Kind.LOCAL, Kind.VARIABLE, Kind.OUTPUT)
+    used = closure([provider], {name: node.values for name, node in nodes.items() if node.kind in passing})
+    counting = survey.graph.upstream(host.block for host in survey.topology.links[provider].hosts)
+    variables = survey.probe.plan.variables.items()
+    return any(
+        f"var.{name}" in used & counting and decode(given.value) in (False, "false", "0")
+        for name, given in variables
+    )
+
+
+def _refuse_homeless(survey: Survey, loss: Loss) -> None:
+    kept = [
+        i.address for i in loss.contents if survey.intent(i.address) and not is_leaving(survey, i.address)
+    ]
+    if kept:
+        raise NeedsPerson(
+            f"{loss.host} goes, but the configuration keeps what is in it",
+            f"{listed(map(str, kept))}\n\nRemove these too, or keep the {loss.noun}.",
+        )

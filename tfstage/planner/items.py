@@ -1,0 +1,80 @@
+"""The engine's changes as the items that previews, approvals and reports are made of."""
+
+from collections.abc import Iterable
+
+from tfstage.engine.events import Log, Subject
+from tfstage.engine.plan import Change, Plan
+from tfstage.graph.address import Address, parse_address
+from tfstage.report.record import Action, Item
+
+_DEPOSED = " (deposed object "
+_ACTIONS: dict[str, Action] = {
+    "create": "create",
+    "update": "update",
+    "replace": "replace",
+    "delete": "delete",
+    "forget": "forget",
+    "remove": "forget",
+    "move": "move",
+    "import": "import",
+}
+_REASONS = {
+    "replace_because_tainted": "it is tainted",
+    "replace_by_request": "-replace asks for it",
+    "replace_by_triggers": "replace_triggered_by asks for it",
+    "delete_because_no_resource_config": "it is not in the configuration",
+    "delete_because_no_module": "its module is not in the configuration",
+    "delete_because_count_index": "count leaves it out",
+    "delete_because_each_key": "for_each leaves it out",
+}
+
+
+def item_of(change: Change) -> Item:
+    imported = change.change.importing is not None
+    action = _ACTIONS.get(change.action) or ("import" if imported else "move")
+    address = f"{change.address}{_DEPOSED}{change.deposed})" if change.deposed else change.address
+    return Item(address, action, reason_of(change), imported)
+
+
+def items_of_plan(plan: Plan) -> list[Item]:
+    return [item_of(change) for change in plan.resource_changes if change.pending]
+
+
+def items_of_events(changes: Iterable[Subject]) -> list[Item]:
+    return [
+        Item(change.resource.addr, action, imported=change.importing is not None)
+        for change in changes
+        if (action := _ACTIONS.get(change.action)) and parse_address(change.resource.addr).managed
+    ]
+
+
+def only_builds(log: Log) -> bool:
+    """Whether the events say enough. They tell neither what forces a replacement nor what is deposed."""
+    return all(
+        change.action in ("create", "update", "read", "move", "import", "noop") for change in log.changes
+    )
+
+
+def address_of(item: Item) -> Address:
+    return parse_address(item.address.rpartition(_DEPOSED)[0] if is_deposed(item) else item.address)
+
+
+def is_deposed(item: Item) -> bool:
+    return item.address.endswith(")")
+
+
+def reason_of(change: Change) -> str:
+    if names := forcing(change):
+        return f"{names} force{'' if ',' in names else 's'} replacement"
+    if change.previous_address and change.action == "no-op":
+        return f"from {change.previous_address}"
+    return _REASONS.get(change.action_reason, "")
+
+
+def forcing(change: Change) -> str:
+    """The attributes that force a replacement. Map keys are left out, since they may be sensitive."""
+    names = []
+    for path in change.change.replace_paths or ():
+        nested = [step for before, step in zip([0, *path], path, strict=False) if isinstance(before, int)]
+        names.append(".".join(step for step in nested if isinstance(step, str)))
+    return ", ".join(dict.fromkeys(filter(None, names)))

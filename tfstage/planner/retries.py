@@ -1,0 +1,44 @@
+"""Whether a failed round is tried again."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfstage.catalog.signatures import Cause, Signature, classify
+from tfstage.engine.events import Diagnostic
+from tfstage.settings.model import RetrySettings
+
+
+class Verdict(NamedTuple):
+    retry: bool
+    reason: str = ""
+    at_once: bool = False  # a new plan is the cure, so there is nothing to wait for
+    exhausted: bool = False  # it was worth trying, but the attempts are used up
+
+
+def signatures(errors: Sequence[Diagnostic], settings: RetrySettings) -> list[Signature]:
+    return [classify(error.summary, error.detail, settings.transient, settings.permanent) for error in errors]
+
+
+def judge(
+    found: Sequence[Signature], settings: RetrySettings, earlier: Sequence[str], *, host_changed: bool
+) -> Verdict:
+    """`earlier` has the reason of each retry of this stage so far. One error that is not retried vetoes."""
+    tried = Counter(earlier)
+    worth = {Cause.TRANSIENT, Cause.LOCKED, Cause.CRASH, Cause.UNAUTHORIZED}
+    if host_changed:  # a new cluster needs time
+        worth.add(Cause.CONNECTION)
+    if any(signature.cause not in worth for signature in found):
+        return Verdict(False)
+    reason = found[0].reason
+    if all(signature.cause is Cause.UNAUTHORIZED for signature in found) and not tried[reason]:
+        return Verdict(True, reason, at_once=True)  # tokens expire in saved plans and long applies
+    for signature in found:
+        if signature.cause is Cause.UNAUTHORIZED and not host_changed and tried[signature.reason]:
+            return Verdict(False)
+        same = len(earlier) if signature.cause is Cause.CRASH else tried[signature.reason]
+        if signature.attempts and same + 1 >= signature.attempts:
+            return Verdict(False, exhausted=signature.cause is not Cause.CRASH)
+    if len(earlier) + 1 >= settings.attempts:
+        return Verdict(False, exhausted=True)
+    return Verdict(True, reason)

@@ -1,0 +1,132 @@
+"""Steps that destroy or forget what is in or on a host, before the host itself goes."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from tfstage.catalog.hosts import host_type, is_controller
+from tfstage.engine.plan import decode
+from tfstage.engine.request import Request
+from tfstage.engine.state import Instance
+from tfstage.errors import Refused
+from tfstage.graph.address import Address
+from tfstage.planner.course import Step
+from tfstage.planner.losses import Loss
+from tfstage.planner.stage import Entry, moves_outside
+from tfstage.planner.survey import Inventory, Survey, attribute
+from tfstage.planner.targets import batches, collapse
+from tfstage.report.record import Item
+from tfstage.report.words import listed
+
+_WORKLOADS = ("helm_release", "deployment", "daemonset", "daemon_set", "_addon")
+
+
+def drain_steps(
+    stored: Inventory,
+    doomed: Sequence[Instance],
+    may_go: Collection[Address],
+    *,
+    root: str = "",
+) -> list[Step]:
+    """Destroy `doomed`, controllers last. `may_go` is what else the run destroys anyway."""
+    limit = frozenset(may_go) | {instance.address for instance in doomed}
+    done: set[Address] = set()
+    steps: list[Step] = []
+    for wave in _waves(stored, doomed):
+        taken = {i.address for i in (*wave, *stored.dependents({i.address.block for i in wave}))} - done
+        refuse_collateral(taken - limit)
+        done |= taken
+        wanted = [instance.address for instance in wave]
+        items = [Item(text, "delete") for text in sorted(map(str, taken))]
+        for targets in batches(collapse(wanted, stored.objects.keys() - set(wanted))):
+            first = not steps
+            steps.append(
+                Step(
+                    "tear-down",
+                    Request("destroy", targets, refresh=False),
+                    items,
+                    root,
+                    moves=moves_outside(stored.moves.items(), targets) if first else (),
+                    limit=limit,
+                    tokens=_data_sources(stored, wave),
+                )
+            )
+            items = []
+    return steps
+
+
+def refuse_collateral(kept: Collection[Address]) -> None:
+    if kept:
+        raise Refused(
+            "Tearing down would destroy resources that this run keeps",
+            f"The engine destroys dependents first, block by block:\n\n{listed(map(str, kept))}\n\n"
+            "Use --on-replace=recreate, or add -replace for those that may be destroyed and created again.",
+        )
+
+
+def forget_step(contents: Sequence[Instance], why: str, root: str = "") -> list[Step]:
+    items = [Item(str(instance.address), "forget", why) for instance in contents]
+    return [Step("forget", None, items, root)] if items else []
+
+
+def must_go_first(
+    survey: Survey, now: Sequence[Entry], deferred: set[str], losses: Sequence[Loss]
+) -> list[Instance]:
+    """Deferred objects, such as a node pool that waits for a chart, on something that this stage destroys."""
+    stored = survey.stored
+    inside = {instance.address for loss in losses for instance in loss.contents}
+    found = {}
+    for address, change in now:
+        base = stored.objects.get(address)
+        if not base or change.deposed or "delete" not in change.change.actions:
+            continue
+        known = host_type(address.type)
+        for other in stored.dependents([address.block]):
+            if (
+                other.address.block not in deferred
+                or other.address in inside
+                or not survey.selects(other.address)
+            ):
+                continue
+            attached = bool(known and other.address.type in known.attached)
+            if (attached or _goes_too(survey, other, base)) and _belongs(stored, other, base):
+                found[other.address] = other
+    return list(found.values())
+
+
+def _goes_too(survey: Survey, other: Instance, base: Instance) -> bool:
+    intent = survey.intent(other.address) or survey.probe.changes.get(other.address)
+    same_provider = survey.stored.provider(other).type == survey.stored.provider(base).type
+    return bool(intent and intent.change.actions[0] == "delete" and same_provider and not other.tainted)
+
+
+def _belongs(stored: Inventory, other: Instance, base: Instance) -> bool:
+    """Whether it is on this instance of a block, and not on a sibling."""
+    if len(stored.in_block(base.address.block)) == 1:
+        return True
+    names = {attribute(base, "id"), attribute(base, "name")} - {None}
+    values = (decode(other.attributes) or {}).values()
+    return any(isinstance(v, str) and v in names for v in values) or base.address.keys == other.address.keys
+
+
+def _waves(stored: Inventory, doomed: Sequence[Instance]) -> list[list[Instance]]:
+    """Controllers, and what they or the nodes depend on, must outlast the objects that they serve."""
+    attached = {
+        kind for host in stored.topology.hosts if (known := host_type(host.type)) for kind in known.attached
+    }
+    anchors = [i for i in stored.objects.values() if i.address.type in attached or _is_controller(i)]
+    last = {block for instance in anchors for block in (instance.address.block, *instance.dependencies)}
+    waves = [i for i in doomed if i.address.block not in last], [i for i in doomed if i.address.block in last]
+    return [wave for wave in waves if wave]
+
+
+def _is_controller(instance: Instance) -> bool:
+    if not any(word in instance.address.type for word in _WORKLOADS):
+        return False
+    names = (attribute(instance, path) for path in ("chart", "name", "addon_name", "metadata.0.name"))
+    return any(isinstance(name, str) and is_controller(name) for name in (instance.address.block, *names))
+
+
+def _data_sources(stored: Inventory, contents: Iterable[Instance]) -> list[str]:
+    providers = {stored.provider(instance).name for instance in contents}
+    reads = (read for provider in sorted(providers) for read in stored.topology.connection(provider))
+    found = (i.address for read in reads if not read.address.managed for i in stored.matching(read.address))
+    return [str(address) for address in dict.fromkeys(found)]

@@ -1,0 +1,87 @@
+"""What a run tells the user, whichever way it is shown."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from tfstage.engine.events import Diagnostic, Event, Output
+from tfstage.report.record import RootRecord, RunRecord, Stage
+
+_SHORTEST_SECRET = 6  # masking shorter values would mangle ordinary words
+
+
+class Preview(NamedTuple):
+    roots: Sequence[RootRecord]
+    changes: bool
+    native: str = ""  # the engine's whole text, where one plan is the whole run
+    mode: str = "normal"
+    product: str = "Terraform"
+    events: Sequence[Event] = ()  # the engine's own for what is planned
+
+
+class Secrets:
+    """Sensitive values that pass through tfstage, and that an engine may not know to be sensitive."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+
+    def add(self, value: object) -> None:
+        if isinstance(value, str):
+            fresh = {part.strip() for part in (value, *value.splitlines())}
+            fresh |= {part.replace("\\", "\\\\").replace('"', '\\"') for part in fresh}
+            long = (text for text in fresh if len(text) >= _SHORTEST_SECRET)
+            self._texts = sorted({*self._texts, *long}, key=len, reverse=True)
+        for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+            self.add(inner)
+
+    def mask(self, text: str) -> str:
+        for secret in self._texts:
+            text = text.replace(secret, "(sensitive value)")
+        return text
+
+
+class View(ABC):
+    """Several roots may call it at once. `root` is "." for a lone one, and "" for the run as a whole."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self.secrets, self.lock = secrets, threading.RLock()
+
+    @abstractmethod
+    def event(self, root: str, event: Event | None) -> None:
+        """Progress from the engine, or None while it is quiet."""
+
+    @abstractmethod
+    def note(self, root: str, text: str) -> None: ...
+
+    @abstractmethod
+    def preview(self, preview: Preview) -> None: ...
+
+    @abstractmethod
+    def stage(self, root: str, number: int, total: int, stage: Stage, *, detailed: bool) -> None: ...
+
+    @abstractmethod
+    def diagnostics(self, root: str, diagnostics: Iterable[Diagnostic]) -> None: ...
+
+    @abstractmethod
+    def finish(self, record: RunRecord, outputs: Mapping[str, Mapping[str, Output]]) -> None:
+        """After a run that succeeded."""
+
+    def idle(self, root: str) -> None:  # noqa: B027
+        """A root's engine has ended."""
+
+    def annotate(self, record: RunRecord) -> None:  # noqa: B027
+        """The last call of every run."""
+
+
+def write(descriptor: int, text: str) -> None:
+    """A reader that has gone away must not end an apply."""
+    data = text.encode(errors="replace")
+    with suppress(OSError):
+        while data:
+            try:
+                data = data[os.write(descriptor, data) :]
+            except BlockingIOError:
+                threading.Event().wait(0.01)

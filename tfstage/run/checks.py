@@ -1,0 +1,128 @@
+"""Asks hosts whether they answer, and runs the commands that stages.yaml gives for them."""
+
+import socket
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from tfstage.engine import process
+from tfstage.errors import NeedsPerson, TfstageError
+from tfstage.graph.address import Address
+from tfstage.planner.course import Doubt
+from tfstage.report.words import duration, listed, state_rm
+from tfstage.run.root import Root
+from tfstage.settings.model import Check
+
+_ANSWER_SECONDS = 10.0
+_GATEWAY_ERRORS = (502, 503, 504)
+
+
+class Silent(NeedsPerson):
+    """A host does not answer."""
+
+
+def prove(root: Root, doubts: Sequence[Doubt]) -> None:
+    """Raise unless each host answers."""
+    for doubt in doubts:
+        askable = bool(doubt.ready or doubt.endpoints)
+        if doubt.host in root.ledger.new_hosts and not askable:
+            continue  # this run made it, so it is known to be empty
+        if (doubt.ready and not _failure(root, doubt.ready, _ANSWER_SECONDS)) or any(
+            map(responds, doubt.endpoints)
+        ):
+            continue
+        advice = (
+            "Check that it is running, and that this machine can reach it. Then run the command again."
+            if askable
+            else "tfstage does not know its address. Give it a `ready` check under `hosts` in stages.yaml."
+        )
+        raise Silent(
+            f"The {doubt.noun} {doubt.host} does not answer"
+            if askable
+            else f"Cannot tell whether the {doubt.noun} {doubt.host} answers",
+            f"That does not show that these are gone, so they stay in the state:\n\n{listed(doubt.at_risk)}\n\n"
+            f"{advice}\n{way_out(root.peers[doubt.root or root.name], doubt.at_risk)}",
+        )
+
+
+def way_out(root: Root, addresses: Iterable[str]) -> str:
+    return f"If you know that they are gone for good, remove them from the state yourself:\n\n  {state_rm(addresses, root.program)}"
+
+
+def await_ready(root: Root, host: Address, check: Check) -> None:
+    from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
+
+    root.note(f"Waiting up to {duration(check.timeout)} for {host} to be ready...")
+    retrying = Retrying(
+        retry=retry_if_result(bool),
+        stop=stop_after_delay(check.timeout),
+        wait=wait_exponential(multiplier=0.25, max=min(10.0, check.timeout)),
+        sleep=process.sleep,
+        retry_error_callback=lambda state: state.outcome.result() if state.outcome else "",
+    )
+    if failure := retrying(_failure, root, check, check.timeout):
+        raise TfstageError(
+            f"{host} was not ready after {duration(check.timeout)}",
+            f"Its ready check {failure}\n\nRun the command again once it is, or raise the check's timeout.",
+        )
+
+
+def before_destroy(root: Root, host: Address) -> None:
+    check = root.topology.settings_of(host).before_destroy
+    if check and host not in root.ledger.emptied:
+        root.note(f"Running before_destroy for {host}...")
+        root.ledger.wrote = True
+        if failure := _failure(root, check, check.timeout):
+            raise NeedsPerson(
+                f"before_destroy failed for {host}",
+                f"The command {failure}\n\nIts contents were not destroyed.",
+            )
+        root.ledger.emptied.add(host)
+
+
+def responds(endpoint: str) -> bool:
+    """Whether anything but a gateway answers there. No credentials are sent, and a refusal counts."""
+    with suppress(OSError, ValueError):
+        parts = urlsplit(endpoint)
+        if parts.scheme == "tcp":
+            socket.create_connection((parts.hostname, parts.port or 0), _ANSWER_SECONDS).close()
+            return True
+        status = _status(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/", _ANSWER_SECONDS)
+        return status is not None and status not in _GATEWAY_ERRORS
+    return False
+
+
+def _failure(root: Root, check: Check, seconds: float) -> str:
+    """How a check failed, or "" if it passed."""
+    if check.url:
+        status = _status(check.url, min(seconds, _ANSWER_SECONDS))
+        passed = status is not None and (status < 400 or status in (401, 403))
+        return "" if passed else f"got status {status}." if status else "got no answer."
+    child = process.Child(check.command, root.folder, root.engine.env)
+    code = child.wait_or_stop(seconds)
+    process.raise_if_interrupted()
+    output = (child.stdout().decode(errors="replace") + child.stderr()).strip()[-2000:]
+    ending = f"did not end within {duration(seconds)}." if code is None else f"exited with code {code}."
+    return "" if code == 0 else f"{ending}\n\n{output}".strip()
+
+
+def _status(url: str, seconds: float) -> int | None:
+    import http.client
+    import ssl
+    import urllib.request
+
+    # A cluster has its own certificate authority. Nothing secret is sent, and only the status is read.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    opener = urllib.request.OpenerDirector()  # follows no redirect, and raises for no status
+    for handler in (
+        urllib.request.ProxyHandler(),
+        urllib.request.HTTPHandler(),
+        urllib.request.HTTPSHandler(context=context),
+    ):
+        opener.add_handler(handler)
+    try:
+        with opener.open(url, timeout=seconds) as response:
+            return int(response.status)
+    except (OSError, ValueError, TypeError, http.client.HTTPException):
+        return None

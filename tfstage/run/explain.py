@@ -1,0 +1,220 @@
+"""How a failure ends: the errors with their help, what was and was not done, and the next command."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from tfstage.catalog.hosts import host_type, is_credential_argument
+from tfstage.catalog.signatures import Cause
+from tfstage.engine.client import EngineFailed
+from tfstage.engine.events import Diagnostic
+from tfstage.errors import TfstageError
+from tfstage.graph.address import Address, parse_address
+from tfstage.planner.guards import NotAllowed
+from tfstage.planner.retries import signatures
+from tfstage.report.record import Outcome
+from tfstage.report.words import counted, duration, listed
+from tfstage.run.adopt import adoptable
+from tfstage.run.root import Root
+from tfstage.run.session import Halted, Session, diagnostic_of
+
+_PERSON = (Cause.PERMANENT, Cause.EXISTS, Cause.STATE_NOT_SAVED, Cause.CONDITION)
+_GRAVEST_FIRST = ("interrupted", "needs_person", "refused", "failed", "retries_exhausted", "timed_out")
+_NO_INIT = re.compile(r"(terraform|tofu) init|Module not installed|Backend initialization required")
+
+
+def explain(session: Session, roots: Sequence[Root], failures: Mapping[str, TfstageError]) -> None:
+    """`failures` is by root; "" is for one of the run as a whole."""
+    by_name, commands, outcomes = {root.name: root for root in roots}, [], []
+    for name, error in failures.items():
+        root = by_name.get(name)
+        if isinstance(error, Halted):
+            continue
+        if not (root and isinstance(error, EngineFailed)):
+            errors = error.errors if isinstance(error, EngineFailed) else [diagnostic_of(error)]
+            session.tell(
+                name, root.folder if root and not error.file.endswith((".yaml", ".yml")) else Path(), errors
+            )
+            outcomes.append(error.outcome)
+            commands += [_command(session, roots, error.flags)] if isinstance(error, NotAllowed) else []
+            continue
+        session.tell(name, root.folder, error.errors)
+        found = signatures(error.errors, session.settings.retry)
+        needs_person = error.outcome == "failed" and any(signature.cause in _PERSON for signature in found)
+        outcomes.append("needs_person" if needs_person else error.outcome)
+        with suppress(TfstageError):
+            for advice, command in _advice(root, roots, error):
+                if advice:
+                    root.note(advice)
+                commands += [command] if command else []
+    record = session.record
+    record.outcome = cast(Outcome, min(outcomes, key=_GRAVEST_FIRST.index, default="failed"))
+    if not record.state_saved:
+        record.outcome = "needs_person"
+    if any(root.quiet or root.round for root in roots):
+        record.next_command = session.secrets.mask(commands[0] if commands else _command(session, roots))
+        session.view.note("", "\n".join([*_situation(session, roots), f"Next: {record.next_command}"]))
+
+
+def lock_holder(error: Diagnostic) -> str:
+    who, since = (re.search(rf"{key}:\s+([^\n]+)", error.detail) for key in ("Who", "Created"))
+    if not who or "lock" not in error.summary:
+        return ""
+    age = ""
+    with suppress(ValueError):
+        created = datetime.fromisoformat(since[1][:19] if since else "").replace(tzinfo=UTC)
+        age = f" for {duration(max(0, (datetime.now(UTC) - created).total_seconds()))}"
+    return f"The state lock has been held by {who[1].strip()}{age}."
+
+
+def _advice(root: Root, roots: Sequence[Root], failure: EngineFailed) -> Iterator[tuple[str, str]]:
+    """Paragraphs of help, each with the command that it makes the next one, if any."""
+    session = root.session
+    found = signatures(failure.errors, session.settings.retry)
+    yield from ((lock_holder(error), "") for error in failure.errors)
+    yield from (
+        (text, "") for text in (*dict.fromkeys(signature.help for signature in found), *failure.advice)
+    )
+    if any(signature.cause is Cause.STATE_NOT_SAVED for signature in found):
+        yield "", _program(root, "state", "push", "errored.tfstate")
+        return
+    if any(_NO_INIT.search(f"{error.summary} {error.detail}") for error in failure.errors):
+        yield "", shlex.join(["tfstage", *session.options.typed[: bool(session.options.flags.chdir)], "init"])
+    existing = adoptable(root, failure)
+    for address, import_id in existing.items():
+        left = address in root.ledger.abandoned
+        command = _adopt(root, address, import_id, taint=left)
+        cause = (
+            "A failed create left this object behind"
+            if left
+            else "This object exists, but the state does not have it"
+        )
+        whole_run = import_id and not left and not session.options.own.adopt
+        advice = f"{cause}: {address}. If it belongs to this configuration, adopt it:\n  {command}"
+        yield (
+            advice
+            + (
+                "\nor add --adopt, which adopts every such object whose ID can be derived."
+                if whole_run
+                else ""
+            ),
+            (_command(session, roots, ["--adopt"]) if whole_run else command),
+        )
+    for error, signature in zip(failure.errors, found, strict=True):
+        if error.address and not error.address.startswith("provider["):
+            yield from _about_a_host(
+                root, parse_address(error.address), signature.cause, failure.applying, existing
+            )
+
+
+def _about_a_host(
+    root: Root, address: Address, cause: Cause, applying: bool, existing: Mapping[Address, object]
+) -> Iterator[tuple[str, str]]:
+    if address in existing or not (host_type(address.type) or root.topology.is_host(address)):
+        return
+    stored = list(root.state().instances())
+    known = any(instance.address == address for instance in stored)
+    if applying and not known and address in root.ledger.half_made and cause is not Cause.PERMANENT:
+        command = _adopt(root, address, None, taint=True)
+        yield (
+            f"The create of {address} failed, and the state does not have it. If the cloud shows that it was left "
+            f"behind, adopt it as tainted, so that the next apply replaces it:\n  {command}",
+            "",
+        )
+    elif not applying and known and cause in (Cause.PERMANENT, Cause.UNKNOWN):
+        inside = [
+            str(i.address)
+            for i in stored
+            if i.address.managed
+            and address.block in i.dependencies
+            and root.topology.depths.get(i.address.block)
+        ]
+        yield (
+            f"If the provider rejects a value that is left in the state, `{_program(root, 'taint', str(address))}` makes "
+            f"it plan from an empty object, which -replace does not. The next apply then destroys it"
+            + (f", and with it:\n{listed(inside)}" if inside else "."),
+            "",
+        )
+
+
+def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
+    if not any(root.ledger.wrote for root in roots):
+        yield "Nothing was changed."
+        return
+    finished, failed, waiting = [], [], []
+    for root in roots:
+        prefix = "" if root.name == "." else f"{root.name}: "
+        stages = root.record.stages
+        finished += [
+            f"{prefix}{s.name} ({counted(len(s.items), 'change')})" for s in stages if s.status == "applied"
+        ]
+        failed += [prefix + stage.name for stage in stages[-1:] if stage.status == "failed"]
+        begun = {(item.address, item.action == "delete") for stage in stages for item in stage.items}
+        for stage in root.record.preview if root.record.status != "applied" else ():
+            if not any((item.address, item.action == "delete") in begun for item in stage.items):
+                waiting.append(prefix + stage.name)
+    yield f"Finished: {', '.join(finished) or 'no stage'}."
+    yield from [f"Stopped partway: {', '.join(failed)}."] if failed else []
+    yield f"Never started: {', '.join(waiting) or 'nothing'}."
+    for root in roots:
+        for host, noun in root.ledger.empty_hosts.items():
+            yield f"The old {noun} {host} is gone, and the new one is empty or missing until an apply finishes."
+    yield (
+        "The state was saved."
+        if session.record.state_saved
+        else "The state was NOT saved. It is in errored.tfstate."
+    )
+
+
+def _command(session: Session, roots: Sequence[Root], more: Sequence[str] = ()) -> str:
+    """The user's command again, without secrets or replacements that are done, and with those that are due."""
+    options = session.options
+    if options.plan_file and (any(root.ledger.wrote for root in roots) or not more):
+        words = [
+            "plan",
+            f"-out={options.plan_file}",
+            *(word for word in more if not word.startswith("--adopt")),
+        ]
+        return shlex.join(["tfstage", *options.typed[: bool(options.flags.chdir)], *words])
+    at = options.typed.index(options.command) + 1
+    due = [
+        f"-replace={'' if root.name == '.' else f'{root.name}:'}{a}"
+        for root in roots
+        for a in root.ledger.replaces
+    ]
+    rest, typed = [], iter(options.typed[at:])
+    for word in typed:
+        name, equals, value = word.partition("=")
+        if word.startswith("-") and name.lstrip("-") in ("replace", "var"):
+            value = value if equals else next(typed, "")
+            rest += [f"-var={_variable(roots, value)}"] if name.endswith("var") else []
+        else:
+            rest.append(word)
+    return shlex.join(["tfstage", *options.typed[:at], *more, *([] if options.plan_file else due), *rest])
+
+
+def _variable(roots: Sequence[Root], assignment: str) -> str:
+    name = assignment.partition("=")[0]
+    declared = [
+        root.variables[name] for root in roots if "variables" in vars(root) and name in root.variables
+    ]
+    secret = not declared or any(v.sensitive or v.ephemeral for v in declared)
+    return f"{name}=REDACTED" if secret or is_credential_argument(name) or "secret" in name else assignment
+
+
+def _adopt(root: Root, address: Address, import_id: str | None, *, taint: bool) -> str:
+    options = root.session.options
+    where = [] if root.name == "." else ["--root", root.name]
+    variables = [
+        f"-var={_variable([root], w[5:])}" if w.startswith("-var=") else w for w in options.flags.variables
+    ]
+    words = ["adopt", *variables, *where, *(["--taint"] if taint else []), str(address), import_id or "ID"]
+    return shlex.join(["tfstage", *options.typed[: bool(options.flags.chdir)], *words])
+
+
+def _program(root: Root, *words: str) -> str:
+    return f"{root.program} {shlex.join(words)}"

@@ -1,0 +1,100 @@
+"""The first plan of a round, and what can only be learnt by trying it."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+
+from tfstage.engine.client import EngineFailed, Planned
+from tfstage.engine.plan import decode
+from tfstage.engine.request import Request
+from tfstage.errors import TfstageError
+from tfstage.planner.survey import Observation, observe
+from tfstage.run.prompt import ask
+from tfstage.run.remote import check_local
+from tfstage.run.root import Root
+
+_UNSET = "No value for required variable"
+
+
+def start_probe(root: Root, request: Request) -> Planned:
+    """Only the very first plan may write generated configuration: the engine refuses to do it twice."""
+    path = root.session.options.generate_config_out
+    return root.engine.start_plan(
+        request, *([f"-generate-config-out={path}"] if path and not root.quiet else [])
+    )
+
+
+def run_probe(root: Root, request: Request) -> Planned:
+    probe, root.early_probe = root.early_probe or start_probe(root, request), None
+    try:
+        _note_secrets(root)  # reads the configuration while the engine plans
+    except TfstageError:
+        if probe.child:
+            probe.child.wait()
+        raise
+    if _ask_for_variables(root, probe.finished()):
+        probe = start_probe(root, request).finished()
+    root.quiet = True
+    check_local(root, probe)
+    return probe
+
+
+def observation(root: Root, planned: Planned) -> Observation:
+    """A failed plan still has its partial JSON, unless the engine rejected the configuration."""
+    log = planned.log
+    if not planned.written:
+        planned.checked()
+    try:
+        plan = planned.json
+    except EngineFailed:
+        planned.checked()
+        raise
+    for name, variable in root.variables.items():
+        if (variable.sensitive or variable.ephemeral) and name in plan.variables:
+            root.session.secrets.add(decode(plan.variables[name].value))
+    return observe(plan, log)
+
+
+def _note_secrets(root: Root) -> None:
+    """An engine's error may quote a sensitive variable, as a failed provisioner's does."""
+    given = [
+        word.removeprefix("-var=").partition("=")[::2]
+        for word in root.engine.flags.variables
+        if word.startswith("-var=")
+    ]
+    given += [
+        (name.removeprefix("TF_VAR_"), text)
+        for name, text in root.engine.env.items()
+        if name.startswith("TF_VAR_")
+    ]
+    variables = root.variables
+    for name, text in given:
+        if name in variables and (variables[name].sensitive or variables[name].ephemeral):
+            root.session.secrets.add(text)
+            with suppress(msgspec.DecodeError, UnicodeError):
+                root.session.secrets.add(msgspec.json.decode(text))
+
+
+def _ask_for_variables(root: Root, probe: Planned) -> bool:
+    session = root.session
+    unset = (
+        re.search(r'variable "([^"]+)"', error.detail)
+        for error in probe.log.errors
+        if error.summary == _UNSET
+    )
+    names = sorted(found[1] for found in unset if found and found[1] in root.variables)
+    if not names or not session.options.input:
+        return False
+    with session.view.lock:
+        for name in names:
+            variable = root.variables[name]
+            secret = variable.sensitive or variable.ephemeral
+            if name not in session.answers:
+                answer = ask(session, f"var.{name}", f"  {variable.description}", secret=secret)
+                if answer is None:
+                    return False
+                session.answers[name] = answer
+            root.engine.env[f"TF_VAR_{name}"] = session.answers[name]
+    _note_secrets(root)
+    return True

@@ -1,0 +1,37 @@
+"""HCP Terraform's remote execution, where plans are made on another machine and cannot be staged."""
+
+import re
+
+from tfstage.engine.client import Planned
+from tfstage.errors import NeedsPerson
+from tfstage.run.root import Root
+
+_REFUSAL = re.compile(
+    r"sav(ing|ed) .*plan|plan.* not allowed|run variables are currently not supported", re.I
+)
+
+
+class HandOver(Exception):
+    """The engine is to run the user's command itself."""
+
+
+def check_local(root: Root, probe: Planned) -> None:
+    if root.topology.graph.backend.type not in ("cloud", "remote") or not _ran_remotely(probe):
+        return
+    options = root.session.options
+    dependent = sorted(provider for provider in root.topology.links if root.topology.served.get(provider))
+    if not dependent and root.name == "." and options.command != "adopt":
+        raise HandOver
+    why = f"{', '.join(dependent)} must wait for resources" if dependent else "this run reads each plan"
+    raise NeedsPerson(
+        "tfstage cannot stage remote runs",
+        f"This workspace executes remotely, on HCP Terraform or Terraform Enterprise, and {why}.\n"
+        "Set the workspace's execution mode to local, which keeps the state there, or use the engine with -target.",
+    )
+
+
+def _ran_remotely(probe: Planned) -> bool:
+    if any(_REFUSAL.search(error.summary) for error in probe.log.errors):
+        return True
+    with probe.file.open("rb") as file:
+        return b'"remote_plan_format"' in file.read(200)

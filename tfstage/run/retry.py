@@ -1,0 +1,88 @@
+"""Tries a round again when its errors are known to pass."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from tfstage.catalog.signatures import Cause, Signature
+from tfstage.engine import process
+from tfstage.engine.client import EngineFailed
+from tfstage.errors import TfstageError
+from tfstage.planner.retries import Verdict, judge, signatures
+from tfstage.report.record import Retry
+from tfstage.run.checks import Silent
+from tfstage.run.explain import lock_holder
+from tfstage.run.root import Root
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
+Result = TypeVar("Result")
+
+
+def with_retries(root: Root, attempt: Callable[[], Result]) -> Result:
+    """Each attempt makes new plans. tenacity is imported on the first failure, which most runs never have."""
+    try:
+        return attempt()
+    except (EngineFailed, Silent) as error:
+        first = [error]
+
+    def again() -> Result:
+        if first:
+            raise first.pop()
+        return attempt()
+
+    return _retrying(root, again)
+
+
+def _retrying(root: Root, attempt: Callable[[], Result]) -> Result:
+    from tenacity import Retrying, retry_if_exception, stop_never, wait_exponential_jitter
+
+    settings, ledger, session = root.session.settings.retry, root.ledger, root.session
+    backoff = wait_exponential_jitter(settings.delay, settings.max_delay, jitter=settings.delay / 2)
+    verdict = Verdict(False)
+
+    def worth_it(error: BaseException) -> bool:
+        nonlocal verdict
+        if not isinstance(error, EngineFailed | Silent) or process.interrupted():
+            return False
+        silence = [Signature(Cause.CONNECTION, "the server did not answer")]
+        found = signatures(error.errors, settings) if isinstance(error, EngineFailed) else silence
+        changed = ledger.host_changed or any(root.peers[name].record.stages for name in root.needs)
+        verdict = judge(found, settings, ledger.retries, host_changed=changed)
+        if verdict.exhausted:
+            error.outcome = "retries_exhausted"
+        return verdict.retry
+
+    def wait(state: "RetryCallState") -> float:
+        state.attempt_number = len(ledger.retries) + 1  # each stage has its own attempts
+        return 0.0 if verdict.at_once else backoff(state)
+
+    def announce(state: "RetryCallState") -> None:
+        error = state.outcome.exception() if state.outcome else None
+        assert isinstance(error, TfstageError)
+        session.flush_preview()
+        root.note(f"Attempt {state.attempt_number} failed: {_gist(error)}")
+        session.may_start(state.upcoming_sleep)
+        ledger.retries.append(verdict.reason)
+        session.record.retries.append(
+            Retry(root.name, state.attempt_number, verdict.reason, round(state.upcoming_sleep, 3))
+        )
+        when = f"in {state.upcoming_sleep:.1f}s" if state.upcoming_sleep else "now"
+        attempts = max(settings.attempts, state.attempt_number + 1)
+        root.note(
+            f"Retrying {when} with a new plan (attempt {state.attempt_number + 1} of {attempts}), because {verdict.reason}."
+        )
+
+    retry = retry_if_exception(worth_it)  # `judge` counts the attempts
+    return Retrying(
+        retry=retry, stop=stop_never, wait=wait, sleep=process.sleep, before_sleep=announce, reraise=True
+    )(attempt)
+
+
+def _gist(error: TfstageError) -> str:
+    if not isinstance(error, EngineFailed):
+        return error.summary
+    first = error.errors[0]
+    words = lock_holder(first) or " ".join(f"{first.summary} {first.detail}".split())
+    more = f" (and {len(error.errors) - 1} more)" if len(error.errors) > 1 else ""
+    return f"{f'{first.address}: ' if first.address else ''}{words[:300]}{more}"

@@ -1,0 +1,225 @@
+"""One root module in a run: its engine, and what the run has learnt and done there."""
+
+import os
+import shlex
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from tfstage.engine.client import Engine, Planned
+from tfstage.engine.events import Diagnostic, Event, Output
+from tfstage.engine.request import Flags, Request
+from tfstage.engine.state import Stamp, State
+from tfstage.errors import NeedsPerson, Refused
+from tfstage.graph.address import Address
+from tfstage.graph.model import Kind, Node
+from tfstage.planner.approval import Approval
+from tfstage.planner.course import Course, Policy
+from tfstage.planner.survey import Survey
+from tfstage.planner.topology import Topology
+from tfstage.report.record import Item, Problem, RootRecord
+from tfstage.report.view import write
+from tfstage.run.session import Session
+from tfstage.run.settings import root_environment
+from tfstage.settings.model import RootSettings
+
+
+@dataclass
+class Round:
+    """One look at a root, and what the planner made of it."""
+
+    course: Course
+    probe: Planned
+    survey: Survey | None = None  # none where the probe's events were enough
+    plans: dict[Request, Planned] = field(default_factory=dict)  # valid until the state is written
+    lookahead: Planned | None = None
+    refusal: Refused | None = None  # a guard's, raised once the preview has been shown
+    first_items: list[Item] | None = None  # of the first step's own plan
+
+    @property
+    def single(self) -> bool:
+        """Whether one plan is the whole run, as with Terraform."""
+        (first, *others), course = self.course.steps, self.course
+        return course.final and not (
+            others
+            or course.later
+            or first.taints
+            or first.carried
+            or first.moves
+            or any(loss.population for loss in course.losses)
+        )
+
+
+@dataclass
+class Ledger:
+    """What this run has done in a root."""
+
+    done: set[tuple[str, str]] = field(default_factory=set)  # addresses and actions
+    replaces: list[str] = field(default_factory=list)  # still to do
+    new_hosts: set[str] = field(default_factory=set)
+    empty_hosts: dict[str, str] = field(
+        default_factory=dict
+    )  # rebuilt, with nothing put back yet; with the noun
+    ready: set[Address] = field(default_factory=set)
+    emptied: set[Address] = field(default_factory=set)  # before_destroy has run
+    half_made: set[Address] = field(default_factory=set)  # a create began and did not finish
+    abandoned: set[Address] = field(default_factory=set)  # the same, for a reason other than "already exists"
+    warned: set[str] = field(default_factory=set)
+    retries: list[str] = field(default_factory=list)  # of the current stage, by reason
+    host_changed: bool = False
+    retrying: bool = False  # an apply has failed, and none has succeeded since
+    wrote: bool = False
+
+
+class Root:
+    def __init__(self, session: Session, name: str, settings: RootSettings, flags: Flags) -> None:
+        self.session, self.name, self.settings, self.folder = session, name, settings, settings.path
+        self.record, self.ledger = RootRecord(name), Ledger()
+        self.request, self.approval = Request(), Approval("auto")
+        self.policy = Policy(name)
+        self.selected = True
+        self.peers: Mapping[str, Root] = {name: self}
+        self.needs: set[str] = set()
+        self.reads_state_of: set[str] = set()
+        self.home: tuple[str, Address] | None = None
+        self.lock = threading.RLock()  # for what other roots ask of this one
+        self.round: Round | None = None
+        self.early_probe: Planned | None = None
+        self.saved_probe: Planned | None = None  # the engine's own plan file, as the user gave it
+        self.saved_first: Planned | None = None  # the first stage's plan, from a staged plan file
+        self.previewed: Planned | None = None  # the plan whose diff the preview shows
+        self.failed_plan: Planned | None = None
+        self.waits_for = ""  # why it could not be planned for the preview
+        self.known: State | None = None  # the state as this run last saw it
+        self.outputs: Mapping[str, Output] = {}  # once it has been applied
+        self.scratch = Path(tempfile.mkdtemp(dir=session.scratch))
+        self.engine = Engine(
+            session.binary,
+            session.version,
+            self.folder,
+            root_environment(name, settings, session.environ),
+            flags,
+            self.scratch,
+            _Listener(self),
+        )
+        self.quiet = False  # later plans do not repeat the first one's refresh lines
+
+    @cached_property
+    def topology(self) -> Topology:
+        from tfstage.graph.load import load_graph
+        from tfstage.planner.declared import build_topology
+
+        data_dir = self.engine.env.get("TF_DATA_DIR")
+        tofu = self.session.version().tofu
+        graph = load_graph(self.folder, data_dir=Path(data_dir) if data_dir else None, tofu=tofu)
+        return build_topology(graph, self.session.settings, self.name)
+
+    @cached_property
+    def variables(self) -> dict[str, Node]:
+        nodes = self.topology.graph.nodes.values()
+        return {
+            n.name.removeprefix("var."): n
+            for n in nodes
+            if n.kind is Kind.VARIABLE and n.name.startswith("var.")
+        }
+
+    @property
+    def encrypted(self) -> bool:
+        return self.topology.graph.encrypted or bool(
+            self.engine.env.get("TF_ENCRYPTION") and self.session.version().tofu
+        )
+
+    @property
+    def program(self) -> str:
+        """How a command that the engine takes untouched starts, for this root."""
+        folder = os.path.relpath(self.folder)
+        return "tfstage" if folder == "." else f"tfstage {shlex.quote(f'-chdir={folder}')}"
+
+    @property
+    def tenants(self) -> list["Root"]:
+        return [peer for peer in self.peers.values() if peer.home and peer.home[0] == self.name]
+
+    def next_request(self) -> Request:
+        return self.request._replace(replaces=tuple(self.ledger.replaces))
+
+    def state(self) -> State:
+        if self.known is None:
+            self.known = self.engine.state()
+        return self.known
+
+    def verify(self, stamp: Stamp) -> None:
+        """The lock is released between stages, so someone else may have written the state."""
+        if self.known is not None and stamp != self.known.stamp:
+            raise foreign_write(f"Its serial is {stamp.serial}, and this run left it at {self.known.serial}.")
+
+    def written(self, *, cleanup: bool = False) -> State:
+        """Call after each write of the state, which makes every plan stale."""
+        self.ledger.wrote, self.known = True, None
+        if self.round:
+            self.round.plans.clear()
+        self.known = self.engine.state(cleanup=cleanup)
+        return self.known
+
+    def apply_variables(self, planned: Planned | None = None) -> Sequence[str]:
+        """A plan file holds its variables, except ephemeral ones and those that its own key comes from."""
+        if planned is not None and planned is self.saved_probe:
+            return self.session.options.flags.variables
+        needed = self.encrypted or any(variable.ephemeral for variable in self.variables.values())
+        return self.engine.flags.variables if needed else ()
+
+    def note(self, text: str) -> None:
+        self.session.view.note(self.name, text)
+
+    def warn(self, warnings: Iterable[Diagnostic]) -> None:
+        narrowed = self.request.targets or self.request.excludes
+        self.session.tell(self.name, self.folder, (w for w in warnings if narrowed or not w.about_targeting))
+
+    def warn_of(self, problems: Iterable[Problem]) -> None:
+        """The planner's warnings. Each round repeats those that still hold, and only the first is news."""
+        fresh = [
+            problem for problem in problems if (problem.address or problem.summary) not in self.ledger.warned
+        ]
+        self.ledger.warned |= {problem.address or problem.summary for problem in fresh}
+        self.warn(Diagnostic("warning", problem.summary, problem.detail) for problem in fresh)
+
+    def private_file(self, name: str, content: bytes) -> Path:
+        path = self.scratch / name
+        path.touch(0o600)
+        path.write_bytes(content)
+        return path
+
+
+def foreign_write(evidence: str) -> NeedsPerson:
+    return NeedsPerson(
+        "Someone else changed the state during this run",
+        f"{evidence}\nMake sure that no other run is active, then run the command again.",
+    )
+
+
+class _Listener:
+    def __init__(self, root: Root) -> None:
+        self._root, self._session = root, root.session
+
+    def event(self, event: Event | None) -> None:
+        repeated = (
+            self._root.quiet
+            and event
+            and (event.type.startswith("refresh_") or (event.hook and event.hook.action == "read"))
+        )
+        self._session.view.event(self._root.name, None if repeated else event)
+
+    def idle(self) -> None:
+        self._session.view.idle(self._root.name)
+
+    def command(self, text: str) -> None:
+        if self._session.options.own.verbose:
+            write(
+                2,
+                f"+ {'' if self._root.name == '.' else f'[{self._root.name}] '}{self._session.secrets.mask(text)}\n",
+            )
+
+    def debug(self, line: bytes) -> None:
+        write(2, line.decode(errors="replace") + "\n")

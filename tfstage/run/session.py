@@ -1,0 +1,136 @@
+"""What all roots of one run share."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import astuple
+
+from tfstage.engine.binary import find_engine, mark_call
+from tfstage.engine.client import output_of
+from tfstage.engine.events import Diagnostic, Position, Range
+from tfstage.engine.process import Child, raise_if_interrupted
+from tfstage.engine.version import Version, read_version
+from tfstage.errors import OutOfTime, TfstageError
+from tfstage.report.record import Counts, Problem, RunRecord
+from tfstage.report.stream import Both, Stream
+from tfstage.report.terminal import Terminal
+from tfstage.report.view import Secrets, View, write
+from tfstage.report.words import duration
+from tfstage.run.options import Options
+from tfstage.run.settings import engine_setting, find_settings
+from tfstage.settings.model import Settings
+
+
+class Session:
+    def __init__(self, options: Options, environ: Mapping[str, str], scratch: Path) -> None:
+        self.options, self.environ, self.scratch = options, environ, scratch
+        self.started = time.monotonic()
+        self.record = RunRecord("plan" if options.command == "init" else options.command)
+        self.secrets = Secrets()
+        self.terminal = Terminal(
+            self.secrets,
+            environ,
+            color=options.color,
+            compact=options.compact_warnings,
+            concise=options.concise,
+        )
+        self.view: View = Stream(self.secrets, lambda line: write(1, line)) if options.json else self.terminal
+        self.answers: dict[str, str] = {}  # variables that were asked for
+        self.pending_preview: Callable[[], None] | None = None
+        self.halted = False  # a root has failed, and the others are to start nothing more
+        self._told: set[tuple[str, Diagnostic]] = set()
+
+    def open_json_into(self) -> None:
+        if name := self.options.json_into:
+            descriptor = os.open(self.options.folder / name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+            self.view = Both(self.view, Stream(self.secrets, lambda line: write(descriptor, line)))
+
+    @cached_property
+    def settings(self) -> Settings:
+        return find_settings(self.options.folder, self.options.own.stages)
+
+    @cached_property
+    def binary(self) -> str:
+        return find_engine(engine_setting(self.settings), self.environ)
+
+    def version(self) -> Version:
+        with self.view.lock:
+            return self._version
+
+    @cached_property
+    def version_call(self) -> Child:
+        """Started early, and read when first needed."""
+        argv, folder = [self.binary, "version"], self.options.folder
+        env = {
+            name: value
+            for name, value in self.environ.items()
+            if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))
+        }
+        return Child(argv, folder, mark_call(argv, folder, env | {"CHECKPOINT_DISABLE": "1"}))
+
+    @cached_property
+    def _version(self) -> Version:
+        version = read_version(self.binary, output_of(self.version_call).decode(errors="replace"))
+        self.record.engine = str(version)
+        return version
+
+    @property
+    def wants_diffs(self) -> bool:
+        options = self.options
+        return bool(
+            not options.json or options.own.reports or options.out or self.environ.get("GITHUB_STEP_SUMMARY")
+        )
+
+    def may_start(self, after: float = 0.0) -> None:
+        """Raise if no stage or retry may begin, `after` seconds from now."""
+        raise_if_interrupted()
+        if self.halted:
+            raise Halted
+        limit = self.options.own.max_duration
+        if limit is not None and time.monotonic() + after - self.started > limit:
+            raise OutOfTime(
+                f"--max-duration of {duration(limit)} has passed", "No further stage or retry was started."
+            )
+
+    def count(self, more: Counts) -> None:
+        with self.view.lock:
+            pairs = zip(astuple(self.record.applied), astuple(more), strict=True)
+            self.record.applied = Counts(*(sum(pair) for pair in pairs))
+
+    def flush_preview(self) -> None:
+        show, self.pending_preview = self.pending_preview, None
+        if show:
+            show()
+
+    def tell(self, root: str, folder: Path, diagnostics: Iterable[Diagnostic]) -> None:
+        """Show and record each diagnostic once, although every stage may repeat it."""
+        with self.view.lock:
+            fresh = [d for d in dict.fromkeys(diagnostics) if (root, d) not in self._told]
+            self._told.update((root, diagnostic) for diagnostic in fresh)
+            self.view.diagnostics(root, fresh)
+            self.record.problems += [self._problem(root or ".", folder, diagnostic) for diagnostic in fresh]
+
+    def _problem(self, root: str, folder: Path, diagnostic: Diagnostic) -> Problem:
+        place, mask = diagnostic.range, self.secrets.mask
+        return Problem(
+            "error" if diagnostic.severity == "error" else "warning",
+            mask(diagnostic.summary),
+            mask(diagnostic.detail),
+            diagnostic.address,
+            os.path.relpath(folder / place.filename) if place and place.filename else "",
+            place.start.line if place else 0,
+            root,
+        )
+
+
+class Halted(TfstageError):
+    def __init__(self) -> None:
+        super().__init__("Stopped, because another root failed")
+
+
+def diagnostic_of(error: TfstageError) -> Diagnostic:
+    place = Range(error.file, Position(error.line), Position(error.line)) if error.file else None
+    return Diagnostic("error", error.summary, error.detail, range=place)

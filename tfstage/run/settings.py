@@ -1,0 +1,39 @@
+"""Finds stages.yaml. Most runs have none, and then do not pay for importing its validator."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tfstage.errors import TfstageError
+from tfstage.settings.model import RootSettings, Settings
+
+DEFAULT_NAME = "stages.yaml"
+
+
+def find_settings(folder: Path, named: str = "") -> Settings:
+    if not folder.is_dir():
+        raise TfstageError(f"There is no folder {folder}", "Check the path given to -chdir.")
+    path = folder / (named or DEFAULT_NAME)
+    if named or os.path.lexists(path):
+        from tfstage.settings.load import load_settings
+
+        return load_settings(path)
+    if (misnamed := folder / "stages.yml").exists():
+        raise TfstageError(
+            f"{misnamed} would be ignored", f"Rename it to {DEFAULT_NAME}, or name it with --stages."
+        )
+    return Settings()
+
+
+def engine_setting(settings: Settings) -> str | None:
+    """`binary`, with a relative path taken from the file's folder."""
+    if settings.binary and settings.path and os.sep in settings.binary:
+        return str(settings.path.parent / Path(settings.binary).expanduser())
+    return settings.binary
+
+
+def root_environment(name: str, given: RootSettings, environ: Mapping[str, str]) -> dict[str, str]:
+    env = dict(environ)
+    if name != "." and Path(env.get("TF_DATA_DIR", "")).is_absolute():
+        env["TF_DATA_DIR"] += os.sep + name  # one folder cannot serve several roots
+    return env | dict(given.env) | ({"TF_WORKSPACE": given.workspace} if given.workspace else {})
