@@ -10,14 +10,14 @@ import typer
 from tfstage.cli import runs
 from tfstage.errors import TfstageError
 from tfstage.report.files import ReportTarget, parse_report_target
-from tfstage.run.options import Own
+from tfstage.run.options import DEFAULT_JOBS, Own
 from tfstage.run.settings import find_settings
 from tfstage.settings.durations import parse_duration
 from tfstage.settings.model import OnReplace
 
 # No one-letter option may be declared: typer would find it inside Terraform's flags, as `h` in -refresh.
 app = typer.Typer(
-    help="Runs Terraform or OpenTofu in stages, for a root module that creates a cluster and deploys into it.\n\n"
+    help="Runs Terraform or OpenTofu in stages, for a root module that creates a cluster and fills it.\n\n"
     "Write -chdir=DIR before the command. Any command that is not listed here goes to the engine untouched.",
     add_completion=False,
     rich_markup_mode=None,
@@ -46,7 +46,7 @@ Reports = Annotated[
 @app.command(
     "apply",
     context_settings=_FORWARD,
-    help="Apply in as many stages as the changes need. Takes the flags of `terraform apply`, or a saved plan.",
+    help="Apply in as many stages as it takes. Takes the flags of `terraform apply`, or a saved plan.",
 )
 @app.command(
     "plan",
@@ -71,7 +71,7 @@ def _run(
     report: Reports = None,
     stages: Stages = "",
     root: Roots = None,
-    jobs: Jobs = Own().jobs,
+    jobs: Jobs = DEFAULT_JOBS,
     fail_fast: FailFast = False,
     verbose: Verbose = False,
 ) -> int:
@@ -110,7 +110,7 @@ def _init(
     context: typer.Context,
     stages: Stages = "",
     root: Roots = None,
-    jobs: Jobs = Own().jobs,
+    jobs: Jobs = DEFAULT_JOBS,
     fail_fast: FailFast = False,
     verbose: Verbose = False,
 ) -> int:

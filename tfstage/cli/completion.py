@@ -6,8 +6,8 @@ from tfstage.cli.flags import flags_of
 from tfstage.cli.main import RUNS
 
 _ENGINE_COMMANDS = (
-    "console", "fmt", "force-unlock", "get", "graph", "import", "output", "providers", "state", "taint", "test",
-    "untaint", "validate", "version", "workspace",
+    "console", "fmt", "force-unlock", "get", "graph", "import", "output", "providers", "state", "taint",
+    "test", "untaint", "validate", "version", "workspace",
 )  # fmt: skip
 _BASH = """\
 _tfstage() {{

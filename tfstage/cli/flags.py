@@ -89,7 +89,7 @@ def parse_options(
     if len(operands) > most:
         raise TfstageError(
             "Too many command line arguments",
-            f"{operands[most]!r} is not expected. Flags come before a plan file, and a folder is given with -chdir=DIR.",
+            f"{operands[most]!r} is not expected. Put flags first, and name a folder with -chdir=DIR.",
         )
     for flag in flags:
         if command not in _ONLY_FOR.get(flag.name, (command,)):

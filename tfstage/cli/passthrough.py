@@ -11,7 +11,7 @@ from tfstage.run.settings import DEFAULT_NAME, engine_setting, find_settings
 
 
 def pass_on(words: Sequence[str], folder: Path, stages: str = "") -> NoReturn:
-    """stages.yaml is read only for its `binary`, so a command such as `state push` works while it is broken."""
+    """stages.yaml is read only for its `binary`, so that a fault in it rarely blocks `state push`."""
     file, configured = folder / (stages or DEFAULT_NAME), None
     if (
         not os.environ.get("TFSTAGE_BINARY")

@@ -187,9 +187,9 @@ def _leak_warnings(exits: Exits) -> list[Problem]:
         Problem(
             "warning",
             f"{loss.host} cannot be emptied first",
-            f"No provider connects to it any more, so its contents go with the {loss.noun} and then leave the "
-            "state. Load balancers and volumes that they made may stay behind. To release those, destroy the "
-            "contents with the earlier configuration first.",
+            f"No provider connects to it any more, so its contents go with the {loss.noun} and then leave "
+            "the state. Load balancers and volumes that they made may stay behind. To release those, destroy "
+            "the contents with the earlier configuration first.",
             str(loss.host),
         )
         for loss, how in exits

@@ -27,8 +27,8 @@ def check_stage(topology: Topology, step: Step, items: Sequence[Item], vanished:
     if early := [str(a) for a in touched | set(map(parse_address, vanished)) if a.block in step.deferred]:
         raise NeedsPerson(
             "A stage's plan holds resources that must wait for a later stage",
-            f"{listed(early)}\n\nThe engine sees a dependency that tfstage does not. Apply what those resources "
-            "wait for with -target, then run again.",
+            f"{listed(early)}\n\nThe engine sees a dependency that tfstage does not. Apply what those "
+            "resources wait for with -target, then run again.",
         )
     expected = {
         address_of(item) for item in step.items if item.action in DESTRUCTIVE and not is_deposed(item)

@@ -48,7 +48,7 @@ def doomed_objects(survey: Survey) -> dict[Address, Instance]:
 def forgettable(survey: Survey) -> dict[Address, str]:
     """The contents of hosts that their own providers report as gone, with the reason."""
     stored, homes, landlord = survey.stored, find_homes(survey), survey.landlord
-    found = {}
+    found: dict[Address, str] = {}
     for host in survey.probe.vanished & homes.keys():
         contents = with_inner_contents(homes[host], homes)
         noun = noun_of(host, {stored.provider(instance).type for instance in contents})
@@ -71,7 +71,7 @@ def fatal_errors(survey: Survey) -> list[Diagnostic]:
 
 
 def restoring_course(survey: Survey) -> Course | None:
-    """A kubeconfig file that a new checkout lacks must be written before its provider can destroy anything."""
+    """A kubeconfig file that a new checkout lacks must be written before its provider can work."""
     topology, gone = survey.topology, forgettable(survey)
     used = {survey.stored.provider(i).name for i in survey.stored.objects.values() if i.address not in gone}
     read = {
@@ -159,7 +159,7 @@ def _refuse_unconnected(survey: Survey, contents: Sequence[Instance], housed: se
 
 
 def _the_rest(survey: Survey, rest: Sequence[Address], *, moved: bool) -> list[Step]:
-    """The last plan skips the refresh, which would plan the contents again. So it cannot notice what is gone."""
+    """The last plan cannot refresh, which would plan the contents again. So record first what is gone."""
     vanished = survey.probe.vanished
     items = [Item(text, "delete") for text in sorted(str(a) for a in rest if a not in vanished)]
     last = Step("infrastructure", survey.request._replace(refresh=False, replaces=()), items)

@@ -48,7 +48,7 @@ def exit_of(survey: Survey, loss: Loss, policy: Policy) -> Exit:
 
 
 def reaches_old_host(survey: Survey, contents: Sequence[Instance], inspection: Observation | None) -> bool:
-    """Whether a destroy plan, which takes resources from the state, configures these objects' providers for it.
+    """Whether a destroy plan, which takes resources from the state, points their providers at it.
 
     It does unless a variable, which the state does not remember, decides where a provider connects.
     """

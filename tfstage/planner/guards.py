@@ -44,7 +44,7 @@ def check_losses(survey: Survey, losses: Sequence[Loss], policy: Policy) -> None
         if mode_of(survey, loss, policy) == "refuse":
             raise Refused(
                 f"{loss.host} must not be replaced",
-                f"{_headline(loss)}, and on_replace is refuse. Undo the change, or choose another on_replace.",
+                f"{_headline(loss)}, and on_replace is refuse. Undo the change, or that setting.",
             )
         check_protection(survey.stored, [survey.stored.objects[loss.host], *loss.contents, *loss.blind])
         for tenant in loss.tenants:

@@ -62,7 +62,7 @@ def waiting_root(
     replaces: Collection[str],
 ) -> list[Item]:
     """What is expected of a root that cannot be planned yet. `around` has the lost hosts that it lives in."""
-    graph, found = stored.topology.graph, {}
+    graph, found = stored.topology.graph, dict[Address, Item]()
     for loss, tenant in around:
         found |= {
             i.address: Item(str(i.address), "rerun", f"its work goes with the {loss.noun}")

@@ -150,7 +150,8 @@ def _identity(backend: Backend, folder: Path) -> tuple[str, ...]:
     if kind == "local":
         path = backend.settings.get("path", "terraform.tfstate")
         if workspace != "default":
-            path = f"{backend.settings.get('workspace_dir', 'terraform.tfstate.d')}/{workspace}/terraform.tfstate"
+            parent = backend.settings.get("workspace_dir", "terraform.tfstate.d")
+            path = f"{parent}/{workspace}/terraform.tfstate"
         return kind, os.path.realpath(folder / path)
     keys = _IDENTITY.get(kind, sorted(backend.settings))
     if not keys or any(key not in backend.settings and key not in _OPTIONAL for key in keys):

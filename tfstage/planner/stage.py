@@ -123,7 +123,7 @@ def _volatile(survey: Survey, ready: Sequence[Entry]) -> set[str]:
     for block in graph.downstream(restless) & changing.keys():
         node = graph.nodes[block]
         scripted = node.type in ("null_resource", "terraform_data")
-        # Tags with a timestamp must not hold back a node pool, so other types wait only if nothing needs them.
+        # Tags with a timestamp must not hold back a node pool, so other types wait only if unneeded.
         idle = changing[block].action != "create" and len(graph.downstream([block]) & changing.keys()) == 1
         if (scripted or idle) and is_volatile(survey, block):
             found.add(block)

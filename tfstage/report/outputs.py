@@ -13,10 +13,11 @@ _DECODER = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def render_outputs(outputs: Mapping[str, Output]) -> str:
-    return "\n".join(
-        f"{name} = {'<sensitive>' if output.sensitive else _value(_DECODER.decode(output.value), output.type, '')}"
-        for name, output in sorted(outputs.items())
-    )
+    return "\n".join(f"{name} = {_output(outputs[name])}" for name in sorted(outputs))
+
+
+def _output(output: Output) -> str:
+    return "<sensitive>" if output.sensitive else _value(_DECODER.decode(output.value), output.type, "")
 
 
 def _value(value: Any, kind: Any, indent: str) -> str:

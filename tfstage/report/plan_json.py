@@ -53,7 +53,7 @@ def merged(roots: Mapping[str, Json]) -> Json:
         ]
         values = _objects(plan.get("planned_values", {}).get("root_module", {}))
         modules.append({"address": f"module.{name}", "resources": [_inside(name, found) for found in values]})
-    versions = {
+    versions: Json = {
         key: plan[key]
         for plan in roots.values()
         for key in ("format_version", "terraform_version")

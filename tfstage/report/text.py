@@ -42,7 +42,8 @@ def item_list(items: Sequence[Item]) -> str:
 def plan_line(counts: Counts) -> str:
     imported = f"{counts.imported} to import, " if counts.imported else ""
     forgotten = f", {counts.forgotten} to forget" if counts.forgotten else ""
-    return f"Plan: {imported}{counts.add} to add, {counts.change} to change, {counts.destroy} to destroy{forgotten}."
+    totals = f"{counts.add} to add, {counts.change} to change, {counts.destroy} to destroy"
+    return f"Plan: {imported}{totals}{forgotten}."
 
 
 def result_line(record: RunRecord) -> str:
@@ -70,11 +71,9 @@ def diagnostic_body(diagnostic: Diagnostic) -> str:
     """All that follows the summary, laid out as the engine lays it out."""
     place = [f"  with {diagnostic.address},"] if diagnostic.address else []
     if diagnostic.range:
-        snippet, line = diagnostic.snippet, diagnostic.range.start.line
+        snippet, file, line = diagnostic.snippet, diagnostic.range.filename, diagnostic.range.start.line
         context = f", in {snippet.context}" if snippet and snippet.context else ""
-        place.append(
-            f"  on {diagnostic.range.filename}{f' line {line}' if line else ''}{context}{':' if snippet else ''}"
-        )
+        place.append(f"  on {file}{f' line {line}' if line else ''}{context}{':' if snippet else ''}")
         if snippet:
             place += [
                 f"{snippet.start_line + at:4}: {code}" for at, code in enumerate(snippet.code.split("\n"))

@@ -43,9 +43,7 @@ def back_up(root: Root) -> None:
         ) from None
     root.record.backups.append(os.path.relpath(name))
     restore = shlex.join(["state", "push", "-force", str(FOLDER / Path(name).name)])
-    root.note(
-        f"The state is backed up in {os.path.relpath(name)}\nTo restore it, in the root module run: tfstage {restore}"
-    )
+    root.note(f"The state is backed up in {os.path.relpath(name)}\nTo restore it: {root.program} {restore}")
 
 
 def _encrypted(root: Root, data: bytes) -> bytes:

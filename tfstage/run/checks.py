@@ -40,13 +40,14 @@ def prove(root: Root, doubts: Sequence[Doubt]) -> None:
             f"The {doubt.noun} {doubt.host} does not answer"
             if askable
             else f"Cannot tell whether the {doubt.noun} {doubt.host} answers",
-            f"That does not show that these are gone, so they stay in the state:\n\n{listed(doubt.at_risk)}\n\n"
+            f"These may still exist, so they stay in the state:\n\n{listed(doubt.at_risk)}\n\n"
             f"{advice}\n{way_out(root.peers[doubt.root or root.name], doubt.at_risk)}",
         )
 
 
 def way_out(root: Root, addresses: Iterable[str]) -> str:
-    return f"If you know that they are gone for good, remove them from the state yourself:\n\n  {state_rm(addresses, root.program)}"
+    command = state_rm(addresses, root.program)
+    return f"If you know that they are gone for good, remove them from the state yourself:\n\n  {command}"
 
 
 def await_ready(root: Root, host: Address, check: Check) -> None:

@@ -57,7 +57,7 @@ def run(options: Options, environ: Mapping[str, str], work: Work | None = None) 
     session.view.note(
         "", "This workspace executes remotely and needs no staging, so the engine runs the command itself."
     )
-    process.hand_over([session.binary, *chdir, options.command, *options.engine_words], environ)
+    return process.hand_over([session.binary, *chdir, options.command, *options.engine_words], environ)
 
 
 def adopt(session: Session, roots: list[Root], *, address: str, given_id: str, taint: bool) -> Failures:
@@ -99,7 +99,7 @@ def _plan_and_apply(session: Session, roots: list[Root]) -> Failures:
             save_plan(session, roots)
             session.view.note(
                 "",
-                f'Saved the plan to: {options.out}\n\nTo perform exactly these actions, run:\n    tfstage apply "{options.out}"',
+                f'Saved the plan to: {options.out}\n\nTo apply it, run:\n    tfstage apply "{options.out}"',
             )
         return failures | refusals
     if reviewed and any(map(has_changes, roots)):

@@ -88,8 +88,9 @@ def untaint_survivors(
                     owner.engine.edit_state("untaint", str(instance.address), cleanup=True)
             owner.written(cleanup=True)
     except TfstageError as failure:
+        lines = listed(address for addresses in tainted.values() for address in addresses)
         root.note(
-            f"These may still be tainted, so the next apply replaces them ({failure.summary}):\n{listed(a for addresses in tainted.values() for a in addresses)}"
+            f"These may still be tainted, so the next apply replaces them ({failure.summary}):\n{lines}"
         )
 
 

@@ -121,11 +121,12 @@ def _about_a_host(
     if applying and not known and address in root.ledger.half_made and cause is not Cause.PERMANENT:
         command = _adopt(root, address, None, taint=True)
         yield (
-            f"The create of {address} failed, and the state does not have it. If the cloud shows that it was left "
-            f"behind, adopt it as tainted, so that the next apply replaces it:\n  {command}",
+            f"The create of {address} failed, and the state does not have it. If the cloud shows that "
+            f"it was left behind, adopt it as tainted, and the next apply replaces it:\n  {command}",
             "",
         )
     elif not applying and known and cause in (Cause.PERMANENT, Cause.UNKNOWN):
+        command = _program(root, "taint", str(address))
         inside = [
             str(i.address)
             for i in stored
@@ -134,7 +135,7 @@ def _about_a_host(
             and root.topology.depths.get(i.address.block)
         ]
         yield (
-            f"If the provider rejects a value that is left in the state, `{_program(root, 'taint', str(address))}` makes "
+            f"If the provider rejects a value that is left in the state,\n  {command}\nmakes "
             f"it plan from an empty object, which -replace does not. The next apply then destroys it"
             + (f", and with it:\n{listed(inside)}" if inside else "."),
             "",
@@ -162,7 +163,7 @@ def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
     yield f"Never started: {', '.join(waiting) or 'nothing'}."
     for root in roots:
         for host, noun in root.ledger.empty_hosts.items():
-            yield f"The old {noun} {host} is gone, and the new one is empty or missing until an apply finishes."
+            yield f"The {noun} {host} is now empty or missing, until an apply finishes."
     yield (
         "The state was saved."
         if session.record.state_saved
@@ -171,7 +172,7 @@ def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
 
 
 def _command(session: Session, roots: Sequence[Root], more: Sequence[str] = ()) -> str:
-    """The user's command again, without secrets or replacements that are done, and with those that are due."""
+    """The user's command again, without secrets, and with only the replacements that are still due."""
     options = session.options
     if options.plan_file and (any(root.ledger.wrote for root in roots) or not more):
         words = [

@@ -16,7 +16,7 @@ from tfstage.run.workspace import open_roots
 
 
 def init_roots(session: Session, roots: list[Root]) -> dict[str, TfstageError]:
-    """The selected roots, and those whose state a run of them reads: what they need, and what lives in them."""
+    """The selected roots, and those whose state they read: what they need, and what lives in them."""
     roots += open_roots(session)
     inside = closure(
         (root.name for root in roots if root.selected), {r.name: [t.name for t in r.tenants] for r in roots}

@@ -78,7 +78,7 @@ def judge_probe(root: Root, probe: Planned, *, reviewed: bool = False) -> Round:
         waiting = "\n".join(f"  {why}" for why in deferral.blockers.values())
         raise NeedsPerson(
             "No stage can make progress",
-            f"{waiting}\n\nNothing in the plan would change that. Look for timestamp() or uuid() in what it reads.",
+            f"{waiting}\n\nNo change would end that. Look for timestamp() or uuid() in what it reads.",
         )
     volatile = {address for address, _ in course.awaited if is_volatile(survey, parse_address(address).block)}
     check_progress(course, root.ledger.done, volatile)

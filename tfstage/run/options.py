@@ -9,6 +9,8 @@ from tfstage.settings.model import OnReplace
 
 Command = Literal["plan", "apply", "destroy", "adopt", "init"]
 
+DEFAULT_JOBS = 4
+
 
 class Own(NamedTuple):
     """tfstage's own options, which have two dashes."""
@@ -20,7 +22,7 @@ class Own(NamedTuple):
     allow_replace: tuple[str, ...] = ()
     on_replace: OnReplace | None = None
     adopt: bool = False
-    jobs: int = 4
+    jobs: int = DEFAULT_JOBS
     fail_fast: bool = False
     max_duration: float | None = None
 

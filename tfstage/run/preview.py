@@ -31,7 +31,7 @@ def first_look(root: Root, *, reviewed: bool) -> None:
         if destroying and not root.state().resources:
             root.selected = False  # nothing is left of it
         elif root.session.options.command == "plan" and not destroying:
-            root.waits_for = error.summary.partition('" ')[2].replace("needs", "it needs", 1)
+            root.waits_for = error.summary
         else:
             raise
     except EngineFailed as failure:
@@ -140,7 +140,7 @@ def _waits_for(root: Root) -> str:
         return f"it lives in the {'new' if loss.returns else 'departing'} {loss.noun} {loss.host}"
     for variable, source in root.settings.inputs.items():
         if _may_change(root.peers[source.root], source.output):
-            return f"var.{variable} comes from {source.root}.{source.output}, which is not known until {source.root} is applied"
+            return f"var.{variable} needs {source.root}.{source.output}, which is known only after apply"
     for name in sorted(root.reads_state_of):
         if _may_change(root.peers[name], None):
             return f"it reads the state of {name}, whose outputs are about to change"

@@ -26,7 +26,7 @@ def check_local(root: Root, probe: Planned) -> None:
     raise NeedsPerson(
         "tfstage cannot stage remote runs",
         f"This workspace executes remotely, on HCP Terraform or Terraform Enterprise, and {why}.\n"
-        "Set the workspace's execution mode to local, which keeps the state there, or use the engine with -target.",
+        "Set its execution mode to local, which keeps the state there, or use the engine with -target.",
     )
 
 

@@ -68,10 +68,8 @@ def _retrying(root: Root, attempt: Callable[[], Result]) -> Result:
             Retry(root.name, state.attempt_number, verdict.reason, round(state.upcoming_sleep, 3))
         )
         when = f"in {state.upcoming_sleep:.1f}s" if state.upcoming_sleep else "now"
-        attempts = max(settings.attempts, state.attempt_number + 1)
-        root.note(
-            f"Retrying {when} with a new plan (attempt {state.attempt_number + 1} of {attempts}), because {verdict.reason}."
-        )
+        count = f"{state.attempt_number + 1} of {max(settings.attempts, state.attempt_number + 1)}"
+        root.note(f"Retrying {when} with a new plan (attempt {count}), because {verdict.reason}.")
 
     retry = retry_if_exception(worth_it)  # `judge` counts the attempts
     return Retrying(

@@ -216,10 +216,8 @@ class _Listener:
 
     def command(self, text: str) -> None:
         if self._session.options.own.verbose:
-            write(
-                2,
-                f"+ {'' if self._root.name == '.' else f'[{self._root.name}] '}{self._session.secrets.mask(text)}\n",
-            )
+            where = "" if self._root.name == "." else f"[{self._root.name}] "
+            write(2, f"+ {where}{self._session.secrets.mask(text)}\n")
 
     def debug(self, line: bytes) -> None:
         write(2, line.decode(errors="replace") + "\n")

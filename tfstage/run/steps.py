@@ -9,7 +9,7 @@ from tfstage.engine.request import Request
 from tfstage.errors import Refused, TfstageError
 from tfstage.planner.checks import check_stage
 from tfstage.planner.course import Step
-from tfstage.planner.items import items_of_events, items_of_plan, only_builds
+from tfstage.planner.items import address_of, items_of_events, items_of_plan, only_builds
 from tfstage.planner.reachability import points_elsewhere
 from tfstage.planner.survey import Inventory
 from tfstage.report import diff
@@ -46,7 +46,7 @@ def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:
             before = root.state()
             edits.taint(root, step, tainted)
         planned, items = plan_step(owner, round_, step)
-        stage = Stage(step.name, "planned", items)
+        stage = Stage(_name(owner, step, items), "planned", items)
         announced = _approve(owner, stage, planned, total)
         wait_for_used_hosts(owner, items)
         for host in step.emptied:
@@ -85,9 +85,23 @@ def plan_step(root: Root, round_: Round, step: Step) -> tuple[Planned, list[Item
     return planned, items
 
 
+def _name(root: Root, step: Step, items: Sequence[Item]) -> str:
+    """A later stage keeps the name that the preview gave it."""
+    blocks = {address_of(item).block for item in items}
+    used = {stage.name for stage in root.record.stages if stage.status == "applied"}
+    for stage in root.record.preview if used and step.request and step.request.mode == "normal" else ():
+        if (
+            stage.name not in used
+            and stage.waits_for
+            and not blocks.isdisjoint(address_of(item).block for item in stage.items)
+        ):
+            return stage.name
+    return step.name
+
+
 def _items(root: Root, planned: Planned, expected: Sequence[Item]) -> list[Item]:
     """The events are enough, unless they hold a deletion or a replacement that was not foreseen."""
-    foreseen = {
+    foreseen: dict[tuple[str, str], Item] = {
         (item.address, "replace" if item.action == "rerun" else item.action): item for item in expected
     }
     items = items_of_events(planned.log.changes) if planned.child else items_of_plan(planned.json)

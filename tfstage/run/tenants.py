@@ -63,8 +63,8 @@ def pass_inputs(root: Root) -> None:
         outputs = outputs_of(root.peers[source.root])
         if outputs is None:
             raise NotApplied(
-                f'The root "{root.name}" needs the output {source.output} of "{source.root}", which has no state',
-                f'Apply "{source.root}" first.',
+                f"{source.root}.{source.output} does not exist yet",
+                f'The root "{root.name}" needs that output. Apply "{source.root}" first.',
             )
         output = outputs.get(source.output, Output())  # a null output is not stored
         values[variable] = output.value

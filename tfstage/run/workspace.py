@@ -19,7 +19,7 @@ def open_roots(session: Session, *, probe_early: bool = False) -> list[Root]:
     options, settings = session.options, session.settings
     named = [*options.own.roots, *filter(None, map(root_named_by, options.own.allow_replace))]
     for name in named:
-        if name not in (settings.roots or {".": None}):
+        if name not in (settings.roots or ["."]):
             detail = (
                 suggest(name, settings.roots)
                 if settings.roots
@@ -107,7 +107,7 @@ def _share_variables(session: Session, roots: Sequence[Root]) -> None:
 
 
 def _share_addresses(session: Session, roots: Sequence[Root]) -> None:
-    """An address goes to each root that has it, or with `ROOT:` to that one. -target leaves the other roots out."""
+    """An address goes to each root that has it, or with `ROOT:` to one. -target leaves the rest out."""
     request = session.options.request
 
     def belongs(text: str, root: Root) -> str:
