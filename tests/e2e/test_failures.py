@@ -114,12 +114,13 @@ def test_a_state_that_was_not_saved_stops_everything(project, monkeypatch):
     assert project.log("events") == ["create zone", "create record"]
 
 
-def test_a_listed_error_is_retried_within_the_first_approval(project):
+def test_a_listed_error_is_retried_and_replacing_the_failed_object_is_asked_for(project):
     two_stages(project, logged("flaky", run=FLAKY_ONCE))
     project.write("stages.yaml", retry_settings())
 
-    # The failed object is tainted. Replacing what this run has just half made needs no second yes.
-    output = project.tfstage("apply", *REPORT, stdin="yes\n")
+    # The failed object is tainted, and its replacement was not shown.
+    output = project.tfstage("apply", *REPORT, stdin="yes\nyes\n")
+    assert output.count("Enter a value") == 2
 
     assert project.runs("tries") == 2
     assert sorted(project.log("events")) == ["create flaky", "create record", "create zone"]

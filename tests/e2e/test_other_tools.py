@@ -197,7 +197,7 @@ def test_bash_completes_commands_and_options(project):
     assert "--allow-replace" in project.run(["bash", "-c", complete, "-", "tfstage", "apply", "--allow"])
 
 
-@pytest.mark.parametrize(("shell", "word"), [("zsh", "compdef"), ("fish", "complete")])
+@pytest.mark.parametrize(("shell", "word"), [("zsh", "bashcompinit"), ("fish", "complete")])
 def test_other_shells_get_a_completion_script(project, shell, word):
     output = project.tfstage("completion", shell)
     assert word in output

@@ -56,7 +56,7 @@
   help: *link
 - cause: unknown_keys
   summary: invalid (count|for_each|import|enabled|lifecycle)
-  any: [cannot be determined until apply, known only after apply, not (yet )?known until apply]
+  any: [cannot be determined until apply, known only after apply, "(not|won't be) (yet )?known until (the )?apply"]
   reason: its instances are not known until apply
 - cause: unknown_keys
   any: [depends on values that cannot be determined until apply]
@@ -69,6 +69,7 @@
     - ensure CRDs are installed first
     - cannot select exact GV from REST mapper
   unless: [dial tcp, ': unauthorized', '^unauthorized', provide credentials, 'x509: ']
+  attempts: 2
   reason: the cluster does not know this kind of object
   help: Check apiVersion and kind, and give the resource a depends_on to whatever installs its CRD.
 - cause: permanent

@@ -86,13 +86,14 @@ class _PriorState(Struct):
 
 
 class Plan(Struct):
-    """OpenTofu has no `applyable` or `complete`, and Terraform 1.5 no `errored`, so none of them is read."""
+    """OpenTofu has no `applyable` or `complete`, and Terraform 1.5 no `errored`, so none is required."""
 
     format_version: str = "1.0"
     resource_changes: list[Change] = []
     resource_drift: list[Change] = []
     output_changes: dict[str, Delta] = {}
     variables: dict[str, Variable] = {}
+    complete: bool | None = None  # false if it was targeted
     prior_state: Raw = Raw(b"{}")
 
     def refreshed_values(self) -> dict[str, Raw]:

@@ -13,7 +13,7 @@ from tfstage.planner.guards import loss_warnings
 from tfstage.planner.items import address_of, item_of, items_of_plan
 from tfstage.planner.losses import Loss
 from tfstage.planner.preview import later_stages
-from tfstage.planner.reachability import doubt_about, find_doubts, trusting
+from tfstage.planner.reachability import find_doubts, tenant_doubts
 from tfstage.planner.stage import Selection, lost_triggers, select
 from tfstage.planner.survey import Inventory, Survey
 from tfstage.planner.teardown import drain_steps, forget_step, must_go_first
@@ -49,6 +49,7 @@ def plan_round(survey: Survey, deferral: Deferral, losses: Sequence[Loss], polic
     steps = [*before, *([main] if selection.targets or not deferral.blockers else []), *after]
     earlier = [item for step in steps if not step.root for item in step.items]
     waiting = later_stages(survey, deferral, losses, selection.held, triggered, earlier)
+    awaited = [entry for entry in selection.now if entry[0].block in selection.needed] or selection.now
     return Course(
         steps,
         final=not deferral.blockers,
@@ -56,9 +57,8 @@ def plan_round(survey: Survey, deferral: Deferral, losses: Sequence[Loss], polic
         losses=losses,
         doubts=_doubts(survey, selection, deferral, exits, cleared),
         warnings=[*loss_warnings(losses, policy), *selection.warnings, *_leak_warnings(exits)],
-        awaited=frozenset(
-            (str(a), change.action) for a, change in selection.now if a.block in selection.needed
-        ),
+        awaited=frozenset((str(address), change.action) for address, change in awaited if deferral.blockers),
+        blockers=deferral.blockers,
     )
 
 
@@ -174,12 +174,9 @@ def _doubts(
     at_risk = {address for address in survey.probe.vanished if address.block not in deferral.nodes}
     at_risk |= {address for address, change in selection.now if "delete" in change.change.actions}
     at_risk |= cleared - {i.address for loss, how in exits if how == "forgotten" for i in loss.contents}
-    return find_doubts(survey, at_risk) + [
-        doubt_about(survey.stored, loss.host, tenant.stored, exposed, tenant.root)
-        for loss, how in exits
-        for tenant in loss.tenants
-        if how == "drained" and (exposed := trusting(tenant.stored, tenant.contents))
-    ]
+    drained = [(loss.host, tenant) for loss, how in exits if how == "drained" for tenant in loss.tenants]
+    others = [doubt for host, tenant in drained for doubt in tenant_doubts(survey.stored, host, tenant)]
+    return find_doubts(survey, at_risk) + others
 
 
 def _leak_warnings(exits: Exits) -> list[Problem]:

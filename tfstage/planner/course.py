@@ -24,12 +24,22 @@ class Policy(NamedTuple):
 class Doubt(NamedTuple):
     """Objects that would leave the state although nothing has shown that their host answers."""
 
-    host: str
+    host: Address | str  # or the provider, where the server is managed elsewhere
     noun: str
-    at_risk: tuple[str, ...]
-    endpoints: tuple[str, ...]  # URLs, or tcp://HOST:PORT
-    ready: Check | None
+    endpoints: tuple[str, ...] = ()  # the host's own, of which one must respond
+    ready: Check | None = None
+    at_risk: tuple[str, ...] = ()
+    guesses: tuple[str, ...] = ()  # URLs that its providers read; without endpoints, all must respond
     root: str = ""  # of the objects, if it is another one
+    owner: str = ""  # the host's root, if it is another one
+
+    @property
+    def name(self) -> str:
+        return f"{self.owner}:{self.host}" if self.owner else str(self.host)
+
+    @property
+    def askable(self) -> bool:
+        return bool(self.ready or self.endpoints or self.guesses)
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class Step:
     deferred: frozenset[str] = frozenset()  # blocks that its plan must not hold
     limit: frozenset[Address] | None = None  # all that its plan may touch
     emptied: Sequence[Address] = ()  # hosts whose before_destroy runs first
-    tokens: Sequence[str] = ()  # data sources to read again first
+    tokens: Sequence[str] = ()  # what its providers get their tokens from, to read again first
     lost: Sequence[Loss] = ()  # the hosts that it takes away or brings back
     swept: Mapping[str, int] = field(default_factory=dict)  # how many objects go with each of those
 
@@ -62,3 +72,4 @@ class Course:
     doubts: Sequence[Doubt] = ()
     warnings: Sequence[Problem] = ()
     awaited: frozenset[tuple[str, str]] = frozenset()  # the changes that the later stages wait for
+    blockers: Mapping[str, str] = field(default_factory=dict)  # what waits for them, and why

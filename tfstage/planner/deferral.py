@@ -49,6 +49,13 @@ def defer(survey: Survey, losses: Sequence[Loss]) -> Deferral:
         for instance in loss.contents if loss.unlinked else ():
             provider = stored.provider(instance)
             blockers.setdefault(provider.name, f"{_name(provider)}, no longer connects to {loss.host}")
+    if survey.lingering:  # a retry finishes its stage first, so that node pools still come before charts
+        waited = graph.downstream(survey.lingering)
+        if any(
+            address.block not in waited and change.action != "delete"
+            for address, change in survey.probe.pending
+        ):
+            blockers = {**survey.lingering, **blockers}
     behind = graph.downstream(blockers)
     moving = graph.downstream({address.block for address, _ in survey.probe.pending} - behind)
     located = [

@@ -9,12 +9,13 @@ from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
 from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
+from tfstage.graph.model import Kind
 from tfstage.planner.course import Course, Step
 from tfstage.planner.emptying import reaches_old_host
 from tfstage.planner.hosts import noun_of
 from tfstage.planner.items import address_of
 from tfstage.planner.losses import Tenancy, find_homes, with_inner_contents
-from tfstage.planner.reachability import doubt_about, find_doubts, lives_in, trusting
+from tfstage.planner.reachability import find_doubts, lives_in, tenant_doubts
 from tfstage.planner.stage import moves_outside
 from tfstage.planner.survey import Inventory, Survey
 from tfstage.planner.targets import batches
@@ -55,7 +56,7 @@ def forgettable(survey: Survey) -> dict[Address, str]:
         found |= {instance.address: f"the {noun} {host} is gone" for instance in contents}
     if landlord and landlord.gone:
         inside = (i for i in stored.objects.values() if lives_in(landlord.host, stored.provider(i).type))
-        found |= {instance.address: f"{landlord.name} is gone" for instance in inside}
+        found |= {instance.address: f"{landlord.root}:{landlord.host} is gone" for instance in inside}
     return found
 
 
@@ -63,11 +64,18 @@ def fatal_errors(survey: Survey) -> list[Diagnostic]:
     """Errors about live objects. A destroy plan without a refresh reads no data source and no condition."""
     gone = {str(address) for address in forgettable(survey)}
     objects = {str(address) for address in doomed_objects(survey)} - gone
-    return [
-        error
-        for error in survey.probe.errors
-        if error.address in objects or not (error.address or error.range or gone or survey.probe.refreshed)
-    ]
+
+    def is_fatal(error: Diagnostic) -> bool:
+        if error.address:
+            return error.address in objects
+        if error.range:  # such as a cloud provider without credentials
+            nodes = survey.graph.at(error.range.filename, error.range.start.line)
+            return any(
+                node.kind is Kind.PROVIDER and node.name not in survey.topology.links for node in nodes
+            )
+        return not (gone or survey.probe.refreshed)
+
+    return list(filter(is_fatal, survey.probe.errors))
 
 
 def restoring_course(survey: Survey) -> Course | None:
@@ -103,8 +111,7 @@ def plan_destroy(survey: Survey, tenants: Tenants) -> Course:
                 steps += forget_step(tenant.contents, f"{host} is gone", tenant.root)
                 continue
             steps += drain_steps(tenant.stored, tenant.contents, tenant.stored.objects, root=tenant.root)
-            if exposed := trusting(tenant.stored, tenant.contents):
-                doubts.append(doubt_about(stored, host, tenant.stored, exposed, tenant.root))
+            doubts += tenant_doubts(stored, host, tenant)
     forgotten = [Item(str(address), "forget", why) for address, why in gone.items() if address in doomed]
     steps += [Step("forget", None, forgotten)] if forgotten else []
     live = {a: i for a, i in doomed.items() if a not in gone}

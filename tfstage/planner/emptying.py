@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tfstage.catalog.signatures import Cause, classify
 from tfstage.engine.plan import decode
 from tfstage.engine.state import Instance
 from tfstage.errors import NeedsPerson, Refused
-from tfstage.graph.model import Kind, closure
 from tfstage.planner.course import Policy
 from tfstage.planner.guards import mode_of
 from tfstage.planner.losses import Loss
@@ -59,21 +57,13 @@ def reaches_old_host(survey: Survey, contents: Sequence[Instance], inspection: O
     return inspection is None or any(instance.address in inspection.answered for instance in contents)
 
 
-def is_unconfigured(observation: Observation) -> bool:
-    return any(
-        classify(error.summary, error.detail).cause is Cause.UNCONFIGURED for error in observation.errors
-    )
-
-
 def _switched_off(survey: Survey, provider: str) -> bool:
     """As in `host = var.enabled ? cluster[0].endpoint : null`."""
-    nodes = survey.graph.nodes
-    passing = (Kind.PROVIDER, Kind.LOCAL, Kind.VARIABLE, Kind.OUTPUT)
-    used = closure([provider], {name: node.values for name, node in nodes.items() if node.kind in passing})
+    used = survey.topology.variables_in(provider)
     counting = survey.graph.upstream(host.block for host in survey.topology.links[provider].hosts)
     variables = survey.probe.plan.variables.items()
     return any(
-        f"var.{name}" in used & counting and decode(given.value) in (False, "false", "0")
+        name in used and f"var.{name}" in counting and decode(given.value) in (False, "false", "0")
         for name, given in variables
     )
 

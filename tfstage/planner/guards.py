@@ -124,6 +124,8 @@ def _needs_consent(loss: Loss, policy: Policy) -> bool:
 
 
 def _headline(loss: Loss) -> str:
+    if loss.how == "absent":
+        return f"{loss.host} is a new {loss.noun}, so what the state has in the old one is created again"
     if not loss.live:
         return f"The {loss.noun} {loss.host} no longer exists, and nor does what was in it"
     names = forcing(loss.change) if loss.change else ""

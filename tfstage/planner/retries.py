@@ -26,8 +26,8 @@ def judge(
     """`earlier` has the reason of each retry of this stage so far. One error that is not retried vetoes."""
     tried = Counter(earlier)
     worth = {Cause.TRANSIENT, Cause.LOCKED, Cause.CRASH, Cause.UNAUTHORIZED}
-    if host_changed:  # a new cluster needs time
-        worth.add(Cause.CONNECTION)
+    if host_changed:  # a new cluster needs time, and so does a new CRD
+        worth |= {Cause.CONNECTION, Cause.MISSING_CRD}
     if any(signature.cause not in worth for signature in found):
         return Verdict(False)
     reason = found[0].reason
@@ -38,7 +38,7 @@ def judge(
             return Verdict(False)
         same = len(earlier) if signature.cause is Cause.CRASH else tried[signature.reason]
         if signature.attempts and same + 1 >= signature.attempts:
-            return Verdict(False, exhausted=signature.cause is not Cause.CRASH)
+            return Verdict(False, exhausted=signature.cause is Cause.TRANSIENT)
     if len(earlier) + 1 >= settings.attempts:
         return Verdict(False, exhausted=True)
     return Verdict(True, reason)

@@ -16,7 +16,7 @@ from tfstage.planner.losses import Tenancy, is_blind_node
 from tfstage.planner.reachability import lives_in
 from tfstage.planner.survey import Inventory
 from tfstage.planner.topology import Topology
-from tfstage.settings.model import Settings
+from tfstage.settings.model import RootSettings, Settings
 
 # The settings that name a state. A backend that is not listed is compared by all that it sets.
 _IDENTITY = {
@@ -63,9 +63,8 @@ def relate(settings: Settings, sites: Mapping[str, Site]) -> Relations:
         _check_inputs(settings, name, sites)
         remote = (_identity(backend, site.folder) for backend in site.topology.graph.remote_states.values())
         readers[name] = {owners[identity] for identity in remote if identity in owners} - {name}
-        needs[name] = {*given.needs, *readers[name], *(source.root for source in given.inputs.values())}
+        needs[name] = _stated_needs(given) | readers[name]
         if given.lives_in:
-            needs[name].add(given.lives_in.root)
             homes[name] = given.lives_in.root, _home(settings, name, sites[given.lives_in.root].topology)
     return Relations(_ordered(settings, needs), needs, readers, homes)
 
@@ -86,6 +85,16 @@ def tenancy(root: str, topology: Topology, state: State, host: Address) -> Tenan
     behind = [name for name, link in topology.links.items() if any(h.block in inner for h in link.hosts)]
     contents += [i for i in objects if stored.provider(i).name in behind and i.address.block not in inner]
     return Tenancy(root, stored, contents, blind)
+
+
+def check_order(settings: Settings) -> None:
+    """Finds a cycle that stages.yaml alone shows."""
+    _ordered(settings, {name: _stated_needs(given) for name, given in settings.roots.items()})
+
+
+def _stated_needs(given: RootSettings) -> set[str]:
+    home = [given.lives_in.root] if given.lives_in else []
+    return {*given.needs, *home, *(source.root for source in given.inputs.values())}
 
 
 def _ordered(settings: Settings, needs: Mapping[str, set[str]]) -> list[str]:

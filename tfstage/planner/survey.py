@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec import Raw
+
+from tfstage.catalog.hosts import host_type
 from tfstage.engine.events import Diagnostic, Log
 from tfstage.engine.plan import Change, Plan, decode, dig
 from tfstage.engine.request import Request
@@ -78,6 +81,7 @@ class Inventory:
     topology: Topology
     state: State
     planned_moves: Mapping[Address, Address] = field(default_factory=dict)
+    drift: Mapping[Address, Raw] = field(default_factory=dict)  # hosts as a refresh found them
     _providers: dict[str, Node] = field(default_factory=dict)
 
     @cached_property
@@ -97,6 +101,8 @@ class Inventory:
                     address=self.moves.get(instance.address, instance.address),
                     dependencies=tuple(renamed.get(block, block) for block in instance.dependencies),
                 )
+            if fresh := self.drift.get(instance.address):
+                instance = instance._replace(attributes=fresh)
             found[instance.address] = instance
         return found
 
@@ -122,10 +128,16 @@ class Inventory:
 
     def dependents(self, blocks: Iterable[str]) -> list[Instance]:
         """What the engine destroys before any of these blocks."""
-        wanted = set(blocks)
-        return [
-            instance for instance in self.objects.values() if not wanted.isdisjoint(instance.dependencies)
-        ]
+        found = (instance for block in blocks for instance in self._dependents.get(block, ()))
+        return list({instance.address: instance for instance in found}.values())
+
+    @cached_property
+    def _dependents(self) -> Mapping[str, list[Instance]]:
+        dependents = defaultdict(list)
+        for instance in self.objects.values():
+            for block in instance.dependencies:
+                dependents[block].append(instance)
+        return dependents
 
     @cached_property
     def _instances(self) -> list[Instance]:
@@ -142,7 +154,7 @@ class Inventory:
 class Landlord(NamedTuple):
     """The host, in another root, that a whole root lives in."""
 
-    name: str
+    root: str
     host: Address
     endpoints: tuple[str, ...] = ()
     ready: Check | None = None
@@ -156,6 +168,7 @@ class Survey:
     probe: Observation
     state: State
     landlord: Landlord | None = None
+    lingering: Mapping[str, str] = field(default_factory=dict)  # what waited for a stage that then failed
     lookahead: Observation | None = None  # `-refresh=false`: what the configuration changes behind a deferral
     inspection: Observation | None = None  # `-refresh-only`: the contents as their old host has them
 
@@ -166,7 +179,14 @@ class Survey:
     @cached_property
     def stored(self) -> Inventory:
         moved = {parse_address(c.previous_address): a for a, c in self.probe.pending if c.previous_address}
-        return Inventory(self.topology, self.state, moved)
+        hosts = [
+            c
+            for c in self.probe.plan.resource_drift
+            if c.action == "update" and host_type(parse_address(c.address).type)
+        ]
+        return Inventory(
+            self.topology, self.state, moved, {parse_address(c.address): c.change.after for c in hosts}
+        )
 
     @property
     def narrowed(self) -> bool:

@@ -1,5 +1,6 @@
 """Steps that destroy or forget what is in or on a host, before the host itself goes."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from tfstage.catalog.hosts import host_type, is_controller
@@ -46,7 +47,7 @@ def drain_steps(
                     root,
                     moves=moves_outside(stored.moves.items(), targets) if first else (),
                     limit=limit,
-                    tokens=_data_sources(stored, wave),
+                    tokens=_token_sources(stored, wave),
                 )
             )
             items = []
@@ -73,21 +74,25 @@ def must_go_first(
     """Deferred objects, such as a node pool that waits for a chart, on something that this stage destroys."""
     stored = survey.stored
     inside = {instance.address for loss in losses for instance in loss.contents}
-    found = {}
+    going = defaultdict(list)
     for address, change in now:
-        base = stored.objects.get(address)
-        if not base or change.deposed or "delete" not in change.change.actions:
-            continue
-        known = host_type(address.type)
-        for other in stored.dependents([address.block]):
-            if (
-                other.address.block not in deferred
-                or other.address in inside
-                or not survey.selects(other.address)
-            ):
-                continue
+        if address in stored.objects and not change.deposed and "delete" in change.change.actions:
+            going[address.block].append(stored.objects[address])
+    found = {}
+    for block, bases in going.items():
+        known = host_type(bases[0].address.type)
+        for other in stored.dependents([block]):
+            waits = (
+                other.address.block in deferred
+                and other.address not in inside
+                and survey.selects(other.address)
+            )
             attached = bool(known and other.address.type in known.attached)
-            if (attached or _goes_too(survey, other, base)) and _belongs(stored, other, base):
+            if (
+                waits
+                and (attached or _goes_too(survey, other, bases[0]))
+                and any(_belongs(stored, other, base) for base in bases)
+            ):
                 found[other.address] = other
     return list(found.values())
 
@@ -125,8 +130,9 @@ def _is_controller(instance: Instance) -> bool:
     return any(isinstance(name, str) and is_controller(name) for name in (instance.address.block, *names))
 
 
-def _data_sources(stored: Inventory, contents: Iterable[Instance]) -> list[str]:
+def _token_sources(stored: Inventory, contents: Iterable[Instance]) -> list[str]:
+    """The data sources that their providers read, and the hosts whose stored credentials are out of date."""
     providers = {stored.provider(instance).name for instance in contents}
     reads = (read for provider in sorted(providers) for read in stored.topology.connection(provider))
-    found = (i.address for read in reads if not read.address.managed for i in stored.matching(read.address))
-    return [str(address) for address in dict.fromkeys(found)]
+    found = dict.fromkeys(instance.address for read in reads for instance in stored.matching(read.address))
+    return [str(address) for address in found if not address.managed or address in stored.drift]

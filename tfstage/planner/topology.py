@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfstage.graph.address import Address
-from tfstage.graph.model import Graph, Kind, Node, Place, Read
+from tfstage.graph.model import Graph, Kind, Node, Place, Read, closure
 from tfstage.planner.hosts import find_hosts
 from tfstage.settings.model import HostSettings
 
@@ -87,6 +87,11 @@ class Topology:
                 reads += inner - seen
                 seen |= inner
         return sorted(reads, key=lambda read: (str(read.address), read.attribute or "", read.argument))
+
+    def variables_in(self, provider: str) -> set[str]:
+        """The root's variables that a provider's configuration uses other than through a resource."""
+        edges = {name: node.values for name, node in self.graph.nodes.items() if not node.provider}
+        return {name.removeprefix("var.") for name in closure([provider], edges) if name.startswith("var.")}
 
     def is_host(self, address: Address) -> bool:
         return any(host.matches(address) for host in self.hosts)

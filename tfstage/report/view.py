@@ -1,6 +1,7 @@
 """What a run tells the user, whichever way it is shown."""
 
 import os
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,21 +27,30 @@ class Secrets:
     """Sensitive values that pass through tfstage, and that an engine may not know to be sensitive."""
 
     def __init__(self) -> None:
-        self._texts: list[str] = []
+        self._texts: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
 
     def add(self, value: object) -> None:
         if isinstance(value, str):
             fresh = {part.strip() for part in (value, *value.splitlines())}
             fresh |= {part.replace("\\", "\\\\").replace('"', '\\"') for part in fresh}
-            long = (text for text in fresh if len(text) >= _SHORTEST_SECRET)
-            self._texts = sorted({*self._texts, *long}, key=len, reverse=True)
+            self._texts = self._texts | {text for text in fresh if len(text) >= _SHORTEST_SECRET}
+            self._pattern = None
         for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
             self.add(inner)
 
     def mask(self, text: str) -> str:
-        for secret in self._texts:
-            text = text.replace(secret, "(sensitive value)")
-        return text
+        if not self._texts:
+            return text
+        pattern = self._pattern = self._pattern or re.compile(
+            "|".join(map(_secret, sorted(self._texts, key=len, reverse=True)))
+        )
+        return pattern.sub("(sensitive value)", text)
+
+
+def _secret(text: str) -> str:
+    """A plain word counts only by itself, so that a user named postgres does not hide postgresql_role."""
+    return rf"(?<![\w.]){text}(?!\w|\.\w)" if text.isalpha() else re.escape(text)
 
 
 class View(ABC):

@@ -99,9 +99,11 @@ def _keep_books(root: Root, step: Step, stage: Stage, log: Log, *, last: bool) -
     }
     ledger.replaces = [address for address in ledger.replaces if address not in touched]
     for name, addresses in step.carried.items() if touched else ():
-        other = root.peers[name or root.name].ledger
-        other.replaces += [
-            a for a in addresses if a not in other.replaces and not (not name and a in created)
+        other = root.peers[name or root.name]
+        other.ledger.replaces += [
+            a
+            for a in addresses
+            if other.selected and a not in other.ledger.replaces and not (not name and a in created)
         ]
     half_made = {
         parse_address(a) for (a, action), open_ in log.unfinished.items() if open_ > 0 and action == "create"

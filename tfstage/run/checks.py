@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from tfstage.engine import process
 from tfstage.errors import NeedsPerson, TfstageError
-from tfstage.graph.address import Address
+from tfstage.graph.address import Address, parse_address
 from tfstage.planner.course import Doubt
 from tfstage.report.words import duration, listed, state_rm
 from tfstage.run.root import Root
@@ -24,25 +24,35 @@ class Silent(NeedsPerson):
 def prove(root: Root, doubts: Sequence[Doubt]) -> None:
     """Raise unless each host answers."""
     for doubt in doubts:
-        askable = bool(doubt.ready or doubt.endpoints)
-        if doubt.host in root.ledger.new_hosts and not askable:
-            continue  # this run made it, so it is known to be empty
-        if (doubt.ready and not _failure(root, doubt.ready, _ANSWER_SECONDS)) or any(
-            map(responds, doubt.endpoints)
-        ):
+        owner = root.peers[doubt.owner or root.name]
+        # A host that this run made is known to be empty.
+        if _answers(owner, doubt) if doubt.askable else is_new(root, doubt):
             continue
         advice = (
             "Check that it is running, and that this machine can reach it. Then run the command again."
-            if askable
+            if doubt.askable
             else "tfstage does not know its address. Give it a `ready` check under `hosts` in stages.yaml."
         )
         raise Silent(
-            f"The {doubt.noun} {doubt.host} does not answer"
-            if askable
-            else f"Cannot tell whether the {doubt.noun} {doubt.host} answers",
+            f"The {doubt.noun} {doubt.name} does not answer"
+            if doubt.askable
+            else f"Cannot tell whether the {doubt.noun} {doubt.name} answers",
             f"These may still exist, so they stay in the state:\n\n{listed(doubt.at_risk)}\n\n"
             f"{advice}\n{way_out(root.peers[doubt.root or root.name], doubt.at_risk)}",
         )
+
+
+def is_new(root: Root, doubt: Doubt) -> bool:
+    made = map(parse_address, root.peers[doubt.owner or root.name].ledger.new_hosts)
+    return isinstance(doubt.host, Address) and any(map(doubt.host.matches, made))
+
+
+def _answers(owner: Root, doubt: Doubt) -> bool:
+    if doubt.ready and not _failure(owner, doubt.ready, _ANSWER_SECONDS):
+        return True
+    if doubt.endpoints:
+        return any(map(responds, doubt.endpoints))
+    return bool(doubt.guesses) and all(map(responds, doubt.guesses))
 
 
 def way_out(root: Root, addresses: Iterable[str]) -> str:

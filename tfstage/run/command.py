@@ -1,5 +1,6 @@
 """plan, apply and destroy, from the options to the exit code."""
 
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -54,9 +55,6 @@ def run(options: Options, environ: Mapping[str, str], work: Work | None = None) 
         if failures is not None:
             return _conclude(session, roots, failures)
     chdir = [f"-chdir={options.flags.chdir}"] if options.flags.chdir else []
-    session.view.note(
-        "", "This workspace executes remotely and needs no staging, so the engine runs the command itself."
-    )
     return process.hand_over([session.binary, *chdir, options.command, *options.engine_words], environ)
 
 
@@ -97,9 +95,10 @@ def _plan_and_apply(session: Session, roots: list[Root]) -> Failures:
     if refusals or planning:
         if options.out and not (refusals or failures):
             save_plan(session, roots)
+            hint = f"\n\nTo apply it, run:\n    tfstage apply {shlex.quote(options.out)}"
             session.view.note(
                 "",
-                f'Saved the plan to: {options.out}\n\nTo apply it, run:\n    tfstage apply "{options.out}"',
+                f"Saved the plan to: {options.out}{'' if session.environ.get('TF_IN_AUTOMATION') else hint}",
             )
         return failures | refusals
     if reviewed and any(map(has_changes, roots)):

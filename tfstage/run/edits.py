@@ -42,7 +42,12 @@ def forget(root: Root, addresses: Sequence[str]) -> None:
 
 def taint(root: Root, step: Step, done: dict[str, list[str]]) -> None:
     """`done` gets each address as it is tainted, so that a failure halfway can be undone."""
-    for name, addresses in step.taints.items():
+    # A root that is not in this run has no later stage to carry a -replace to.
+    absent = {
+        name: addresses for name, addresses in step.carried.items() if name and not root.peers[name].selected
+    }
+    for name in dict.fromkeys([*step.taints, *absent]):
+        addresses = [*step.taints.get(name, ()), *absent.get(name, ())]
         owner = root.peers[name or root.name]
         with owner.lock:
             owner.verify(owner.engine.state().stamp)

@@ -22,7 +22,7 @@ from tfstage.planner.reachability import find_doubts
 from tfstage.planner.stage import is_volatile
 from tfstage.planner.survey import Inventory, Observation, Survey
 from tfstage.planner.targets import batches, collapse
-from tfstage.run.checks import prove, way_out
+from tfstage.run.checks import is_new, prove, way_out
 from tfstage.run.probe import observation, run_probe
 from tfstage.run.root import Root, Round
 from tfstage.run.tenants import find_landlord, pass_inputs, tenancies
@@ -32,18 +32,24 @@ def look(root: Root, *, reviewed: bool = False) -> Round:
     """`reviewed`: a person will read the preview, so it is worth a plan that only improves that."""
     pass_inputs(root)
     request = root.next_request()
-    if request.mode == "destroy":
-        found = _look_to_destroy(root, request)
-    else:
-        found = judge_probe(root, run_probe(root, request), reviewed=reviewed)
-    if not found.refusal:
+    for last in (False, True):
+        if request.mode == "destroy":
+            found = _look_to_destroy(root, request)
+        else:
+            found = judge_probe(root, run_probe(root, request), reviewed=reviewed)
+        if found.refusal:
+            break
         prove(root, found.course.doubts)
+        # The host answers now, but may have been silent a moment ago, when its contents seemed to be gone.
+        vanished = found.probe.log.vanished
+        if last or all(vanished.isdisjoint(d.at_risk) or is_new(root, d) for d in found.course.doubts):
+            break
     return found
 
 
 def judge_probe(root: Root, probe: Planned, *, reviewed: bool = False) -> Round:
     request = probe.request
-    if probe.child and is_routine(root.topology, probe.log):
+    if probe.child and not root.ledger.lingering and is_routine(root.topology, probe.log):
         if root.known is not None:
             root.verify(probe.embedded.stamp if probe.embedded else root.engine.state().stamp)
         items = items_of_events(probe.log.changes)
@@ -81,7 +87,17 @@ def judge_probe(root: Root, probe: Planned, *, reviewed: bool = False) -> Round:
             f"{waiting}\n\nNo change would end that. Look for timestamp() or uuid() in what it reads.",
         )
     volatile = {address for address, _ in course.awaited if is_volatile(survey, parse_address(address).block)}
-    check_progress(course, root.ledger.done, volatile)
+    try:
+        check_progress(course, root.ledger.done, volatile)
+    except NeedsPerson as stuck:
+        cured = [
+            e for e in survey.probe.errors if classify(e.summary, e.detail).cause is not Cause.UNCONFIGURED
+        ]
+        if not cured:
+            raise
+        failure = EngineFailed(cured)
+        failure.advice.append(f"{stuck.summary}:\n{stuck.detail}")
+        raise failure from None
     return Round(course, probe, survey, {request: probe} if course.final else {}, lookahead, refusal)
 
 
@@ -93,7 +109,14 @@ def _survey(root: Root, probe: Planned, request: Request) -> Survey:
         root.known = state
     if probe.embedded and probe.child:
         root.verify(probe.embedded.stamp)
-    return Survey(root.topology, request, observation(root, probe), root.known, find_landlord(root))
+    return Survey(
+        root.topology,
+        request,
+        observation(root, probe),
+        root.known,
+        find_landlord(root),
+        root.ledger.lingering,
+    )
 
 
 def _inspect(root: Root, survey: Survey, contents: Sequence[Address]) -> Observation:
@@ -113,7 +136,7 @@ def _look_to_destroy(root: Root, request: Request) -> Round:
     if not staged:
         probe = run_probe(root, request)
         if not any(_is_curable(error) for error in probe.log.errors):
-            return _plain_destroy(root, probe)
+            return plain_destroy(root, probe)
     blind = request._replace(refresh=False)
     probe = run_probe(root, Request("refresh-only") if request.refresh else blind)
     survey = _survey(root, probe, request)
@@ -132,7 +155,7 @@ def _look_to_destroy(root: Root, request: Request) -> Round:
     return found
 
 
-def _plain_destroy(root: Root, probe: Planned) -> Round:
+def plain_destroy(root: Root, probe: Planned) -> Round:
     survey = _survey(root, probe.checked(), probe.request)
     doomed = {address for address, _ in survey.probe.pending} | survey.probe.vanished
     check_protection(

@@ -29,9 +29,11 @@ def converge(root: Root, *, fresh: bool) -> None:
                 ahead = sum(bool(later.items) for later in course.steps[index + 1 :]) + len(course.later)
                 carry_out(root, round_, step, 1 + ahead)
         except EngineFailed as failure:
+            root.ledger.lingering = course.blockers
             if not (root.session.options.own.adopt and adopt_existing(root, failure)):
                 raise
             return False
+        root.ledger.lingering = {}
         return course.final
 
     for _ in range(_MOST_ROUNDS):

@@ -20,7 +20,14 @@ def check_local(root: Root, probe: Planned) -> None:
         return
     options = root.session.options
     dependent = sorted(provider for provider in root.topology.links if root.topology.served.get(provider))
-    if not dependent and root.name == "." and options.command != "adopt":
+    speculative = options.command == "plan" and not options.out  # it is never applied, so it can do no harm
+    if root.name == "." and options.command != "adopt" and (speculative or not dependent):
+        staging = (
+            f"tfstage cannot stage remote runs, and {', '.join(dependent)} may need that" if dependent else ""
+        )
+        root.note(
+            f"This workspace executes remotely, so the engine runs the command itself. {staging}".strip()
+        )
         raise HandOver
     why = f"{', '.join(dependent)} must wait for resources" if dependent else "this run reads each plan"
     raise NeedsPerson(

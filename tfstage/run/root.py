@@ -67,6 +67,7 @@ class Ledger:
     emptied: set[Address] = field(default_factory=set)  # before_destroy has run
     half_made: set[Address] = field(default_factory=set)  # a create began and did not finish
     abandoned: set[Address] = field(default_factory=set)  # the same, for a reason other than "already exists"
+    lingering: Mapping[str, str] = field(default_factory=dict)  # what waits for the stage that failed
     warned: set[str] = field(default_factory=set)
     retries: list[str] = field(default_factory=list)  # of the current stage, by reason
     host_changed: bool = False

@@ -10,12 +10,14 @@ from tfstage.engine.plan import Plan, decode
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.planner.approval import Approval
+from tfstage.planner.destroying import needs_stages
 from tfstage.planner.items import address_of, items_of_plan
-from tfstage.planner.targets import batches, collapse
-from tfstage.report.record import Stage
+from tfstage.planner.replan import request_behind
+from tfstage.planner.survey import Inventory
+from tfstage.report.record import Item, Stage
 from tfstage.report.words import listed
 from tfstage.run.checks import prove
-from tfstage.run.look import judge_probe
+from tfstage.run.look import judge_probe, plain_destroy
 from tfstage.run.planfile import Manifest, SavedRoot
 from tfstage.run.preview import first_look
 from tfstage.run.remote import check_local
@@ -36,19 +38,12 @@ def take_engine_plan(root: Root, path: Path) -> None:
     plan, items = planned.json, items_of_plan(planned.json)
     if planned.embedded and planned.embedded.stamp != root.state().stamp:
         raise Refused("Saved plan is stale", f"The state has changed since it was made. {_AGAIN}")
-    # A new plan, should a token have expired in this one, is held to the same objects and variables.
-    targets = collapse([address_of(item) for item in items], [address_of(item) for item in items])
-    targets += [change.previous_address for change in plan.resource_changes if change.previous_address]
-    only_deletes = bool(items) and all(item.action == "delete" for item in items)
-    replaces = [c.address for c in plan.resource_changes if c.action_reason == "replace_by_request"]
-    fitting = next(batches(targets), ())
-    again = Request(
-        "destroy" if only_deletes else "normal",
-        fitting if len(fitting) == len(targets) else (),
-        replaces=tuple(replaces),
-    )
-    ask_of(root, again)
-    root.round = found = judge_probe(root, planned)
+    stored = {instance.address for instance in root.state().instances() if instance.address.managed}
+    ask_of(root, request_behind(plan, stored))
+    if root.request.mode == "destroy" and not _takes_a_host(root, items):
+        root.round = found = plain_destroy(root, planned)
+    else:
+        root.round = found = judge_probe(root, planned)
     if found.refusal:
         raise found.refusal
     if not found.single:
@@ -56,14 +51,21 @@ def take_engine_plan(root: Root, path: Path) -> None:
             "This plan needs stages, but the engine made it in one",
             f"A provider in it was configured before its connection was known. {_AGAIN}",
         )
-    prove(
-        root,
-        [doubt for doubt in found.course.doubts if doubt.endpoints or doubt.ready or plan.resource_drift],
-    )
+    prove(root, [doubt for doubt in found.course.doubts if doubt.askable or plan.resource_drift])
     root.record.preview = [Stage(found.course.steps[0].name, "planned", items)] if items else []
     _use_planned_variables(root, plan, check=False)
     root.approval = Approval("saved")
     root.approval.grant(items)
+
+
+def _takes_a_host(root: Root, items: Sequence[Item]) -> bool:
+    """Whether a plan that only deletes is no whole destroy, and so must face the guard on hosts."""
+    stored, doomed = Inventory(root.topology, root.state()), {address_of(item) for item in items}
+    return (
+        any(map(root.topology.is_host, doomed))
+        and needs_stages(stored)
+        and not doomed >= stored.objects.keys()
+    )
 
 
 def take_staged_plan(

@@ -3,21 +3,24 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.request import Request
 from tfstage.errors import Refused, TfstageError
 from tfstage.planner.checks import check_stage
 from tfstage.planner.course import Step
+from tfstage.planner.endpoints import points_elsewhere
 from tfstage.planner.items import address_of, items_of_events, items_of_plan, only_builds
-from tfstage.planner.reachability import points_elsewhere
+from tfstage.planner.reachability import find_doubts
 from tfstage.planner.survey import Inventory
+from tfstage.planner.topology import layer_name
 from tfstage.report import diff
 from tfstage.report.record import Counts, Item, Stage
 from tfstage.report.words import listed
 from tfstage.run import edits
 from tfstage.run.apply import apply_plan
-from tfstage.run.checks import before_destroy
+from tfstage.run.checks import before_destroy, prove
 from tfstage.run.probe import observation
 from tfstage.run.prompt import confirm
 from tfstage.run.readiness import wait_for_changed_hosts, wait_for_used_hosts
@@ -42,7 +45,7 @@ def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:
     tainted: dict[str, list[str]] = {}
     before = root.known
     try:
-        if step.taints:
+        if step.taints or step.carried:
             before = root.state()
             edits.taint(root, step, tainted)
         planned, items = plan_step(owner, round_, step)
@@ -82,6 +85,9 @@ def plan_step(root: Root, round_: Round, step: Step) -> tuple[Planned, list[Item
         return planned, list(step.items)
     items = _items(root, planned, step.items)
     check_stage(root.topology, step, items, planned.log.vanished)
+    if round_.survey and not step.root and planned.log.vanished - round_.probe.log.vanished:
+        later = replace(round_.survey, probe=observation(root, planned), inspection=None)
+        prove(root, find_doubts(later, later.probe.vanished))
     return planned, items
 
 
@@ -96,7 +102,7 @@ def _name(root: Root, step: Step, items: Sequence[Item]) -> str:
             and not blocks.isdisjoint(address_of(item).block for item in stage.items)
         ):
             return stage.name
-    return step.name
+    return layer_name(1) if root.home and step.name == layer_name(0) else step.name
 
 
 def _items(root: Root, planned: Planned, expected: Sequence[Item]) -> list[Item]:
@@ -144,12 +150,12 @@ def _announce(root: Root, stage: Stage, planned: Planned | None, total: int, *, 
     if planned and session.pending_preview:
         root.previewed = planned
     session.flush_preview()
-    if not stage.items and (total == 1 or not record.preview):
+    if not stage.items:
         return True
     shown = not again and (planned is root.previewed or (planned is None and not record.stages))
     if planned and session.wants_diffs and stage.items:
         with suppress(TfstageError):  # the apply may be running, and must be followed to its end
-            stage.diff = diff.body(planned.text)
+            stage.diff = diff.body(planned.text, drift=not root.ledger.host_changed and not root.waits_for)
     number = 1 + sum(earlier.status == "applied" for earlier in record.stages if earlier is not stage)
     session.view.stage(root.name, number, number + total - 1, stage, detailed=not shown)
     return True

@@ -6,8 +6,8 @@ from tfstage.engine.events import Output
 from tfstage.engine.plan import decode
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
+from tfstage.planner.endpoints import host_endpoints
 from tfstage.planner.losses import Loss, Tenancy
-from tfstage.planner.reachability import host_endpoints
 from tfstage.planner.roots import tenancy
 from tfstage.planner.survey import Inventory, Landlord
 from tfstage.run.root import Root
@@ -45,7 +45,7 @@ def find_landlord(root: Root) -> Landlord | None:
     survey = owner.round.survey if owner.round and not owner.ledger.wrote else None
     hosts = (survey.stored if survey else Inventory(owner.topology, owner.engine.state())).matching(pattern)
     return Landlord(
-        f"{owner.name}:{pattern}",
+        owner.name,
         pattern,
         tuple(endpoint for host in hosts for endpoint in host_endpoints(host)),
         owner.topology.settings_of(pattern).ready,
