@@ -1,5 +1,7 @@
 """The order in which a cluster and what depends on it go."""
 
+import pytest
+
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, CLUSTER, ELSEWHERE, INGRESS, SETTINGS, STAND_IN
 
@@ -41,14 +43,20 @@ def test_a_drain_frees_load_balancers_before_the_cluster_is_replaced(project):
     assert "leak ingress" in project.cloud.events, "without the flag, nothing is drained"
 
 
-def test_a_cluster_and_its_contents_are_switched_off_in_one_change(project):
+@pytest.mark.parametrize("drained", [True, False], ids=["by try", "by the variable"])
+def test_a_cluster_and_its_contents_are_switched_off_in_one_change(project, drained):
     project.use("stand_in", "app", "ingress")
     for name, label in [("stand_in", "cluster"), ("app", "app"), ("app", "settings"), ("ingress", "ingress")]:
         project.edit(f"{name}.tf", f'"{label}" {{\n', f'"{label}" {{\n  count = var.enabled ? 1 : 0\n')
     for name in ("app.tf", "ingress.tf"):
         project.edit(name, "_v1.app.metadata", "_v1.app[0].metadata")
     project.edit("stand_in.tf", f"{STAND_IN}.output", f"{STAND_IN}[0].output")
-    project.edit("stand_in.tf", "access = {", "access = !var.enabled ? local.nowhere : {")
+    project.edit("stand_in.tf", "access = {", "access = try({" if drained else "access = var.enabled ? {")
+    project.edit(
+        "stand_in.tf",
+        "authority\n  }",
+        f"authority\n  }}{', local.nowhere)' if drained else ' : local.nowhere'}",
+    )
     project.write(
         "switch.tf",
         """
