@@ -68,8 +68,10 @@ def test_a_cluster_and_its_contents_are_switched_off_in_one_change(project, drai
 
     assert "--allow-replace" in project.apply("-var=enabled=false", expect=1)
     assert project.uid(INGRESS)
-    project.apply(ALLOW_STAND_IN, "-var=enabled=false")
+    output = project.apply(ALLOW_STAND_IN, "-var=enabled=false")
 
     assert not project.cloud.clusters
-    assert "leak ingress" not in project.cloud.events
+    # The state does not remember the variable, so a provider that it switches cannot reach the old cluster.
+    assert ("leak ingress" in project.cloud.events) == ("cannot be emptied" in output) == (not drained)
+    assert ("state push" in output) == (not drained)
     assert not project.addresses()
