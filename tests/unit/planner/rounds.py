@@ -1,0 +1,102 @@
+"""Surveys, from recordings or made up, and the round that the planner makes of one."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from tfstage.engine.events import Log, parse_event
+from tfstage.engine.plan import parse_plan
+from tfstage.engine.request import Request
+from tfstage.engine.state import parse_state
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.load import load_graph
+from tfstage.planner.applying import plan_round
+from tfstage.planner.course import Policy
+from tfstage.planner.declared import build_topology
+from tfstage.planner.deferral import defer
+from tfstage.planner.losses import find_losses
+from tfstage.planner.survey import Observation, Survey, observe
+from tfstage.settings.model import Settings
+
+RECORDINGS = Path(__file__).parent / "recordings"
+REPLACE = "delete create"
+
+
+@cache
+def _recording(case):
+    return load_graph(RECORDINGS / case), json.loads((RECORDINGS / case / "engine.json").read_text())
+
+
+def recorded_log(case, name="probe"):
+    log = Log()
+    for event in _recording(case)[1][name]["events"]:
+        log.add(parse_event(json.dumps(event).encode()))
+    return log
+
+
+def recorded(case, probe="probe", *, hosts=None, **request):
+    """`probe` names the recorded plan to start from, and `request` has the user's flags."""
+    graph, found = _recording(case)
+
+    def observed(name):
+        if name not in found:
+            return None
+        return observe(parse_plan(json.dumps(found[name]["plan"]).encode()), recorded_log(case, name))
+
+    return Survey(
+        build_topology(graph, Settings(hosts=hosts or {})),
+        Request(**request),
+        observed(probe),
+        parse_state(json.dumps(found["state"]).encode()),
+        lookahead=observed("lookahead"),
+        inspection=observed("inspection"),
+    )
+
+
+def made_up(topology, stored, actions, *, vanished=(), errors=(), **request):
+    """`stored` lists addresses, or maps them to attributes.
+
+    `actions` has the probe's, such as "delete create". It finds the other objects unchanged.
+    """
+    attributes = stored if isinstance(stored, dict) else {text: {} for text in stored}
+    state = {"resources": [_resource(topology.graph, text, values) for text, values in attributes.items()]}
+    changes = {text: "no-op" for text in stored if text not in vanished} | actions
+    plan = {
+        "resource_changes": [_change(text, words) for text, words in changes.items()],
+        "resource_drift": [_change(text, "delete") for text in vanished],
+    }
+    probe = Observation(parse_plan(json.dumps(plan).encode()), errors, list(stored))
+    return Survey(topology, Request(**request), probe, parse_state(json.dumps(state).encode()))
+
+
+def course_of(survey, **policy):
+    losses = find_losses(survey)
+    deferral = defer(survey, losses)
+    assert not deferral.fatal
+    return plan_round(survey, deferral, losses, Policy(**policy))
+
+
+def actions(stage):
+    """Of a step, or of a stage in the preview."""
+    return {item.address: item.action for item in stage.items}
+
+
+def addresses(instances):
+    return {str(instance.address) for instance in instances}
+
+
+def _change(text, words):
+    return {"address": text, "change": {"actions": words.split()}}
+
+
+def _resource(graph, text, attributes):
+    address = parse_address(text)
+    needs = [name for name in graph.upstream([address.block]) - {address.block} if graph.nodes[name].provider]
+    return {
+        "module": str(Address(address.module)),
+        "mode": "managed",
+        "type": address.type,
+        "name": address.resource.partition(".")[2],
+        "provider": f'provider["example.com/test/{address.type.partition("_")[0]}"]',
+        "instances": [{"index_key": address.key, "dependencies": sorted(needs), "attributes": attributes}],
+    }
