@@ -9,6 +9,7 @@ from tests.lab.install import Unavailable
 from tests.lab.kubernetes import Datacentre
 from tests.lab.postgres import Postgres
 from tests.lab.project import Project
+from tests.lab.roots import deploy_platform
 from tests.lab.tools import Tools
 
 
@@ -76,3 +77,9 @@ def postgres(tools):
     yield start
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def platform(project):
+    """A deployed root "platform" with a folder for a host, and a root "apps" that lives in it."""
+    return deploy_platform(project)

@@ -188,3 +188,26 @@ def test_a_secret_that_the_engine_quotes_in_an_error_is_masked(project):
     output = project.apply("-var=password=planted-7391", *REPORTS, expect=1)
     assert "terraform_data.failing" in output
     assert "planted" not in output + project.read("run.json") + project.read("out/run.md")
+
+
+def test_json_hides_a_sensitive_output_when_nothing_changes(project):
+    project.write(
+        "main.tf",
+        'output "key" {\n value = "hunter2-${terraform_data.a.id}"\n sensitive = true\n}\n' + logged("a"),
+    )
+    project.init()
+    project.apply()
+    assert "hunter2" not in project.apply("-json")
+
+
+def test_a_secret_from_a_file_is_masked_in_a_failed_plan(project):
+    project.write(
+        "main.tf",
+        """
+        variable "key" { sensitive = true }
+        data "external" "check" { program = ["sh", "-c", "echo bad key ${var.key} >&2; exit 1"] }
+    """,
+    )
+    project.write("terraform.tfvars", 'key = "hunter2-secret"')
+    project.init()
+    assert "hunter2" not in project.apply(expect=1)

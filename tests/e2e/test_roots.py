@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.lab.folder import BOOTSTRAP, FILE, FILLED, contents, host_settings
+from tests.lab.folder import BOOTSTRAP, FILE, FILLED, contents
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import (
     PATIENCE_SECONDS,
@@ -22,7 +22,8 @@ from tests.lab.observe import (
     report,
     wait_until,
 )
-from tests.lab.staged import AT_GATE, KEYS, WWW, forget_events, logged, open_gate
+from tests.lab.roots import roots
+from tests.lab.staged import AT_GATE, KEYS, WWW, logged, open_gate
 from tests.lab.wrappers import calls, hold_applies, wrap_engine
 
 EXAMPLE = Path(__file__).parents[2] / "examples/roots"
@@ -37,16 +38,6 @@ variable "network" {{}}
 {logged("apps", "input = var.network")}
 output "network" {{ value = var.network }}
 """
-
-
-def roots(project, modules, **settings):
-    """Write a folder for each root, and stages.yaml with the roots in this order."""
-    for name, text in modules.items():
-        project.write(f"{name}/main.tf", text)
-    listed = {name: {"path": name, **settings.get(name, {})} for name in modules}
-    project.write(
-        "stages.yaml", yaml.safe_dump({"retry": {"delay": "10ms"}, "roots": listed}, sort_keys=False)
-    )
 
 
 def network_and_apps(project):
@@ -199,22 +190,6 @@ def test_a_saved_plan_that_is_stale_in_a_later_root_changes_no_root(project):
 
 
 # A root that lives in another's cluster
-
-
-@pytest.fixture
-def platform(project):
-    project.use("folder", into="platform")
-    project.use("files", into="apps")
-    roots(
-        project,
-        {"platform": "", "apps": ""},
-        platform={"hosts": host_settings(project)},
-        apps={"lives_in": f"platform:{STAND_IN}"},
-    )
-    for name in ("platform", "apps"):
-        project.terraform(f"-chdir={name}", "init")
-        project.terraform(f"-chdir={name}", "apply", "-auto-approve")
-    forget_events(project)
 
 
 @pytest.mark.usefixtures("platform")

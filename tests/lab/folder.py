@@ -31,3 +31,11 @@ def use_folder(project: Project) -> None:
     project.edit("files.tf", "  content ", f"  depends_on = [{STAND_IN}]\n  content ")
     settings = {"retry": {"delay": "10ms"}, "hosts": host_settings(project, providers=["local"])}
     project.write("stages.yaml", json.dumps(settings))
+
+
+def deploy_folder(project, *extra):
+    use_folder(project)
+    project.write("extra.tf", "\n".join(extra))
+    project.init()
+    project.terraform("apply", "-auto-approve")
+    (project.scratch / "events").unlink(missing_ok=True)

@@ -32,6 +32,22 @@ def is_relay(resource_type: str) -> bool:
     return _listed("relays", resource_type)
 
 
+def is_file(resource_type: str) -> bool:
+    """Whether it is a file in the checkout, which the next job of a pipeline will not have."""
+    return resource_type.startswith("local_")
+
+
+def is_attached(resource_type: str) -> bool:
+    return any(resource_type in known.attached for known in _host_types().values())
+
+
+def is_endpoint_argument(argument: str) -> bool:
+    """Whether a provider argument may say where to connect."""
+    return not is_credential_argument(argument) and any(
+        _listed("endpoints", part) for part in argument.split(".")
+    )
+
+
 def is_credential_argument(argument: str) -> bool:
     """Whether a provider argument, such as `kubernetes.exec.args`, says who connects and not where to."""
     return any(_listed("credentials", part) for part in argument.split("."))

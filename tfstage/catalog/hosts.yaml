@@ -155,14 +155,20 @@ relays: [
   "*_secret_v1", "*_secret_version", "*_user", "*_cert", "*_certificate", "*_certificate_validation",
   aws_eip, aws_eip_association, azurerm_public_ip, google_compute_address, google_compute_global_address,
   "*_floating_ip*", "*_floatingip*", "*_reserved_ip*", hcloud_primary_ip, scaleway_instance_ip, "*_record",
-  "*_record_set"]
+  "*_record_set", "*_zone", "*_load_balancer", "*_loadbalancer", aws_lb, aws_alb, aws_elb, azurerm_lb,
+  kubernetes_namespace*]
+
+# Parts of a provider argument's dotted name that may mean the endpoint.
+endpoints: [
+  "*host*", "*url*", "*uri*", "*addr*", "*endpoint*", "*server*", "*config*", "*connection*", "*broker*", "*domain*",
+  "*fqdn*", "*node*", "*cluster*", "*instance*", port, dsn, api, "api_*", ip, "*_ip"]
 
 # Parts of a provider argument's dotted name that mean credentials, not the endpoint.
 credentials: [
   token, "*_token", token_name, password, "*_password", "*_password_wo", passphrase, user, username, "*_username",
   "*_key", "*_key_data", "*_key_id", key, "*_secret", "*certificate*", cert, "*_cert", "*cert_file", clientcert,
   sslrootcert, exec, assume_role*, credentials, "*_credentials", auth, auth_login*, client_auth, "*client_id",
-  "*tenant_id", impersonate_*, azure_login, ssh]
+  "*tenant_id", impersonate_*, azure_login, ssh, bastion_*]
 
 # Resource types whose refresh cannot see that their work is gone, even without a provisioner.
 blind: [ssh_resource, ssh_sensitive_resource, ansible_playbook]

@@ -9,12 +9,12 @@ from typing import cast
 from tfstage.cli.flags import from_environment, parse_options
 from tfstage.engine.request import Flags
 from tfstage.errors import TfstageError
+from tfstage.run.entry import run
 from tfstage.run.options import Command, Options, Own
 
 
 def run_command(command: str, words: Sequence[str], chdir: str, own: Own | None = None) -> int:
     options, _ = parse_options(cast(Command, command), words, os.environ, chdir=chdir, own=own)
-    from tfstage.run.command import run
 
     return run(options._replace(typed=tuple(sys.argv[1:])), os.environ)
 
@@ -25,7 +25,7 @@ def run_adopt(words: Sequence[str], chdir: str, own: Own, *, taint: bool) -> int
         raise TfstageError(
             "adopt needs an address", "For example: tfstage adopt --taint aws_eks_cluster.main main"
         )
-    from tfstage.run.command import adopt, run
+    from tfstage.run.command import adopt
 
     address, given_id = [*operands, ""][:2]
     return run(
@@ -36,7 +36,6 @@ def run_adopt(words: Sequence[str], chdir: str, own: Own, *, taint: bool) -> int
 
 
 def run_init(words: Sequence[str], chdir: str, own: Own) -> int:
-    from tfstage.run.command import run
     from tfstage.run.init import init_roots
 
     words = (*from_environment("init", os.environ), *words)

@@ -1,14 +1,13 @@
 """The engine's commands, for one root module."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
-from tfstage.engine.argv import Option, command_line, redacted
-from tfstage.engine.binary import mark_call
 from tfstage.engine.events import Diagnostic, Event, Log, failure, parse_event
+from tfstage.engine.files import write_private
+from tfstage.engine.launcher import Launcher
 from tfstage.engine.plan import Plan, parse_plan
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.request import Flags, Request
@@ -17,7 +16,6 @@ from tfstage.engine.version import Version
 from tfstage.errors import TfstageError
 
 _PRIVATE = 0o077
-_numbers = itertools.count(1)
 
 
 class EngineFailed(TfstageError):
@@ -40,7 +38,7 @@ class Listener(Protocol):
     def debug(self, line: bytes) -> None: ...
 
 
-class Engine:
+class Engine(Launcher):
     def __init__(
         self,
         binary: str,
@@ -51,38 +49,11 @@ class Engine:
         scratch: Path,
         listener: Listener,
     ) -> None:
-        self.binary, self.version, self.folder, self.flags = binary, version, folder, flags
-        self.scratch, self._listener = scratch, listener
-        self.env = {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}
-        self._state_file = flags.state
-
-    def start(
-        self,
-        command: str,
-        *arguments: str,
-        cleanup: bool = False,
-        umask: int = -1,
-        stdin: bytes | None = None,
-        **options: Option,
-    ) -> Child:
-        argv, cwd = command_line(self.binary, command, *arguments, **options), self.folder
-        if self.flags.chdir:  # passed on, so that path.cwd stays what the engine would make it
-            argv, cwd = [argv[0], f"-chdir={self.flags.chdir}", *argv[1:]], Path()
-        self._listener.command(redacted(argv))
-        return Child(argv, cwd, mark_call(argv, cwd, self.env), cleanup=cleanup, umask=umask, stdin=stdin)
+        super().__init__(binary, folder, env, flags, scratch, listener.command)
+        self.version, self._listener = version, listener
 
     def start_plan(self, request: Request, *extra: str) -> "Planned":
-        file = self.scratch / f"{next(_numbers)}.tfplan"
-        file.touch(0o600)
-        flags = self.flags
-        child = self.start(
-            "plan",
-            *flags.variables, *flags.locking, *flags.walking, *flags.planning, *extra,
-            json=True, input=False, detailed_exitcode=True, out=str(file), state=self._state_file or None,
-            destroy=request.mode == "destroy" or None, refresh_only=request.mode == "refresh-only" or None,
-            refresh=None if request.refresh else False,
-            target=request.targets, exclude=request.excludes, replace=request.replaces,
-        )  # fmt: skip
+        file, child = self.launch_plan(request, *extra)
         return Planned(self, file, request, child)
 
     def plan(self, request: Request, *extra: str) -> "Planned":
@@ -116,22 +87,29 @@ class Engine:
 
     def show(self, file: Path, *, json: bool) -> Child:
         options = ["-json"] if json else ["-no-color", *self.flags.showing]
-        return self.start("show", *options, *self.key_variables(), str(file))
+        child = self.start("show", *options, *self.key_variables(), str(file))
+        if not json:  # it often runs beside an apply, which matters more
+            child.give_way()
+        return child
 
-    def pull(self, *, cleanup: bool = False) -> bytes:
+    def start_pull(self, *, cleanup: bool = False) -> Callable[[], bytes]:
+        """Call the result for the state."""
         if self._state_file:
             path = self.folder / self._state_file
-            return path.read_bytes() if path.is_file() else b""
-        return output_of(self.start("state pull", *self.key_variables(), cleanup=cleanup))
+            data = path.read_bytes() if path.is_file() else b""
+            return lambda: data
+        return partial(output_of, self.start("state pull", *self.key_variables(), cleanup=cleanup))
+
+    def pull(self) -> bytes:
+        return self.start_pull()()
 
     def state(self, *, cleanup: bool = False) -> State:
-        return parse_state(self.pull(cleanup=cleanup))
+        return parse_state(self.start_pull(cleanup=cleanup)())
 
     def edit_state(self, command: str, *arguments: str, cleanup: bool = False) -> None:
-        """Run taint, untaint, state mv, state rm or import. Their own backups are made private."""
+        """Run taint, untaint, state rm or import. Their own backups are made private."""
         if (out := self.flags.state_out) and self._state_file != out:
-            (self.folder / out).touch(0o600)
-            (self.folder / out).write_bytes(self.pull())
+            write_private(self.folder / out, self.pull())
             self._state_file = out
         child = self.start(
             command, *self.flags.locking, *self.key_variables(), *arguments,
@@ -141,12 +119,12 @@ class Engine:
 
     def push(self, state: bytes) -> None:
         """The engine refuses a state of another lineage, or one whose serial has been used meanwhile."""
-        if self._state_file:
-            raise TfstageError(
-                "-state cannot be used here", "Name the state file in a `backend` block instead."
-            )
+        if self._state_file:  # `state push` has no -state
+            self._state_file = self.flags.state_out or self._state_file
+            return write_private(self.folder / self._state_file, state)
         words = (*self.flags.locking, *self.key_variables(), "-")
         output_of(self.start("state push", *words, umask=_PRIVATE, stdin=state))
+        return None
 
     def key_variables(self) -> Sequence[str]:
         """OpenTofu needs variables in every command, for encryption keys and module sources."""

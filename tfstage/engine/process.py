@@ -105,6 +105,10 @@ class Child:
             if self._process.returncode is None:
                 os.kill(self._process.pid, signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
 
+    def give_way(self) -> None:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
+
     def wait(self) -> int:
         code = self._process.wait()
         _running.discard(self)

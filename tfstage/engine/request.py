@@ -1,5 +1,6 @@
 """What to ask of the engine, as values."""
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 Mode = Literal["normal", "destroy", "refresh-only"]
@@ -28,3 +29,9 @@ class Flags(NamedTuple):
     state_out: str = ""
     backup: str = ""
     chdir: str = ""
+
+
+def anchored(word: str, folder: Path) -> str:
+    """A -var or -var-file flag that means in any folder what it means in this one."""
+    flag, _, value = word.partition("=")
+    return f"{flag}={(folder / value).absolute()}" if flag == "-var-file" else word

@@ -1,10 +1,9 @@
 """State JSON, as `state pull` prints it and as a plan file holds it."""
 
-import uuid
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -61,19 +60,21 @@ class State(Struct):
         """Some backends make up a lineage each time that a state which was never written is read."""
         return Stamp(self.lineage, self.serial) if self.serial or self.resources else Stamp()
 
+    def deposed(self) -> Iterator[tuple[Address, str]]:
+        """Objects that a replacement has left to be destroyed, with their keys."""
+        return ((address, one.deposed) for address, _, one in self._objects() if one.deposed)
+
     def instances(self) -> Iterator[Instance]:
+        for address, resource, one in self._objects():
+            if not one.deposed:
+                provider = one.provider or resource.provider
+                yield Instance(address, provider, one.status == "tainted", one.dependencies, one.attributes)
+
+    def _objects(self) -> Iterator[tuple[Address, _Resource, _Instance]]:
         for resource in self.resources:
             module = parse_address(resource.module).module if resource.module else ()
             name = f"{'data.' if resource.mode == 'data' else ''}{resource.type}.{resource.name}"
-            for one in resource.instances:
-                if not one.deposed:
-                    address, provider = (
-                        Address(module, name, one.index_key),
-                        one.provider or resource.provider,
-                    )
-                    yield Instance(
-                        address, provider, one.status == "tainted", one.dependencies, one.attributes
-                    )
+            yield from ((Address(module, name, one.index_key), resource, one) for one in resource.instances)
 
 
 class _Summary(Struct):
@@ -116,36 +117,3 @@ def read_embedded(plan_file: Path) -> Embedded | None:
         return None
     same = (new.outputs, new.resources, new.check_results) == (old.outputs, old.resources, old.check_results)
     return Embedded(Stamp(new.lineage, new.serial), outputs, same and bool(new.lineage))
-
-
-def graft(
-    current: bytes, plan_file: Path, addresses: Collection[Address], tainted: Collection[Address]
-) -> bytes:
-    """The next version of a state: `current`, with these objects as a plan has imported them."""
-    decoder = msgspec.json.Decoder(float_hook=Raw)  # numbers stay as they are written
-    with zipfile.ZipFile(plan_file) as archive:
-        imported = decoder.decode(archive.read("tfstate"))
-    state = decoder.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
-
-    def name(resource: dict[str, Any]) -> str:
-        return ".".join(
-            filter(
-                None,
-                (
-                    resource.get("module"),
-                    "data" * (resource["mode"] == "data"),
-                    resource["type"],
-                    resource["name"],
-                ),
-            )
-        )
-
-    resources = {name(resource): resource for resource in state.get("resources") or ()}
-    for resource in imported["resources"]:
-        for instance in resource["instances"]:
-            address = parse_address(name(resource))._replace(key=instance.get("index_key"))
-            if address in addresses and not instance.get("deposed"):
-                home = resources.setdefault(name(resource), {**resource, "instances": []})
-                home["instances"].append(instance | ({"status": "tainted"} if address in tainted else {}))
-    stamp = {"lineage": state.get("lineage") or str(uuid.uuid4()), "serial": state.get("serial", 0) + 1}
-    return msgspec.json.encode(state | stamp | {"resources": list(resources.values())})

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
-from tfstage.graph.address import Address
+from tfstage.graph.address import Address, parse_address
 from tfstage.planner.course import Course, Doubt, Policy, Step
 from tfstage.planner.deferral import Deferral
 from tfstage.planner.emptying import Exit, exit_of
@@ -16,7 +16,8 @@ from tfstage.planner.preview import later_stages
 from tfstage.planner.reachability import find_doubts, tenant_doubts
 from tfstage.planner.stage import Selection, lost_triggers, select
 from tfstage.planner.survey import Inventory, Survey
-from tfstage.planner.teardown import drain_steps, forget_step, must_go_first
+from tfstage.planner.targets import batches
+from tfstage.planner.teardown import drain_steps, forget_step, must_go_first, with_hooks
 from tfstage.planner.topology import layer_name
 from tfstage.report.record import Item, Problem
 
@@ -73,6 +74,15 @@ def wants_lookahead(survey: Survey, deferral: Deferral, losses: Sequence[Loss], 
     return reviewed or outside or any(not loss.returns for loss in losses)
 
 
+def lookahead_request(survey: Survey, losses: Sequence[Loss]) -> Request:
+    """What goes with a host is planned as replaced, so that what reads it shows its changes too."""
+    lost = (i.address for loss in losses if loss.returns for i in (*loss.blind, *loss.contents))
+    again = next(batches(str(a) for a in lost if a.block in survey.graph.nodes and survey.selects(a)), ())
+    return survey.request._replace(
+        refresh=False, replaces=tuple(dict.fromkeys((*survey.request.replaces, *again)))
+    )
+
+
 def last_stage_name(depths: dict[str, int], items: Sequence[Item]) -> str:
     return layer_name(max((depths.get(address_of(item).block, 0) for item in items), default=0))
 
@@ -94,9 +104,7 @@ def _clearing(survey: Survey, selection: Selection, deferral: Deferral, exits: E
     doomed = [instance for loss in drained for instance in loss.contents]
     doomed += must_go_first(survey, selection.now, deferral.nodes, losses)
     emptying += drain_steps(survey.stored, doomed, _going_anyway(survey, losses))
-    if emptying:
-        emptying[0] = replace(emptying[0], emptied=[loss.host for loss in drained])
-    return steps + emptying
+    return steps + with_hooks(emptying, [loss.host for loss in drained])
 
 
 def _going_anyway(survey: Survey, losses: Sequence[Loss]) -> set[Address]:
@@ -139,7 +147,8 @@ def _with_reruns(
     assert step.request
     blind = {i.address: i for loss in losses for i in loss.blind if i.address not in cleared}
     taints, carried = {"": _taintable(survey.stored, list(blind.values()))}, {"": [str(a) for a in triggered]}
-    carried[""] += _replaceable(survey.stored, list(blind.values()))
+    for address in _replaceable(survey.stored, list(blind.values())):
+        (carried if survey.selects(parse_address(address)) else taints)[""].append(address)
     for loss in losses:
         for tenant in loss.tenants if loss.returns else ():
             taints[tenant.root] = [*taints.get(tenant.root, ()), *_taintable(tenant.stored, tenant.blind)]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
+from tfstage.catalog.hosts import is_file
 from tfstage.graph.address import Address
 from tfstage.planner.items import address_of, is_deposed
 from tfstage.report.record import DESTRUCTIVE, REPLACING, Item
@@ -34,9 +35,9 @@ class Approval:
         self._half_made.discard(address)
         self._shown[str(address)] = {"create"}
 
-    def excess(self, items: Iterable[Item], *, retrying: bool) -> list[Item]:
+    def excess(self, items: Iterable[Item], *, retrying: bool, tearing_down: bool = False) -> list[Item]:
         """The items that need a new approval. -auto-approve covers each stage's first plan."""
-        unshown = [item for item in items if not self._covers(item)]
+        unshown = [item for item in items if not self._covers(item, tearing_down)]
         if self.manner != "auto":
             return unshown
         return [
@@ -46,18 +47,22 @@ class Approval:
             if retrying or address_of(item) in self._adopted
         ]
 
-    def _covers(self, item: Item) -> bool:
+    def _covers(self, item: Item, tearing_down: bool) -> bool:
         address = address_of(item)
         shown = self._shown.get(item.address, set())
         if is_deposed(item):
-            return bool(shown) or not self._shown.get(str(address), set()).isdisjoint(REPLACING)
+            return bool(shown) or not self._shown.get(str(address), set()).isdisjoint(DESTRUCTIVE)
+        if item.action == "delete" and not tearing_down:  # a replacement was meant to come back
+            return "delete" in shown
         if item.action in DESTRUCTIVE:
             return not shown.isdisjoint(DESTRUCTIVE)
         if item.action == "forget":
             return not shown.isdisjoint(("forget", *DESTRUCTIVE))
         in_block = self._blocks.get(address.block, set())
         if item.action == "create":
-            return self.manner != "saved" or not in_block.issubset(("delete", "forget"))
+            return (
+                self.manner != "saved" or is_file(address.type) or not in_block.issubset(("delete", "forget"))
+            )
         if item.action == "update":
             listed = self.manner == "saved" and (bool(shown) or "unknown" in in_block)
             return listed or not shown.isdisjoint(("create", "update", *REPLACING))

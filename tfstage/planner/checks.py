@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from tfstage.engine.events import Log
+from tfstage.engine.plan import Plan
 from tfstage.engine.state import State
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address, parse_address
@@ -47,8 +48,15 @@ def check_progress(course: Course, done: Collection[tuple[str, str]], volatile: 
 
     def repeated(address: str, action: str) -> bool:
         made = (address, "create") in done or (address, "replace") in done
-        return (address, action) in done or (made and (action != "update" or address in volatile))
+        return (address, action) in done or (
+            made and (action in ("create", "replace") or address in volatile)
+        )
 
+    if not course.steps:
+        raise NeedsPerson(
+            "No stage can make progress",
+            f"{listed(course.blockers.values())}\n\nNo change would end that. Look for timestamp().",
+        )
     if course.awaited and all(repeated(*change) for change in course.awaited):
         raise NeedsPerson(
             "A change never settles",
@@ -58,11 +66,24 @@ def check_progress(course: Course, done: Collection[tuple[str, str]], volatile: 
         )
 
 
-def foreign_changes(before: State, after: State, log: Log, own: Collection[Address]) -> list[str]:
+def touched_by(plan: Log | Plan) -> set[Address]:
+    """The addresses at which applying a plan may add, remove or taint an object."""
+    if isinstance(plan, Plan):
+        changes = [change for change in plan.resource_changes if change.pending]
+        texts = [
+            text for c in (*changes, *plan.resource_drift) for text in (c.address, c.previous_address) if text
+        ]
+    else:
+        texts = [
+            *plan.vanished,
+            *(r.addr for c in plan.changes for r in (c.resource, c.previous_resource) if r),
+        ]
+    return set(map(parse_address, texts))
+
+
+def foreign_changes(before: State, after: State, explained: Collection[Address]) -> list[str]:
     """Objects that came, went or were tainted although the applied plan had nothing to do with them."""
     old, new = (
         {(i.address, i.tainted) for i in state.instances() if i.address.managed} for state in (before, after)
     )
-    named = [r.addr for change in log.changes for r in (change.resource, change.previous_resource) if r]
-    explained = {*own, *map(parse_address, (*named, *log.vanished))}
     return sorted({str(address) for address, _ in old ^ new if address not in explained})

@@ -62,6 +62,10 @@ class Step:
     lost: Sequence[Loss] = ()  # the hosts that it takes away or brings back
     swept: Mapping[str, int] = field(default_factory=dict)  # how many objects go with each of those
 
+    @property
+    def tears_down(self) -> bool:
+        return self.request is not None and self.request.mode == "destroy"
+
 
 @dataclass(frozen=True)
 class Course:

@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, is_relay, needs_crd
+from tfstage.catalog.hosts import host_type, needs_crd
 from tfstage.catalog.signatures import Cause, classify
-from tfstage.engine.events import Diagnostic, Log
-from tfstage.engine.plan import Change
+from tfstage.engine.events import Diagnostic
 from tfstage.errors import TfstageError
-from tfstage.graph.address import parse_address
-from tfstage.graph.model import Kind, Node, Read
-from tfstage.planner.hosts import noun_of
-from tfstage.planner.items import only_builds
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.model import Kind, Node
+from tfstage.planner.connections import name_of, unsettled_providers
 from tfstage.planner.losses import Loss
 from tfstage.planner.survey import Survey
-from tfstage.planner.topology import Topology, provider_label
 
 _NEVER_EXPLAINED = (Cause.CONDITION, Cause.LOCKED, Cause.STATE_NOT_SAVED)
 _NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
@@ -28,27 +25,13 @@ class Deferral(NamedTuple):
     fatal: list[Diagnostic]  # errors that no stage cures
 
 
-def is_routine(topology: Topology, log: Log) -> bool:
-    """Whether a probe's events alone show that it can be applied as it is."""
-    if log.errors or log.vanished or not only_builds(log):
-        return False
-    if not log.changes:
-        return True
-    feeding = topology.graph.upstream(topology.links) | {host.block for host in topology.exported}
-    return not any(parse_address(change.resource.addr).block in feeding for change in log.changes)
-
-
 def defer(survey: Survey, losses: Sequence[Loss]) -> Deferral:
     graph, stored = survey.graph, survey.stored
-    blockers = {
-        provider: f"{_name(graph.nodes[provider])}, needs {why}"
-        for provider in survey.topology.links
-        if _in_use(survey, provider) and (why := _unsettled(survey, provider))
-    }
+    blockers = unsettled_providers(survey)
     for loss in losses:
         for instance in loss.contents if loss.unlinked else ():
             provider = stored.provider(instance)
-            blockers.setdefault(provider.name, f"{_name(provider)}, no longer connects to {loss.host}")
+            blockers.setdefault(provider.name, f"{name_of(provider)}, no longer connects to {loss.host}")
     if survey.lingering:  # a retry finishes its stage first, so that node pools still come before charts
         waited = graph.downstream(survey.lingering)
         if any(
@@ -78,62 +61,6 @@ def defer(survey: Survey, losses: Sequence[Loss]) -> Deferral:
         if error not in cured and not _explained(error, cause, nodes, waiting, blind)
     ]
     return Deferral(blockers, waiting, fatal)
-
-
-def _name(node: Node) -> str:
-    label = provider_label(node) if node.kind is Kind.PROVIDER else node.name
-    return f"{label}, {node.place}" if node.place.file else label
-
-
-def _in_use(survey: Survey, provider: str) -> bool:
-    for node in survey.topology.served.get(provider, ()):
-        unplanned = node.kind is not Kind.RESOURCE or survey.probe.errors
-        if survey.probe.in_block(node.name) or (unplanned and survey.selects(parse_address(node.name))):
-            return True
-    return _has_objects(survey, provider)
-
-
-def _has_objects(survey: Survey, provider: str) -> bool:
-    stored = survey.stored
-    return any(
-        stored.provider(i).name == provider and survey.selects(i.address) for i in stored.objects.values()
-    )
-
-
-def _unsettled(survey: Survey, provider: str) -> str:
-    """What the provider waits for, or "" if this plan leaves its connection as it is."""
-    probe, node = survey.probe, survey.graph.nodes[provider]
-    for pattern in survey.topology.links[provider].hosts:
-        noun = noun_of(pattern, [node.type])
-        actions = {change.action for _, change in probe.matching(pattern)}
-        if actions & {"create", "replace"}:
-            return f"the new {noun}"
-        if "delete" in actions or (
-            any(map(pattern.matches, probe.vanished)) and _has_objects(survey, provider)
-        ):
-            return f"the {noun}, which is going"
-    for read in survey.topology.connection(provider):
-        for address, change in probe.matching(read.address):
-            if _disturbs(change, read):
-                return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
-    upstream = survey.graph.upstream([provider])
-    if any(survey.graph.nodes[name].estimated for name in upstream):
-        return next(
-            (
-                f"{address}, which is changed first"
-                for address, _ in probe.pending
-                if address.block in upstream
-            ),
-            "",
-        )
-    return ""
-
-
-def _disturbs(change: Change, read: Read) -> bool:
-    if change.action != "update":
-        return change.action != "no-op"
-    writes_a_file = is_relay(read.address.type) and read.attribute == "filename"
-    return read.attribute is None or writes_a_file or change.alters([read.attribute])
 
 
 def _locate(survey: Survey, error: Diagnostic) -> list[Node]:
@@ -174,32 +101,35 @@ def _cure(
         # The engine gives only the line, which every call of a module shares.
         waiting = [node for node in nodes if waits(node)]
         failed = [node for node in waiting if not probe.in_block(node.name)] or waiting
-        return {node.name: f"{_name(node)}, needs values that are known only after apply" for node in failed}
+        return {
+            node.name: f"{name_of(node)}, needs values that are known only after apply" for node in failed
+        }
     if cause is Cause.MISSING_CRD:
         installs = any(a.type == "helm_release" or needs_crd(a.type) for a, _ in probe.pending)
         return {
-            node.name: f"{_name(node)}, needs its CRD"
-            for node in nodes or _unrefreshed_manifests(survey)
+            node.name: f"{name_of(node)}, needs its CRD"
+            for node in nodes
+            or [graph.nodes[a.block] for a in unrefreshed_manifests(survey) if a.block in graph.nodes]
             if node.name in graph.nodes and (installs or waits(node))
         }
     if cause in _NO_ACCESS:
         providers = {node.provider or node.name for node in nodes} if nodes else set(survey.topology.links)
         gated = [name for name in providers & survey.topology.links.keys() if _gated(survey, name, moving)]
         if gated:
-            return {name: f"{_name(graph.nodes[name])}, needs access that is set up first" for name in gated}
+            return {
+                name: f"{name_of(graph.nodes[name])}, needs access that is set up first" for name in gated
+            }
     return {
-        node.name: f"{_name(node)}, looks up something that is changed first"
+        node.name: f"{name_of(node)}, looks up something that is changed first"
         for node in nodes
         if error.address and node.kind in (Kind.DATA, Kind.EPHEMERAL) and waits(node)
     }
 
 
-def _unrefreshed_manifests(survey: Survey) -> list[Node]:
-    planned, nodes = survey.probe.changes, survey.graph.nodes
-    blocks = {
-        a.block for a in survey.stored.objects if needs_crd(a.type) and a not in planned and survey.selects(a)
-    }
-    return [nodes[block] for block in sorted(blocks) if block in nodes]
+def unrefreshed_manifests(survey: Survey) -> list[Address]:
+    """The suspects for a missing CRD, which the provider reports without an address."""
+    seen = {*survey.probe.changes, *map(parse_address, survey.probe.refreshed)}
+    return [a for a in survey.stored.objects if needs_crd(a.type) and a not in seen and survey.selects(a)]
 
 
 def _gated(survey: Survey, provider: str, moving: set[str]) -> bool:

@@ -1,9 +1,9 @@
 """The course of `destroy`: contents while their host and its nodes still exist, then the rest."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from tfstage.catalog.hosts import is_relay
+from tfstage.catalog.hosts import is_file
+from tfstage.catalog.signatures import Cause, classify
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
@@ -11,19 +11,19 @@ from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import Kind
 from tfstage.planner.course import Course, Step
-from tfstage.planner.emptying import reaches_old_host
+from tfstage.planner.deferral import unrefreshed_manifests
+from tfstage.planner.emptying import is_proved_gone, reaches_old_host, refuse_impostors
+from tfstage.planner.homes import find_homes, with_inner_contents
 from tfstage.planner.hosts import noun_of
-from tfstage.planner.items import address_of
-from tfstage.planner.losses import Tenancy, find_homes, with_inner_contents
+from tfstage.planner.items import address_of, deposed_item
+from tfstage.planner.losses import Tenants
+from tfstage.planner.moves import moves_to_make
 from tfstage.planner.reachability import find_doubts, lives_in, tenant_doubts
-from tfstage.planner.stage import moves_outside
 from tfstage.planner.survey import Inventory, Survey
 from tfstage.planner.targets import batches
-from tfstage.planner.teardown import drain_steps, forget_step
+from tfstage.planner.teardown import drain_steps, forget_step, with_hooks
 from tfstage.report.record import Item, Problem, Stage
 from tfstage.report.words import listed, state_rm
-
-Tenants = Callable[[Address], Sequence[Tenancy]]
 
 
 def needs_stages(stored: Inventory) -> bool:
@@ -52,6 +52,8 @@ def forgettable(survey: Survey) -> dict[Address, str]:
     found: dict[Address, str] = {}
     for host in survey.probe.vanished & homes.keys():
         contents = with_inner_contents(homes[host], homes)
+        if not is_proved_gone(survey, contents, homes):
+            continue
         noun = noun_of(host, {stored.provider(instance).type for instance in contents})
         found |= {instance.address: f"the {noun} {host} is gone" for instance in contents}
     if landlord and landlord.gone:
@@ -73,7 +75,10 @@ def fatal_errors(survey: Survey) -> list[Diagnostic]:
             return any(
                 node.kind is Kind.PROVIDER and node.name not in survey.topology.links for node in nodes
             )
-        return not (gone or survey.probe.refreshed)
+        return not (gone or survey.probe.refreshed) or (
+            classify(error.summary, error.detail).cause is Cause.MISSING_CRD
+            and not objects.isdisjoint(map(str, unrefreshed_manifests(survey)))
+        )
 
     return list(filter(is_fatal, survey.probe.errors))
 
@@ -85,12 +90,12 @@ def restoring_course(survey: Survey) -> Course | None:
     read = {
         r.address.block for provider in used & topology.links.keys() for r in topology.connection(provider)
     }
-    files = sorted((a for a in survey.probe.vanished if a.block in read and is_relay(a.type)), key=str)
+    files = sorted((a for a in survey.probe.vanished if a.block in read and is_file(a.type)), key=str)
     if not files:
         return None
     targets = tuple(map(str, files))
     items = [Item(text, "create", "a provider reads it") for text in targets]
-    moves = moves_outside(survey.stored.moves.items(), targets)
+    moves = moves_to_make(survey.stored.moves, targets)
     rest = [Item(str(address), "delete") for address in doomed_objects(survey)]
     step = Step("connection", Request(targets=targets), items, moves=moves, limit=frozenset(files))
     return Course(
@@ -120,10 +125,7 @@ def plan_destroy(survey: Survey, tenants: Tenants) -> Course:
     steps += drain_steps(stored, contents, doomed)
     done = {address_of(item) for step in steps if not step.root for item in step.items}
     steps += _the_rest(survey, [address for address in live if address not in done], moved=bool(contents))
-    first = next(index for index, step in enumerate(steps) if step.request)
-    steps[first] = replace(
-        steps[first], emptied=[host for host in dict.fromkeys(hosts) if host not in probe.vanished]
-    )
+    steps = with_hooks(steps, [host for host in dict.fromkeys(hosts) if host not in probe.vanished])
     unemptied = [i for host in hosts for i in homes.get(host, ()) if i.address not in doomed]
     return Course(
         steps,
@@ -157,6 +159,8 @@ def _refuse_unconnected(survey: Survey, contents: Sequence[Instance], housed: se
             f"{listed(homeless)}\n\nNothing proves that the host is gone. If it exists, adopt it with "
             f"`tfstage adopt ADDRESS ID`. If you know that it is gone, run:\n\n  {state_rm(homeless)}",
         )
+    if survey.landlord:
+        refuse_impostors(survey.probe, [instance.address for instance in contents])
     if survey.request.refresh and not reaches_old_host(survey, hosted, survey.probe):
         raise NeedsPerson(
             "A provider no longer connects to the host that its objects are in",
@@ -169,12 +173,14 @@ def _the_rest(survey: Survey, rest: Sequence[Address], *, moved: bool) -> list[S
     """The last plan cannot refresh, which would plan the contents again. So record first what is gone."""
     vanished = survey.probe.vanished
     items = [Item(text, "delete") for text in sorted(str(a) for a in rest if a not in vanished)]
+    doomed = doomed_objects(survey)
+    items += [deposed_item(a, key) for a, key in survey.state.deposed() if a in doomed or not survey.narrowed]
     last = Step("infrastructure", survey.request._replace(refresh=False, replaces=()), items)
     if vanished.isdisjoint(rest):
         return [last]
     steps = []
     for targets in batches(map(str, sorted(vanished.intersection(rest), key=str))):
-        moves = () if moved else moves_outside(survey.stored.moves.items(), targets)
+        moves = () if moved else moves_to_make(survey.stored.moves, targets)
         steps.append(
             Step("refresh", Request("refresh-only", targets), [], moves=moves, limit=frozenset(rest))
         )

@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from tfstage.catalog.hosts import host_type, is_credential_argument, is_relay
+from tfstage.catalog.hosts import (
+    host_type,
+    is_attached,
+    is_credential_argument,
+    is_endpoint_argument,
+    is_hosted,
+    is_relay,
+)
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Graph, Kind, Node
 
@@ -17,19 +24,30 @@ def find_hosts(graph: Graph, provider: Node) -> tuple[Address, ...]:
         return node.kind is Kind.RESOURCE and found is not None and provider.type in found.providers
 
     def substantial(node: Node) -> bool:
-        return node.kind is Kind.RESOURCE and not is_relay(node.type)
+        return node.kind is Kind.RESOURCE and not (is_relay(node.type) or is_attached(node.type))
 
     reads = graph.reads(provider.name)
-    endpoint = {read.address for read in reads if not is_credential_argument(read.argument)}
+    endpoint = {read.address for read in reads if is_endpoint_argument(read.argument)}
     everything = {read.address for read in reads}
+    found = _nearest(graph, endpoint, known)
+    if looked_up := [
+        address.block for address in endpoint if not address.managed and host_type(address.type)
+    ]:
+        # A cluster that is looked up is one made here that the look-up waits for, or else it is elsewhere.
+        return tuple(sorted(found or _nearest_awaited(graph, looked_up, known), key=str))
+    relayed = (
+        everything if is_hosted(provider.type) and any(address.managed for address in endpoint) else set()
+    )
     found = (
-        _nearest(graph, endpoint, known)
+        found
         or _nearest(graph, everything, known)
         or _nearest_awaited(graph, [provider.name], known)
-        or _nearest(graph, endpoint, substantial)
+        or _nearest(graph, endpoint, substantial, past_credentials=False)
         or _nearest_awaited(graph, _lookups(graph, endpoint), substantial)
         or _nearest(graph, endpoint, stands_in)
         or _nearest_awaited(graph, _lookups(graph, endpoint), stands_in)
+        or _nearest(graph, relayed, substantial, past_credentials=False)
+        or _nearest_awaited(graph, [address.block for address in relayed & endpoint], substantial)
     )
     return tuple(sorted(found, key=str))
 
@@ -47,7 +65,9 @@ def noun_of(host: Address, provider_types: Iterable[str] = ()) -> str:
     return "cluster" if {"kubernetes", "helm", "kubectl"} & set(provider_types) else "server"
 
 
-def _nearest(graph: Graph, start: set[Address], wanted: Test) -> set[Address]:
+def _nearest(
+    graph: Graph, start: set[Address], wanted: Test, *, past_credentials: bool = True
+) -> set[Address]:
     """On each path of values from `start`, the first resource that is wanted."""
     found, seen, queue = set(), set(start), list(start)
     while queue:
@@ -55,7 +75,11 @@ def _nearest(graph: Graph, start: set[Address], wanted: Test) -> set[Address]:
         if (node := graph.nodes.get(address.block)) and wanted(node):
             found.add(address)
         elif node:
-            fresh = {read.address for read in graph.reads(node.name)} - seen
+            fresh = {
+                read.address
+                for read in graph.reads(node.name)
+                if past_credentials or not is_credential_argument(read.argument)
+            } - seen
             seen |= fresh
             queue += fresh
     return found
@@ -63,7 +87,7 @@ def _nearest(graph: Graph, start: set[Address], wanted: Test) -> set[Address]:
 
 def _nearest_awaited(graph: Graph, start: Iterable[str], wanted: Test) -> set[Address]:
     """The same along every edge, `depends_on` included. These edges do not tell instances apart."""
-    found, seen = set(), set(start)
+    found, seen = set[Address](), set(start)
     queue = list(seen)
     while queue:
         node = graph.nodes[queue.pop()]
@@ -73,7 +97,8 @@ def _nearest_awaited(graph: Graph, start: Iterable[str], wanted: Test) -> set[Ad
         fresh = (node.values | node.waits) - seen - {node.provider}
         seen |= fresh
         queue += fresh
-    return found
+    before = {name for address in found for name in graph.upstream([address.block]) - {address.block}}
+    return {address for address in found if address.block not in before}
 
 
 def _lookups(graph: Graph, addresses: set[Address]) -> list[str]:

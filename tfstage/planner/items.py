@@ -32,8 +32,12 @@ _REASONS = {
 def item_of(change: Change) -> Item:
     imported = change.change.importing is not None
     action = _ACTIONS.get(change.action) or ("import" if imported else "move")
-    address = f"{change.address}{_DEPOSED}{change.deposed})" if change.deposed else change.address
+    address = deposed_item(change.address, change.deposed).address if change.deposed else change.address
     return Item(address, action, reason_of(change), imported)
+
+
+def deposed_item(address: Address | str, key: str) -> Item:
+    return Item(f"{address}{_DEPOSED}{key})", "delete")
 
 
 def items_of_plan(plan: Plan) -> list[Item]:

@@ -1,23 +1,17 @@
 """Which hosts a plan loses, and what goes with each."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from tfstage.catalog.hosts import host_type, is_blind
+from tfstage.catalog.hosts import is_blind
 from tfstage.engine.plan import Change
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Node
+from tfstage.planner.connections import unsettled_providers
+from tfstage.planner.homes import Homes, How, fate, find_homes, former_homes, with_inner_contents
 from tfstage.planner.hosts import noun_of
 from tfstage.planner.survey import Inventory, Survey
-
-How = Literal["replaced", "deleted", "gone", "absent"]
-Homes = Mapping[Address, list[Instance]]
-
-_PROVIDER_KEY = re.compile(r'"\]\.[\w-]+(\[.*\])$')
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,9 @@ class Tenancy:
     stored: Inventory
     contents: Sequence[Instance]
     blind: Sequence[Instance]
+
+
+Tenants = Callable[[Address], Sequence[Tenancy]]
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,14 @@ class Loss:
         return len(self.contents) + sum(len(tenant.contents) for tenant in self.tenants)
 
 
-def find_losses(survey: Survey) -> list[Loss]:
-    homes, former = find_homes(survey), _former_homes(survey)
+def find_losses(survey: Survey, tenants: Tenants = lambda _: ()) -> list[Loss]:
+    homes, former = find_homes(survey), former_homes(survey)
+    blind_spots = survey.graph.downstream(unsettled_providers(survey))
     losses = []
     for host in dict.fromkeys([*_host_instances(survey), *former]):
-        if not (how := _fate(survey, host)):
+        stored = survey.stored.objects.get(host)
+        # A chart that is a host looks deleted to an unconfigured provider. A later round will tell.
+        if not (how := fate(survey, host)) or (stored and survey.stored.provider(stored).name in blind_spots):
             continue
         contents = with_inner_contents([*homes.get(host, ()), *former.get(host, ())], homes)
         providers = {survey.stored.provider(instance).name: instance for instance in contents}
@@ -68,51 +68,15 @@ def find_losses(survey: Survey) -> list[Loss]:
             returns=survey.probe.action(host) in ("create", "replace")
             or _has_successor(survey, host, providers),
             unlinked=host in former,
+            tenants=tenants(host),
         )
         losses.append(replace(loss, blind=_blind(survey, loss, homes)))
-    return losses
-
-
-def find_homes(survey: Survey) -> Homes:
-    """The contents of each host instance. Where the state has no host, the one to be created has them."""
-    homes: dict[Address, list[Instance]] = defaultdict(list)
-    for (provider, key), contents in _by_provider(survey.stored).items():
-        link = survey.topology.links.get(provider)
-        patterns = link.hosts if link else ()
-        stored = [instance.address for pattern in patterns for instance in survey.stored.matching(pattern)]
-        new = [a for pattern in patterns for a, c in survey.probe.matching(pattern) if c.action == "create"]
-        if keyed := [host for host in (*stored, *new) if key is not None and key in host.keys]:
-            stored, new = [h for h in stored if h in keyed], [h for h in new if h in keyed]
-        # Replacing one of several machines loses no cluster.
-        survivors = [host for host in stored if not host_type(host.type) and not _fate(survey, host)]
-        for host in survivors or stored or new:
-            homes[host] += contents
-    return homes
-
-
-def with_inner_contents(contents: Iterable[Instance], homes: Homes) -> list[Instance]:
-    """These, and all that lives in those of them that are hosts too."""
-    found = {instance.address: instance for instance in contents}
-    queue = [address for address in found if address in homes]
-    while queue:
-        for inner in homes.get(queue.pop(), ()):
-            if inner.address not in found:
-                found[inner.address] = inner
-                queue.append(inner.address)
-    return list(found.values())
+    renamed = {old.host: old for loss in losses for old in _predecessors(survey, loss, losses)}
+    return [*(loss for loss in losses if loss.host not in renamed), *renamed.values()]
 
 
 def is_blind_node(node: Node) -> bool:
     return is_blind(node.type) or (node.provisioned and node.type in ("null_resource", "terraform_data"))
-
-
-def _fate(survey: Survey, host: Address) -> How | None:
-    action = survey.probe.action(host)
-    if host in survey.probe.vanished:
-        return "gone"
-    if action == "create":
-        return "absent"
-    return "replaced" if action == "replace" else "deleted" if action == "delete" else None
 
 
 def _host_instances(survey: Survey) -> Iterable[Address]:
@@ -121,39 +85,29 @@ def _host_instances(survey: Survey) -> Iterable[Address]:
         yield from (address for address, _ in survey.probe.matching(pattern))
 
 
-def _by_provider(stored: Inventory) -> dict[tuple[str, int | str | None], list[Instance]]:
-    """By provider node and, for OpenTofu's provider for_each, the provider's key."""
-    groups = defaultdict(list)
-    for instance in stored.objects.values():
-        keyed = _PROVIDER_KEY.search(instance.provider)
-        key = parse_address(f"a.b{keyed[1]}").key if keyed else None
-        groups[stored.provider(instance).name, key].append(instance)
-    return groups
+def _predecessors(survey: Survey, new: Loss, losses: Sequence[Loss]) -> list[Loss]:
+    """A new host that already has contents is a renamed one, if the plan deletes another of its type.
 
-
-def _former_homes(survey: Survey) -> Homes:
-    """Contents of hosts that were renamed or removed, which only the state still connects to them."""
-    topology, stored = survey.topology, survey.stored
-    deleted = [a for a, change in survey.probe.pending if change.action == "delete" and not change.deposed]
-    types = {host.type for host in topology.hosts}
-    homes = defaultdict(list)
-    for host in (*deleted, *survey.probe.vanished):
-        known = host_type(host.type)
-        if not (known or host.type in types):
-            continue
-        for instance in stored.dependents([host.block]):
-            provider = stored.provider(instance)
-            patterns = link.hosts if (link := topology.links.get(provider.name)) else ()
-            if any(
-                p.matches(host) or (p.block in instance.dependencies and stored.matching(p)) for p in patterns
-            ):
-                continue
-            compatible = (
-                provider.type in known.providers if known else host.type in {p.type for p in patterns}
-            )
-            if compatible and (patterns or instance.address not in survey.probe.answered):
-                homes[host].append(instance)
-    return homes
+    This finds those that the state does not connect: contents in another root, or linked only by stages.yaml.
+    """
+    deleted = (
+        [
+            (a, c)
+            for a, c in survey.probe.pending
+            if c.action == "delete" and not c.deposed and a.type == new.host.type
+        ]
+        if new.how == "absent" and new.population
+        else []
+    )
+    known = {loss.host: loss for loss in losses if loss.population}
+    if found := [known[address] for address, _ in deleted if address in known and known[address].unlinked]:
+        return [replace(loss, tenants=loss.tenants or new.tenants) for loss in found]
+    return [
+        replace(new, host=address, how="deleted", change=change, unlinked=True)
+        for address, change in deleted
+        if address not in known
+        and (address.block == new.host.block or address.block not in survey.graph.nodes)
+    ]
 
 
 def _has_successor(survey: Survey, host: Address, providers: Iterable[str]) -> bool:

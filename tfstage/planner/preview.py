@@ -10,7 +10,7 @@ from tfstage.planner.deferral import Deferral
 from tfstage.planner.items import address_of, item_of
 from tfstage.planner.losses import Loss, Tenancy
 from tfstage.planner.stage import Entry
-from tfstage.planner.survey import Inventory, Survey
+from tfstage.planner.survey import Inventory, Survey, attribute
 from tfstage.planner.topology import layer_name
 from tfstage.report.record import Item, Stage
 
@@ -28,9 +28,7 @@ def later_stages(
     graph, depths = survey.graph, survey.topology.depths
     coming = {address_of(item).block for item in items if item.action in ("create", "recreate")}
     installers = [block for block in coming if parse_address(block).type == "helm_release"]
-    manifests = [
-        b for b in graph.downstream(installers) & coming if parse_address(b).type == "kubernetes_manifest"
-    ]
+    manifests = [b for b in graph.downstream(installers) & coming if _may_be_custom(survey, b)]
     after_crds = graph.downstream(manifests)
     first = min((depths.get(name, 0) for name in deferral.blockers), default=0)
     groups = defaultdict(list)
@@ -77,7 +75,12 @@ def waiting_root(
             found[instance.address] = item
     for item in earlier:
         found.pop(address := address_of(item), None)
-        if selected and item.action == "delete" and address.block in graph.nodes:
+        if (
+            selected
+            and item.action == "delete"
+            and address.block in graph.nodes
+            and all(loss.returns for loss, _ in around)
+        ):
             found[address] = Item(item.address, "create")
     known = {address.block for address in found}
     unknown = [name for name in stored.topology.resources if selected and name not in known]
@@ -88,7 +91,7 @@ def _unplanned(stored: Inventory, blocks: Sequence[str]) -> list[Item]:
     """An item for each block, where nothing but the files and the state's block names is known."""
     graph = stored.topology.graph
     return [
-        Item(name, "create" if not stored.in_block(name) and _single(graph, name) else "unknown")
+        Item(name, "create" if not stored.in_block(name) and is_single(graph, name) else "unknown")
         for name in blocks
     ]
 
@@ -97,6 +100,17 @@ def is_leaving(survey: Survey, address: Address) -> bool:
     """Whether the configuration no longer has an object."""
     intent = survey.intent(address)
     return address.block not in survey.graph.nodes or bool(intent and intent.action in ("delete", "forget"))
+
+
+def _may_be_custom(survey: Survey, block: str) -> bool:
+    """Whether it is a manifest that cannot be planned without a CRD, as far as its apiVersion is known."""
+    stored = (attribute(instance, "manifest.value.apiVersion") for instance in survey.stored.in_block(block))
+    versions = [survey.graph.literals(block).get("manifest.apiVersion"), *stored]
+    groups = {version.rpartition("/")[0] for version in versions if isinstance(version, str)}
+    built_in = bool(groups) and all(
+        "." not in g or (g.endswith(".k8s.io") and "gateway" not in g) for g in groups
+    )
+    return parse_address(block).type == "kubernetes_manifest" and not built_in
 
 
 def _expected(
@@ -177,7 +191,10 @@ def _foregone(graph: Graph, instance: Instance, replaces: Collection[str]) -> It
     return None
 
 
-def _single(graph: Graph, block: str) -> bool:
+def is_single(graph: Graph, block: str) -> bool:
+    """Whether the configuration has exactly one instance of a block, whatever the variables are."""
     path = parse_address(block).module
     owners = [block, *(Address(path[: depth + 1]).block for depth in range(len(path)))]
-    return not any(graph.nodes[name].repetition for name in owners if name in graph.nodes)
+    return block in graph.nodes and not any(
+        graph.nodes[name].repetition for name in owners if name in graph.nodes
+    )

@@ -8,8 +8,9 @@ from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.course import Doubt
 from tfstage.planner.endpoints import host_endpoints, provider_endpoints
+from tfstage.planner.homes import find_homes
 from tfstage.planner.hosts import noun_of
-from tfstage.planner.losses import Tenancy, find_homes
+from tfstage.planner.losses import Tenancy
 from tfstage.planner.survey import Inventory, Survey
 from tfstage.planner.topology import provider_label
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, is_relay
+from tfstage.catalog.hosts import host_type, is_blind, is_file, is_hosted, is_relay
 from tfstage.engine.state import State
 from tfstage.graph.address import Address
 from tfstage.graph.model import Backend, Kind
@@ -73,18 +73,23 @@ def tenancy(root: str, topology: Topology, state: State, host: Address) -> Tenan
     """What a root that lives in a host has in it."""
     stored, nodes = Inventory(topology, state), topology.graph.nodes
     objects = list(stored.objects.values())
-    contents = [i for i in objects if lives_in(host, stored.provider(i).type)]
+    contents = [i for i in objects if is_inside(host, i.address, stored.provider(i).type)]
     blind = [i for i in objects if (node := nodes.get(i.address.block)) and is_blind_node(node)]
-    if not host_type(host.type):  # nothing is known about the host, so everything of substance is in it
-        contents = [
-            i
-            for i in objects
-            if i not in blind and (i.address.type.startswith("local_") or not is_relay(i.address.type))
-        ]
     inner = {i.address.block for i in contents}
     behind = [name for name, link in topology.links.items() if any(h.block in inner for h in link.hosts)]
     contents += [i for i in objects if stored.provider(i).name in behind and i.address.block not in inner]
     return Tenancy(root, stored, contents, blind)
+
+
+def is_inside(host: Address, address: Address, provider_type: str) -> bool:
+    """For an object of a root that lives in a host. Of an unknown host, all that has substance counts."""
+    if host_type(host.type):
+        return lives_in(host, provider_type)
+    return (
+        is_hosted(provider_type)
+        or is_file(address.type)
+        or not (is_relay(address.type) or is_blind(address.type))
+    )
 
 
 def check_order(settings: Settings) -> None:

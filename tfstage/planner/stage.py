@@ -1,14 +1,14 @@
 """The next targeted stage: all that is not deferred, less what -target would get wrong."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfstage.engine.plan import Change
-from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, Trigger
 from tfstage.planner.deferral import Deferral
 from tfstage.planner.losses import Loss
+from tfstage.planner.moves import moves_to_make
 from tfstage.planner.survey import Survey
 from tfstage.planner.targets import batches, collapse
 from tfstage.report.record import Problem
@@ -20,7 +20,7 @@ class Selection(NamedTuple):
     now: list[Entry]
     held: list[Entry]  # could be planned, but belongs in a later stage
     targets: tuple[str, ...]
-    moves: list[tuple[Address, Address]]  # the pending moves that the targets leave out
+    moves: list[tuple[Address, Address]]  # to make before the plan
     needed: set[str]  # the blocks that deferred ones wait for
     warnings: list[Problem]
 
@@ -52,24 +52,8 @@ def select(survey: Survey, deferral: Deferral, losses: Sequence[Loss]) -> Select
     old = {new: old for old, new in survey.stored.moves.items()}
     wanted += [old[address] for address in wanted if address in old]
     targets = next(batches(_targets(survey, wanted, held, deferral.nodes | late)), ())
-    moves = moves_outside(survey.stored.moves.items(), targets)
+    moves = moves_to_make(survey.stored.moves, targets)
     return Selection(now, held, targets, moves, needed, _warnings(now, consumed, losses))
-
-
-def moves_outside(
-    moves: Iterable[tuple[Address, Address]], targets: Sequence[str]
-) -> list[tuple[Address, Address]]:
-    """The engine refuses a targeted plan unless it covers both ends of every pending move."""
-    parsed = [parse_address(target) for target in targets]
-    outside = [move for move in moves if not all(any(t.contains(end) for t in parsed) for end in move)]
-    for old, new in outside if targets else ():
-        if old.type != new.type:
-            raise NeedsPerson(
-                f"The move from {old} to {new} cannot be staged",
-                "Only its provider can change an object's type, and that provider has to wait for an earlier "
-                "stage. Apply the move by itself first, then the other changes.",
-            )
-    return outside if targets else []
 
 
 def lost_triggers(survey: Survey, now: Sequence[Entry], later: set[str]) -> list[Address]:

@@ -19,6 +19,8 @@ from tfstage.planner.moves import pending_moves
 from tfstage.planner.topology import Topology
 from tfstage.settings.model import Check
 
+_IDENTITIES = (("metadata", 0, "uid"), ("metadata", "first_deployed"), ("metadata", 0, "first_deployed"))
+
 
 @dataclass
 class Observation:
@@ -46,14 +48,15 @@ class Observation:
         }
 
     @cached_property
+    def impostors(self) -> set[Address]:
+        """Where a refresh found another object of the same name, as it would in another cluster."""
+        drifted = (c for c in self.plan.resource_drift if c.action == "update")
+        return {parse_address(c.address) for c in drifted if any(map(c.alters, _IDENTITIES))}
+
+    @cached_property
     def answered(self) -> set[Address]:
         """Objects that a refresh found, and that are the ones that the state knows."""
-        others = {
-            parse_address(c.address)
-            for c in self.plan.resource_drift
-            if c.action == "update" and c.alters(("metadata", 0, "uid"))
-        }
-        return set(map(parse_address, self.refreshed)) - self.vanished - others
+        return set(map(parse_address, self.refreshed)) - self.vanished - self.impostors
 
     def action(self, address: Address) -> str:
         """The planned action, or "" if the plan omits it."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from tfstage.catalog.hosts import host_type, is_controller
 from tfstage.engine.plan import decode
@@ -11,7 +12,8 @@ from tfstage.errors import Refused
 from tfstage.graph.address import Address
 from tfstage.planner.course import Step
 from tfstage.planner.losses import Loss
-from tfstage.planner.stage import Entry, moves_outside
+from tfstage.planner.moves import moves_to_make
+from tfstage.planner.stage import Entry
 from tfstage.planner.survey import Inventory, Survey, attribute
 from tfstage.planner.targets import batches, collapse
 from tfstage.report.record import Item
@@ -29,9 +31,14 @@ def drain_steps(
 ) -> list[Step]:
     """Destroy `doomed`, controllers last. `may_go` is what else the run destroys anyway."""
     limit = frozenset(may_go) | {instance.address for instance in doomed}
-    done: set[Address] = set()
+    # A destroy plan would not honour `removed { destroy = false }`.
+    reached = {i.address: i for i in (*doomed, *stored.dependents({i.address.block for i in doomed}))}
+    done = {a for a in reached if any(pattern.matches(a) for pattern in stored.topology.graph.forgotten)}
+    spared = forget_step(
+        [reached[address] for address in sorted(done, key=str)], "a removed block keeps it", root
+    )
     steps: list[Step] = []
-    for wave in _waves(stored, doomed):
+    for wave in _waves(stored, [instance for instance in doomed if instance.address not in done]):
         taken = {i.address for i in (*wave, *stored.dependents({i.address.block for i in wave}))} - done
         refuse_collateral(taken - limit)
         done |= taken
@@ -45,13 +52,19 @@ def drain_steps(
                     Request("destroy", targets, refresh=False),
                     items,
                     root,
-                    moves=moves_outside(stored.moves.items(), targets) if first else (),
+                    moves=moves_to_make(stored.moves, targets) if first else (),
                     limit=limit,
                     tokens=_token_sources(stored, wave),
                 )
             )
             items = []
-    return steps
+    return spared + steps
+
+
+def with_hooks(steps: Sequence[Step], hosts: Sequence[Address]) -> list[Step]:
+    """The before_destroy of these hosts runs before the first step that destroys anything."""
+    first = next((step for step in steps if step.request), None)
+    return [replace(step, emptied=hosts) if step is first else step for step in steps]
 
 
 def refuse_collateral(kept: Collection[Address]) -> None:
@@ -73,7 +86,7 @@ def must_go_first(
 ) -> list[Instance]:
     """Deferred objects, such as a node pool that waits for a chart, on something that this stage destroys."""
     stored = survey.stored
-    inside = {instance.address for loss in losses for instance in loss.contents}
+    inside = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
     going = defaultdict(list)
     for address, change in now:
         if address in stored.objects and not change.deposed and "delete" in change.change.actions:

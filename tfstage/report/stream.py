@@ -15,6 +15,8 @@ from tfstage.report.view import Preview, Secrets, View
 
 # These describe one plan or apply, so the run sends its own in their place.
 _PER_COMMAND = ("planned_change", "resource_drift", "change_summary", "outputs", "diagnostic")
+_FIXED = ("type", "action", "severity", "operation", "@level", "@module", "@timestamp")
+_DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)
 
 
 class Stream(View):
@@ -112,8 +114,17 @@ class Stream(View):
         self._send(msgspec.json.encode(event | more | ({} if root in ("", ".") else {"root": root})).decode())
 
     def _send(self, line: str) -> None:
+        if self.secrets:  # the JSON's own spelling of a secret may differ, and its keys must stay
+            line = msgspec.json.encode(self._masked(_DECODER.decode(line))).decode()
         with self.lock:
-            self._sink(self.secrets.mask(line).replace("##[", "##\\u005b") + "\n")
+            self._sink(line.replace("##[", "##\\u005b") + "\n")
+
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: inner if key in _FIXED else self._masked(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._masked(inner) for inner in value]
+        return self.secrets.mask(value) if isinstance(value, str) else value
 
 
 class Both(View):

@@ -1,7 +1,6 @@
 """The words of a run at the terminal, without colour."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from tfstage.engine.events import Diagnostic
 from tfstage.report.record import Action, Counts, Item, RunRecord, Stage
@@ -27,16 +26,15 @@ def stage_heading(number: int, total: int, stage: Stage) -> str:
 
 
 def item_list(items: Sequence[Item]) -> str:
-    order, parts = list(_KINDS), []
-    for action, group in groupby(sorted(items, key=lambda i: order.index(i.action)), lambda i: i.action):
-        listed, (sign, fate) = list(group), _KINDS[action]
-        explained = "{host}" in fate
-        fate = fate.format(
-            host=listed[0].reason.rpartition(" the ")[2] if " the " in listed[0].reason else "host"
-        )
-        rows = (f"{sign} {i.address}{f' ({i.reason})' if i.reason and not explained else ''}" for i in listed)
-        parts.append("\n".join([f"  # {counted(len(listed), 'resource')} {fate}", *rows]))
-    return "\n\n".join(parts)
+    groups: dict[str, list[str]] = {}
+    for item in sorted(items, key=lambda item: list(_KINDS).index(item.action)):
+        sign, fate = _KINDS[item.action]
+        reason = f" ({item.reason})" if item.reason and "{host}" not in fate else ""
+        host = item.reason.rpartition(" the ")[2] if " the " in item.reason else "host"
+        groups.setdefault(fate.format(host=host), []).append(f"{sign} {item.address}{reason}")
+    return "\n\n".join(
+        "\n".join([f"  # {counted(len(rows), 'resource')} {fate}", *rows]) for fate, rows in groups.items()
+    )
 
 
 def plan_line(counts: Counts) -> str:

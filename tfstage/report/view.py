@@ -39,6 +39,9 @@ class Secrets:
         for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
             self.add(inner)
 
+    def __bool__(self) -> bool:
+        return bool(self._texts)
+
     def mask(self, text: str) -> str:
         if not self._texts:
             return text

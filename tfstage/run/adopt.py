@@ -8,7 +8,7 @@ from tfstage.catalog.signatures import Cause, classify
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.plan import decode, dig
 from tfstage.engine.request import Request
-from tfstage.engine.state import graft
+from tfstage.engine.surgery import graft
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address, quote
 from tfstage.planner.deferral import defer
@@ -149,10 +149,10 @@ def _settled(root: Root, planned: Planned, addresses: list[Address]) -> Survey:
 
 def _record(root: Root, planned: Planned, ids: Mapping[Address, str], tainted: set[Address]) -> None:
     """Write the imported objects to the state, and nothing else that their plan holds."""
-    back_up(root)
+    current = back_up(root)
     root.ledger.wrote = True
     if planned.embedded:
-        root.engine.push(graft(root.engine.pull(), planned.file, ids.keys(), tainted))
+        root.engine.push(graft(current, planned.file, ids.keys(), tainted))
     else:  # an encrypted plan cannot be taken apart
         if all(change.action == "no-op" for change in planned.json.resource_changes):
             log = root.engine.follow(root.engine.start_apply(planned.file, root.apply_variables()))

@@ -8,11 +8,11 @@ from tfstage.catalog.signatures import Cause, classify
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.events import Log
 from tfstage.engine.process import raise_if_interrupted
+from tfstage.engine.state import State
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
-from tfstage.planner.checks import foreign_changes
+from tfstage.planner.checks import foreign_changes, touched_by
 from tfstage.planner.course import Step
-from tfstage.planner.items import address_of
 from tfstage.report.record import Counts, Stage
 from tfstage.report.words import listed
 from tfstage.run.probe import observation
@@ -48,13 +48,13 @@ def apply_plan(
         root.ledger.wrote = wrote or bool(log.unfinished)
         _fail(root, planned, log)
     root.outputs = log.outputs
-    if last:
-        root.known = None
-    else:
-        after = root.written(cleanup=True)
-        own = [address_of(item) for item in stage.items]
-        if before is not None and (changed := foreign_changes(before, after, planned.log, own)):
+
+    def check(after: State) -> None:
+        if before and (changed := foreign_changes(before, after, explained)):
             raise foreign_write(f"No stage of this run touched these:\n{listed(changed)}")
+
+    explained = touched_by(planned.log if planned.child or last else planned.json)
+    root.written(check, again=not last)
 
 
 def _fail(root: Root, planned: Planned, log: Log) -> None:
@@ -69,7 +69,7 @@ def _fail(root: Root, planned: Planned, log: Log) -> None:
     wrote = root.ledger.wrote
     with suppress(TfstageError):
         observation(root, planned)  # learns the sensitive variables, which an error may quote
-        root.written()
+    root.written()
     root.ledger.wrote = wrote
     raise failure
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tfstage.engine.argv import command_line
 from tfstage.engine.client import output_of
 from tfstage.engine.process import Child
+from tfstage.engine.request import anchored
 from tfstage.engine.state import parse_state
 from tfstage.errors import TfstageError
 from tfstage.run.root import Root
@@ -17,13 +18,13 @@ FOLDER = Path(".tfstage", "backups")
 _CONFIGURATION = (".tf", ".tf.json", ".tofu", ".tofu.json")
 
 
-def back_up(root: Root) -> None:
-    """Also makes sure that the state is still the one that was planned from."""
+def back_up(root: Root) -> bytes:
+    """Returns the state. Also makes sure that it is still the one that was planned from."""
     data = root.engine.pull()
     state = parse_state(data)
     root.verify(state.stamp)
     if not data.strip():
-        return
+        return data
     content = _encrypted(root, data) if root.encrypted else data
     folder = root.folder / FOLDER
     try:
@@ -44,6 +45,7 @@ def back_up(root: Root) -> None:
     root.record.backups.append(os.path.relpath(name))
     restore = shlex.join(["state", "push", "-force", str(FOLDER / Path(name).name)])
     root.note(f"The state is backed up in {os.path.relpath(name)}\nTo restore it: {root.program} {restore}")
+    return data
 
 
 def _encrypted(root: Root, data: bytes) -> bytes:
@@ -62,12 +64,7 @@ def _encrypted(root: Root, data: bytes) -> bytes:
             _CONFIGURATION
         ):
             (folder / path.name).symlink_to(path.resolve())
-    variables = [
-        f"-var-file={(root.folder / word.partition('=')[2]).resolve()}"
-        if word.startswith("-var-file=")
-        else word
-        for word in root.engine.flags.variables
-    ]
+    variables = [anchored(word, root.folder) for word in root.engine.flags.variables]
     env = {
         name: value for name, value in root.engine.env.items() if name not in ("TF_DATA_DIR", "TF_WORKSPACE")
     }

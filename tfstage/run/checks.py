@@ -80,14 +80,14 @@ def await_ready(root: Root, host: Address, check: Check) -> None:
 
 def before_destroy(root: Root, host: Address) -> None:
     check = root.topology.settings_of(host).before_destroy
-    if check and host not in root.ledger.emptied:
+    with root.lock:
+        if not check or host in root.ledger.emptied:
+            return
         root.note(f"Running before_destroy for {host}...")
         root.ledger.wrote = True
         if failure := _failure(root, check, check.timeout):
-            raise NeedsPerson(
-                f"before_destroy failed for {host}",
-                f"The command {failure}\n\nIts contents were not destroyed.",
-            )
+            detail = f"The command {failure}\n\nIts contents were not destroyed."
+            raise NeedsPerson(f"before_destroy failed for {host}", detail)
         root.ledger.emptied.add(host)
 
 

@@ -1,20 +1,15 @@
-"""plan, apply and destroy, from the options to the exit code."""
+"""plan, apply, destroy and adopt: what each does with the roots."""
 
 import shlex
-import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 from tfstage.engine import process
-from tfstage.errors import Interrupted, TfstageError
+from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
 from tfstage.planner.approval import Approval
-from tfstage.report.files import write_reports
 from tfstage.run.adopt import adopt_one
-from tfstage.run.explain import explain
+from tfstage.run.conclusion import conclude
 from tfstage.run.loop import converge
-from tfstage.run.options import Options
 from tfstage.run.planfile import is_staged, unpack
 from tfstage.run.preview import first_look, has_changes, outline, show_preview
 from tfstage.run.prompt import confirm
@@ -23,7 +18,7 @@ from tfstage.run.root import Root
 from tfstage.run.saved import check_against_saved, take_engine_plan, take_staged_plan
 from tfstage.run.saving import save_plan
 from tfstage.run.schedule import run_all
-from tfstage.run.session import Session, diagnostic_of
+from tfstage.run.session import Session
 from tfstage.run.tenants import pass_inputs
 from tfstage.run.workspace import open_roots
 
@@ -31,31 +26,20 @@ Failures = dict[str, TfstageError]
 Work = Callable[[Session, list[Root]], Failures]  # adds the roots to the list as it opens them
 
 
-def run(options: Options, environ: Mapping[str, str], work: Work | None = None) -> int:
-    """Every way out of a run leads through here: the reports are written, and temporary files removed."""
-    process.watch_signals()
-    with tempfile.TemporaryDirectory(prefix="tfstage-") as scratch:
-        session, roots = Session(options, environ, Path(scratch)), list[Root]()
-        try:
-            session.open_json_into()
-            failures = (work or (_apply_saved if options.plan_file else _plan_and_apply))(session, roots)
-        except TfstageError as error:
-            failures = {roots[0].name if len(roots) == 1 else "": error}
-        except OSError as error:
-            failures = {
-                "": TfstageError(
-                    f"Cannot use {error.filename or 'a file'}",
-                    f"{error.strerror}. Check its path and its permissions.",
-                )
-            }
-        except HandOver:
-            failures = None
-        finally:
-            process.wait_for_all()
-        if failures is not None:
-            return _conclude(session, roots, failures)
-    chdir = [f"-chdir={options.flags.chdir}"] if options.flags.chdir else []
-    return process.hand_over([session.binary, *chdir, options.command, *options.engine_words], environ)
+def conduct(session: Session, work: Work | None) -> int | None:
+    """The exit code, or None if the engine is to run the user's command itself."""
+    roots: list[Root] = []
+    try:
+        session.open_json_into()
+        failures = (work or (_apply_saved if session.options.plan_file else _plan_and_apply))(session, roots)
+    except TfstageError as error:
+        failures = {roots[0].name if len(roots) == 1 else "": error}
+    except OSError as error:
+        detail = f"{error.strerror}. Check its path and its permissions."
+        failures = {"": TfstageError(f"Cannot use {error.filename or 'a file'}", detail)}
+    except HandOver:
+        return None
+    return conclude(session, roots, failures)
 
 
 def adopt(session: Session, roots: list[Root], *, address: str, given_id: str, taint: bool) -> Failures:
@@ -74,13 +58,14 @@ def adopt(session: Session, roots: list[Root], *, address: str, given_id: str, t
 def _plan_and_apply(session: Session, roots: list[Root]) -> Failures:
     options = session.options
     planning = options.command == "plan"
-    roots += open_roots(session, probe_early=True)
+    roots += open_roots(session)
     for root in roots:
         root.policy = root.policy._replace(unattended=options.auto_approve and not planning)
         root.approval = Approval("auto" if options.auto_approve else "prompt")
     reviewed = planning or not options.auto_approve
     failures = run_all(_selected(roots), lambda root: first_look(root, reviewed=reviewed))
-    if failures and (len(roots) == 1 or options.own.fail_fast or process.interrupted()):
+    all_or_nothing = len(roots) == 1 or options.own.fail_fast or options.request.mode == "destroy"
+    if failures and (all_or_nothing or process.interrupted()):
         return failures
     _leave_out(roots, failures)
     outline(roots)
@@ -102,6 +87,8 @@ def _plan_and_apply(session: Session, roots: list[Root]) -> Failures:
             )
         return failures | refusals
     if reviewed and any(map(has_changes, roots)):
+        for root in (root for root in roots if root.name in failures):
+            root.note(f"This root could not be planned, and is left out: {failures[root.name].summary}")
         _ask(session)
     return failures | _execute(session, roots)
 
@@ -117,7 +104,7 @@ def _apply_saved(session: Session, roots: list[Root]) -> Failures:
             on_replace=options.own.on_replace or manifest.on_replace,
             stages=options.own.stages or manifest.stages,
         )
-        session.options = options._replace(own=own)
+        session.options, session.planned_with = options._replace(own=own), manifest.command
     roots += open_roots(session)
     for root in roots:
         root.policy = root.policy._replace(unattended=True)
@@ -156,16 +143,10 @@ def _selected(roots: Sequence[Root]) -> list[Root]:
 
 def _leave_out(roots: Sequence[Root], failures: Failures) -> None:
     """Roots that could not be planned, and those that must wait for them. The others go on."""
-    destroying = any(root.request.mode == "destroy" for root in roots)
     stopped = set(failures)
     for root in roots:
-        if root.needs & stopped:
+        if root.name in stopped or root.needs & stopped:
             stopped.add(root.name)
-    for root in reversed(roots) if destroying else ():
-        if root.name in stopped:
-            stopped |= root.needs
-    for root in roots:
-        if root.name in stopped:
             root.selected, root.round, root.waits_for = False, None, ""
 
 
@@ -187,38 +168,3 @@ def _ask(session: Session) -> None:
             f"{product} will perform the actions described above.",
         )
     confirm(session, question, detail)
-
-
-def _conclude(session: Session, roots: Sequence[Root], failures: Failures) -> int:
-    options, record = session.options, session.record
-    session.flush_preview()
-    changes = any(map(has_changes, roots)) or any(root.record.stages for root in roots)
-    if failures:
-        if (
-            process.interrupted()
-            and record.state_saved
-            and not any(isinstance(e, Interrupted) for e in failures.values())
-        ):
-            failures[""] = Interrupted()
-        for root in roots:
-            root.record.status = "failed" if root.name in failures else root.record.status
-        explain(session, roots, failures)
-    else:
-        record.outcome = (
-            "no_changes" if not changes else "planned" if options.command == "plan" else "applied"
-        )
-        session.view.finish(
-            record, {root.name: root.outputs for root in roots if root.record.status == "applied"}
-        )
-    record.seconds = time.monotonic() - session.started
-    for root in roots:
-        for stage in (*root.record.preview, *root.record.stages):
-            stage.diff = session.secrets.mask(stage.diff)
-    code = 1 if failures else 2 if changes and options.detailed_exitcode else 0
-    try:
-        write_reports(record, options.own.reports, session.environ)
-    except TfstageError as error:
-        session.tell("", Path(), [diagnostic_of(error)])
-        code = 1
-    session.view.annotate(record)
-    return code

@@ -6,6 +6,7 @@ from tfstage.catalog.signatures import Cause, classify
 from tfstage.engine.client import EngineFailed
 from tfstage.engine.plan import decode, dig
 from tfstage.engine.state import Instance, State
+from tfstage.engine.surgery import relocate
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.course import Step
@@ -22,13 +23,12 @@ Taints = Mapping[str, list[str]]  # by root name
 def make_moves(root: Root, moves: Sequence[tuple[Address, Address]]) -> None:
     """The engine refuses a targeted plan while a move outside its targets is pending."""
     stored = {instance.address for instance in root.state().instances()}
-    if moves := [move for move in moves if move[0] in stored]:
-        back_up(root)
+    if pending := {old: new for old, new in moves if old in stored}:
+        state = back_up(root)
         root.ledger.wrote = True
-        for old, new in moves:
-            root.engine.edit_state("state mv", str(old), str(new))
-            root.note(f"Moved {old} to {new}")
+        root.engine.push(relocate(state, pending))
         root.written()
+        root.note(f"Moved in the state:\n{listed(f'{old} to {new}' for old, new in pending.items())}")
 
 
 def forget(root: Root, addresses: Sequence[str]) -> None:
@@ -47,7 +47,7 @@ def taint(root: Root, step: Step, done: dict[str, list[str]]) -> None:
         name: addresses for name, addresses in step.carried.items() if name and not root.peers[name].selected
     }
     for name in dict.fromkeys([*step.taints, *absent]):
-        addresses = [*step.taints.get(name, ()), *absent.get(name, ())]
+        addresses = list(dict.fromkeys([*step.taints.get(name, ()), *absent.get(name, ())]))
         owner = root.peers[name or root.name]
         with owner.lock:
             owner.verify(owner.engine.state().stamp)
@@ -56,7 +56,7 @@ def taint(root: Root, step: Step, done: dict[str, list[str]]) -> None:
                     owner.engine.edit_state("taint", address)
                     done.setdefault(owner.name, []).append(address)
             finally:
-                owner.written(cleanup=True)
+                owner.written()
 
 
 def untaint_survivors(
@@ -88,10 +88,10 @@ def untaint_survivors(
                 )
             )
             spared = set(addresses) - set(_as_stored(owner, [str(instance.address) for instance in blind]))
-            for instance in owner.written(cleanup=True).instances():
+            for instance in owner.engine.state(cleanup=True).instances():
                 if instance.tainted and str(instance.address) in spared:
                     owner.engine.edit_state("untaint", str(instance.address), cleanup=True)
-            owner.written(cleanup=True)
+            owner.written()
     except TfstageError as failure:
         lines = listed(address for addresses in tainted.values() for address in addresses)
         root.note(

@@ -1,14 +1,13 @@
 """How a failure ends: the errors with their help, what was and was not done, and the next command."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
-from tfstage.catalog.hosts import host_type, is_credential_argument
+from tfstage.catalog.hosts import host_type
 from tfstage.catalog.signatures import Cause
 from tfstage.engine.client import EngineFailed
 from tfstage.engine.events import Diagnostic
@@ -19,6 +18,7 @@ from tfstage.planner.retries import signatures
 from tfstage.report.record import Outcome
 from tfstage.report.words import counted, duration, listed
 from tfstage.run.adopt import adoptable
+from tfstage.run.commands import adopt_command, again, engine_command, own_command
 from tfstage.run.root import Root
 from tfstage.run.session import Halted, Session, diagnostic_of
 
@@ -40,7 +40,7 @@ def explain(session: Session, roots: Sequence[Root], failures: Mapping[str, Tfst
                 name, root.folder if root and not error.file.endswith((".yaml", ".yml")) else Path(), errors
             )
             outcomes.append(error.outcome)
-            commands += [_command(session, roots, error.flags)] if isinstance(error, NotAllowed) else []
+            commands += [again(session, roots, error.flags)] if isinstance(error, NotAllowed) else []
             continue
         session.tell(name, root.folder, error.errors)
         found = signatures(error.errors, session.settings.retry)
@@ -56,7 +56,7 @@ def explain(session: Session, roots: Sequence[Root], failures: Mapping[str, Tfst
     if not record.state_saved:
         record.outcome = "needs_person"
     if any(root.quiet or root.round for root in roots):
-        record.next_command = session.secrets.mask(commands[0] if commands else _command(session, roots))
+        record.next_command = session.secrets.mask(commands[0] if commands else again(session, roots))
         session.view.note("", "\n".join([*_situation(session, roots), f"Next: {record.next_command}"]))
 
 
@@ -80,14 +80,14 @@ def _advice(root: Root, roots: Sequence[Root], failure: EngineFailed) -> Iterato
         (text, "") for text in (*dict.fromkeys(signature.help for signature in found), *failure.advice)
     )
     if any(signature.cause is Cause.STATE_NOT_SAVED for signature in found):
-        yield "", _program(root, "state", "push", "errored.tfstate")
+        yield "", engine_command(root, "state", "push", "errored.tfstate")
         return
     if any(_NO_INIT.search(f"{error.summary} {error.detail}") for error in failure.errors):
-        yield "", shlex.join(["tfstage", *session.options.typed[: bool(session.options.flags.chdir)], "init"])
+        yield "", own_command(session, "init")
     existing = adoptable(root, failure)
     for address, import_id in existing.items():
         left = address in root.ledger.abandoned
-        command = _adopt(root, address, import_id, taint=left)
+        command = adopt_command(root, address, import_id, taint=left)
         cause = (
             "A failed create left this object behind"
             if left
@@ -102,7 +102,7 @@ def _advice(root: Root, roots: Sequence[Root], failure: EngineFailed) -> Iterato
                 if whole_run
                 else ""
             ),
-            (_command(session, roots, ["--adopt"]) if whole_run else command),
+            (again(session, roots, ["--adopt"]) if whole_run else command),
         )
     for error, signature in zip(failure.errors, found, strict=True):
         if error.address and not error.address.startswith("provider["):
@@ -119,14 +119,14 @@ def _about_a_host(
     stored = list(root.state().instances())
     known = any(instance.address == address for instance in stored)
     if applying and not known and address in root.ledger.half_made and cause is not Cause.PERMANENT:
-        command = _adopt(root, address, None, taint=True)
+        command = adopt_command(root, address, None, taint=True)
         yield (
             f"The create of {address} failed, and the state does not have it. If the cloud shows that "
             f"it was left behind, adopt it as tainted, and the next apply replaces it:\n  {command}",
             "",
         )
     elif not applying and known and cause in (Cause.PERMANENT, Cause.UNKNOWN):
-        command = _program(root, "taint", str(address))
+        command = engine_command(root, "taint", str(address))
         inside = [
             str(i.address)
             for i in stored
@@ -169,53 +169,3 @@ def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
         if session.record.state_saved
         else "The state was NOT saved. It is in errored.tfstate."
     )
-
-
-def _command(session: Session, roots: Sequence[Root], more: Sequence[str] = ()) -> str:
-    """The user's command again, without secrets, and with only the replacements that are still due."""
-    options = session.options
-    if options.plan_file and (any(root.ledger.wrote for root in roots) or not more):
-        words = [
-            "plan",
-            f"-out={options.plan_file}",
-            *(word for word in more if not word.startswith("--adopt")),
-        ]
-        return shlex.join(["tfstage", *options.typed[: bool(options.flags.chdir)], *words])
-    at = options.typed.index(options.command) + 1
-    due = [
-        f"-replace={'' if root.name == '.' else f'{root.name}:'}{a}"
-        for root in roots
-        for a in root.ledger.replaces
-    ]
-    rest, typed = [], iter(options.typed[at:])
-    for word in typed:
-        name, equals, value = word.partition("=")
-        if word.startswith("-") and name.lstrip("-") in ("replace", "var"):
-            value = value if equals else next(typed, "")
-            rest += [f"-var={_variable(roots, value)}"] if name.endswith("var") else []
-        else:
-            rest.append(word)
-    return shlex.join(["tfstage", *options.typed[:at], *more, *([] if options.plan_file else due), *rest])
-
-
-def _variable(roots: Sequence[Root], assignment: str) -> str:
-    name = assignment.partition("=")[0]
-    declared = [
-        root.variables[name] for root in roots if "variables" in vars(root) and name in root.variables
-    ]
-    secret = not declared or any(v.sensitive or v.ephemeral for v in declared)
-    return f"{name}=REDACTED" if secret or is_credential_argument(name) or "secret" in name else assignment
-
-
-def _adopt(root: Root, address: Address, import_id: str | None, *, taint: bool) -> str:
-    options = root.session.options
-    where = [] if root.name == "." else ["--root", root.name]
-    variables = [
-        f"-var={_variable([root], w[5:])}" if w.startswith("-var=") else w for w in options.flags.variables
-    ]
-    words = ["adopt", *variables, *where, *(["--taint"] if taint else []), str(address), import_id or "ID"]
-    return shlex.join(["tfstage", *options.typed[: bool(options.flags.chdir)], *words])
-
-
-def _program(root: Root, *words: str) -> str:
-    return f"{root.program} {shlex.join(words)}"

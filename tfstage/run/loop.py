@@ -2,6 +2,7 @@
 
 from tfstage.engine.client import EngineFailed
 from tfstage.errors import NeedsPerson
+from tfstage.planner.shortcuts import Forecast, forecast
 from tfstage.run.adopt import adopt_existing
 from tfstage.run.look import look
 from tfstage.run.retry import with_retries
@@ -14,11 +15,14 @@ _MOST_ROUNDS = 100  # a last resort: the planner stops a round that makes no pro
 def converge(root: Root, *, fresh: bool) -> None:
     """`fresh`: the round that was made for the preview still holds."""
     unused = [root.round] if fresh and root.round else []
+    expected: list[Forecast | None] = []
 
     def one_round() -> bool:
         if not unused:
             root.session.may_start()
-        root.round = round_ = unused.pop() if unused else look(root)
+        root.round = round_ = (
+            unused.pop() if unused else look(root, expected=expected.pop() if expected else None)
+        )
         if round_.refusal:
             raise round_.refusal
         if not root.session.pending_preview:
@@ -34,6 +38,8 @@ def converge(root: Root, *, fresh: bool) -> None:
                 raise
             return False
         root.ledger.lingering = {}
+        narrowed = root.request.targets or root.request.excludes
+        expected.append(None if narrowed else forecast(root.topology, course))
         return course.final
 
     for _ in range(_MOST_ROUNDS):

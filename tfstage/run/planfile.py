@@ -6,9 +6,7 @@ files inside it, which OpenTofu encrypts if the configuration says so.
 
 import hashlib
 import io
-import os
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -37,10 +35,13 @@ class SavedRoot(Struct):
     stamp: Stamp
     request: Request
     preview: list[Stage]
+    workspace: str = "default"
     first: Request | None = None  # what the entry "first" was planned with
     plans: dict[str, str] = {}  # entries of the archive, by role: "first", "lookahead" and "probe"
-    variables: dict[str, str] = {}  # as given, for a root that has no plan to hold them
-    var_files: dict[str, str] = {}  # the same root's -var-file paths, with a digest of each
+    # For a root that has no plan to hold its variables:
+    variables: list[str] = []  # the -var and -var-file flags, in order
+    environment: dict[str, str] = {}  # TF_VAR_*
+    var_files: dict[str, str] = {}  # a digest of each file that it reads them from
 
 
 class Manifest(Struct):
@@ -50,6 +51,7 @@ class Manifest(Struct):
     allow_replace: tuple[str, ...] = ()
     on_replace: OnReplace | None = None
     stages: str = ""
+    command: tuple[str, ...] = ()  # that made it, without secrets
 
 
 def is_staged(path: Path) -> bool:
@@ -59,23 +61,6 @@ def is_staged(path: Path) -> bool:
     except OSError:
         return False
     return len(start) > 2 and MAGIC.startswith(start)
-
-
-def write_private(path: Path, content: bytes) -> None:
-    """All or nothing, and readable by its owner alone."""
-    try:
-        if path.exists() and not path.is_file():  # such as /dev/null
-            path.write_bytes(content)
-            return
-        descriptor, name = tempfile.mkstemp(dir=path.resolve().parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
-            Path(name).replace(path.resolve())
-        finally:
-            Path(name).unlink(missing_ok=True)
-    except OSError as error:
-        raise TfstageError(f"Cannot write the plan to {path}", f"{error.strerror}. Check the path.") from None
 
 
 def pack(manifest: Manifest, files: Mapping[str, Path]) -> bytes:

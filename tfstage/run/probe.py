@@ -8,7 +8,6 @@ import msgspec
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
-from tfstage.errors import TfstageError
 from tfstage.planner.survey import Observation, observe
 from tfstage.run.prompt import ask
 from tfstage.run.remote import check_local
@@ -17,24 +16,13 @@ from tfstage.run.root import Root
 _UNSET = "No value for required variable"
 
 
-def start_probe(root: Root, request: Request) -> Planned:
-    """Only the very first plan may write generated configuration: the engine refuses to do it twice."""
-    path = root.session.options.generate_config_out
-    return root.engine.start_plan(
-        request, *([f"-generate-config-out={path}"] if path and not root.quiet else [])
-    )
-
-
 def run_probe(root: Root, request: Request) -> Planned:
-    probe, root.early_probe = root.early_probe or start_probe(root, request), None
-    try:
-        _note_secrets(root)  # reads the configuration while the engine plans
-    except TfstageError:
-        if probe.child:
-            probe.child.wait()
-        raise
+    probe = _start(root, request)
+    if (root.policy.allow_replace or request.replaces) and not root.quiet:
+        root.expect_to_need_state()
+    _note_secrets(root)  # reads the configuration while the engine plans
     if _ask_for_variables(root, probe.finished()):
-        probe = start_probe(root, request).finished()
+        probe = _start(root, request).finished()
     root.quiet = True
     check_local(root, probe)
     return probe
@@ -54,6 +42,18 @@ def observation(root: Root, planned: Planned) -> Observation:
         if (variable.sensitive or variable.ephemeral) and name in plan.variables:
             root.session.secrets.add(decode(plan.variables[name].value))
     return observe(plan, log)
+
+
+def _start(root: Root, request: Request) -> Planned:
+    """Only the very first plan may write generated configuration: the engine refuses to do it twice."""
+    session = root.session
+    if head_start := session.head_start:
+        session.head_start = None
+        return Planned(root.engine, head_start[0], request, head_start[1])
+    path = session.options.generate_config_out
+    return root.engine.start_plan(
+        request, *([f"-generate-config-out={path}"] if path and not root.quiet else [])
+    )
 
 
 def _note_secrets(root: Root) -> None:

@@ -4,7 +4,7 @@ import os
 import shlex
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.events import Diagnostic, Event, Output
 from tfstage.engine.request import Flags, Request
-from tfstage.engine.state import Stamp, State
+from tfstage.engine.state import Stamp, State, parse_state
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address
 from tfstage.graph.model import Kind, Node
@@ -23,7 +23,7 @@ from tfstage.planner.topology import Topology
 from tfstage.report.record import Item, Problem, RootRecord
 from tfstage.report.view import write
 from tfstage.run.session import Session
-from tfstage.run.settings import root_environment
+from tfstage.run.settings import root_environment, workspace_of
 from tfstage.settings.model import RootSettings
 
 
@@ -88,13 +88,13 @@ class Root:
         self.home: tuple[str, Address] | None = None
         self.lock = threading.RLock()  # for what other roots ask of this one
         self.round: Round | None = None
-        self.early_probe: Planned | None = None
         self.saved_probe: Planned | None = None  # the engine's own plan file, as the user gave it
         self.saved_first: Planned | None = None  # the first stage's plan, from a staged plan file
         self.previewed: Planned | None = None  # the plan whose diff the preview shows
         self.failed_plan: Planned | None = None
         self.waits_for = ""  # why it could not be planned for the preview
-        self.known: State | None = None  # the state as this run last saw it
+        self._known: State | None = None
+        self._reading: tuple[Callable[[], bytes], Callable[[State], None]] | None = None
         self.outputs: Mapping[str, Output] = {}  # once it has been applied
         self.scratch = Path(tempfile.mkdtemp(dir=session.scratch))
         self.engine = Engine(
@@ -134,6 +134,10 @@ class Root:
         )
 
     @property
+    def workspace(self) -> str:
+        return workspace_of(self.folder, self.engine.env)
+
+    @property
     def program(self) -> str:
         """How a command that the engine takes untouched starts, for this root."""
         folder = os.path.relpath(self.folder)
@@ -146,23 +150,52 @@ class Root:
     def next_request(self) -> Request:
         return self.request._replace(replaces=tuple(self.ledger.replaces))
 
+    @property
+    def known(self) -> State | None:
+        """The state as this run last saw it."""
+        with self.lock:
+            if self._reading:
+                (read, check), self._reading = self._reading, None
+                self._known = parse_state(read())
+                check(self._known)
+            return self._known
+
     def state(self) -> State:
-        if self.known is None:
-            self.known = self.engine.state()
-        return self.known
+        with self.lock:
+            self._known = self.known or self.engine.state()
+            return self._known
+
+    def expect_to_need_state(self) -> None:
+        if not (self._known or self._reading):
+            self._reading = self.engine.start_pull(), lambda _: None
 
     def verify(self, stamp: Stamp) -> None:
         """The lock is released between stages, so someone else may have written the state."""
-        if self.known is not None and stamp != self.known.stamp:
-            raise foreign_write(f"Its serial is {stamp.serial}, and this run left it at {self.known.serial}.")
+        if (known := self.known) and stamp != known.stamp:
+            raise foreign_write(f"Its serial is {stamp.serial}, and this run knew it at {known.serial}.")
 
-    def written(self, *, cleanup: bool = False) -> State:
-        """Call after each write of the state, which makes every plan stale."""
-        self.ledger.wrote, self.known = True, None
+    def check_source(self, planned: Planned) -> None:
+        """A plan must come from the state that this run knows, once anything rests on that."""
+        embedded = planned.embedded
+        if not (self.round or self.ledger.wrote or self.approval.manner == "saved"):
+            if (known := self.known) and not (embedded and embedded.stamp == known.stamp):
+                self._known = None
+        elif self.known:
+            self.verify(embedded.stamp if embedded else self.engine.state().stamp)
+
+    def state_behind(self, planned: Planned) -> State:
+        self.check_source(planned)
+        state = self.state()
+        if planned.embedded:
+            self.verify(planned.embedded.stamp)
+        return state
+
+    def written(self, check: Callable[[State], None] = lambda _: None, *, again: bool = True) -> None:
+        """Call after each write of the state, which makes every plan stale. It is read back meanwhile."""
+        self.ledger.wrote, self._known = True, None
         if self.round:
             self.round.plans.clear()
-        self.known = self.engine.state(cleanup=cleanup)
-        return self.known
+        self._reading = (self.engine.start_pull(cleanup=True), check) if again else None
 
     def apply_variables(self, planned: Planned | None = None) -> Sequence[str]:
         """A plan file holds its variables, except ephemeral ones and those that its own key comes from."""

@@ -7,22 +7,21 @@ import msgspec
 
 from tfstage.engine.client import Planned
 from tfstage.engine.plan import Plan, decode
-from tfstage.engine.request import Request
+from tfstage.engine.request import Request, anchored
 from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.planner.approval import Approval
-from tfstage.planner.destroying import needs_stages
-from tfstage.planner.items import address_of, items_of_plan
+from tfstage.planner.items import items_of_plan
 from tfstage.planner.replan import request_behind
-from tfstage.planner.survey import Inventory
-from tfstage.report.record import Item, Stage
+from tfstage.report.record import Stage
 from tfstage.report.words import listed
 from tfstage.run.checks import prove
-from tfstage.run.look import judge_probe, plain_destroy
+from tfstage.run.look import judge_probe
+from tfstage.run.look_destroy import plain_destroy
 from tfstage.run.planfile import Manifest, SavedRoot
 from tfstage.run.preview import first_look
 from tfstage.run.remote import check_local
 from tfstage.run.root import Root
-from tfstage.run.saving import file_digest
+from tfstage.run.saving import file_digest, variable_files
 from tfstage.run.session import Session
 from tfstage.run.workspace import ask_of
 
@@ -39,10 +38,11 @@ def take_engine_plan(root: Root, path: Path) -> None:
     if planned.embedded and planned.embedded.stamp != root.state().stamp:
         raise Refused("Saved plan is stale", f"The state has changed since it was made. {_AGAIN}")
     stored = {instance.address for instance in root.state().instances() if instance.address.managed}
-    ask_of(root, request_behind(plan, stored))
-    if root.request.mode == "destroy" and not _takes_a_host(root, items):
+    ask_of(root, request_behind(plan, stored, root.topology))
+    if root.request.mode == "destroy":
         root.round = found = plain_destroy(root, planned)
     else:
+        planned.request = root.request
         root.round = found = judge_probe(root, planned)
     if found.refusal:
         raise found.refusal
@@ -56,16 +56,6 @@ def take_engine_plan(root: Root, path: Path) -> None:
     _use_planned_variables(root, plan, check=False)
     root.approval = Approval("saved")
     root.approval.grant(items)
-
-
-def _takes_a_host(root: Root, items: Sequence[Item]) -> bool:
-    """Whether a plan that only deletes is no whole destroy, and so must face the guard on hosts."""
-    stored, doomed = Inventory(root.topology, root.state()), {address_of(item) for item in items}
-    return (
-        any(map(root.topology.is_host, doomed))
-        and needs_stages(stored)
-        and not doomed >= stored.objects.keys()
-    )
 
 
 def take_staged_plan(
@@ -85,6 +75,8 @@ def take_staged_plan(
             continue
         if given.stamp != root.state().stamp:
             raise Refused("Saved plan is stale", f"The state{where} has changed since it was made. {_AGAIN}")
+        if given.workspace != root.workspace:
+            raise Refused(f'The saved plan{where} was made for the workspace "{given.workspace}"', _AGAIN)
         if given.digest != root.topology.graph.digest:
             raise Refused(
                 "Saved plan is stale", f"The configuration{where} has changed since it was made. {_AGAIN}"
@@ -116,7 +108,9 @@ def check_against_saved(root: Root) -> None:
         return
     for step in root.round.course.steps:
         owner = root.peers[step.root or root.name]
-        if not root.round.refusal and (excess := owner.approval.excess(step.items, retrying=False)):
+        if not root.round.refusal and (
+            excess := owner.approval.excess(step.items, retrying=False, tearing_down=step.tears_down)
+        ):
             lines = listed(f"{item.address}: {item.action}" for item in excess)
             raise Refused("The run would now do more than the saved plan shows", f"{lines}\n\n{_AGAIN}")
     first, step = root.saved_first, root.round.course.steps[0]
@@ -147,7 +141,7 @@ def _use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
     values = {
         name: variable.value
         for name, variable in plan.variables.items()
-        if name in root.variables and not root.variables[name].ephemeral
+        if name in root.variables and not root.variables[name].ephemeral and name not in root.settings.inputs
     }
     for word in root.engine.flags.variables if check else ():
         name, _, text = word.removeprefix("-var=").partition("=")
@@ -168,17 +162,10 @@ def _use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
 
 
 def _use_given_variables(root: Root, saved: SavedRoot) -> None:
-    words = []
-    for name, digest in saved.var_files.items():
-        path = root.session.options.folder / name
-        if file_digest(path) != digest:
-            raise Refused(
-                "Saved plan is stale", f"{name} has changed since it was made, or is missing. {_AGAIN}"
-            )
-        words.append(f"-var-file={path.absolute()}")
-    for name, text in saved.variables.items():
-        if name.startswith("TF_VAR_"):
-            root.engine.env[name] = text
-        else:
-            words.append(f"-var={name}={text}")
+    folder = root.session.options.folder
+    for name in {*saved.var_files, *variable_files(root)}:
+        if file_digest(folder / name) != saved.var_files.get(name):
+            raise Refused("Saved plan is stale", f"{name} has changed since it was made. {_AGAIN}")
+    root.engine.env |= saved.environment
+    words = (anchored(word, folder) for word in saved.variables)
     root.engine.flags = root.engine.flags._replace(variables=(*root.engine.flags.variables, *words))

@@ -1,11 +1,14 @@
 """`plan -out`."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfstage.engine.files import write_private
 from tfstage.engine.state import Stamp
-from tfstage.run.planfile import Manifest, SavedRoot, pack, write_private
+from tfstage.run.commands import without_secrets
+from tfstage.run.planfile import Manifest, SavedRoot, pack
 from tfstage.run.root import Root
 from tfstage.run.session import Session
 
@@ -24,6 +27,7 @@ def save_plan(session: Session, roots: Sequence[Root]) -> None:
         options.own.allow_replace,
         options.own.on_replace,
         options.own.stages,
+        tuple(without_secrets(options.typed, roots)),
     )
     return write_private(path, pack(manifest, files))
 
@@ -47,6 +51,7 @@ def _saved(root: Root, files: dict[str, Path]) -> SavedRoot:
     saved = SavedRoot(
         root.name, root.selected, root.topology.graph.digest, stamp, root.request, root.record.preview
     )
+    saved.workspace = root.workspace
     if round_:
         saved.first = root.previewed.request if root.previewed else None
         for role, planned in (
@@ -64,20 +69,31 @@ def _saved(root: Root, files: dict[str, Path]) -> SavedRoot:
     return saved
 
 
+def variable_files(root: Root) -> dict[str, str]:
+    """A digest of each file that a root takes variables from without being told to on the command line."""
+    automatic = (
+        path for pattern in ("terraform.tfvars*", "*.auto.tfvars*") for path in root.folder.glob(pattern)
+    )
+    paths = [
+        *root.settings.var_files,
+        *(path for path in automatic if path.name.endswith((".tfvars", ".json"))),
+    ]
+    return {os.path.relpath(path, root.session.options.folder): file_digest(path) for path in paths}
+
+
 def _save_variables(root: Root, saved: SavedRoot) -> None:
     """Ephemeral values are never saved, nor any where plans are encrypted."""
-    given = {
-        name.removeprefix("TF_VAR_"): text
-        for name, text in root.engine.env.items()
-        if name.startswith("TF_VAR_")
+    options = root.session.options
+    kept = {name for name, variable in root.variables.items() if not (variable.ephemeral or root.encrypted)}
+    saved.environment = {
+        f"TF_VAR_{name}": root.engine.env[f"TF_VAR_{name}"]
+        for name in kept
+        if f"TF_VAR_{name}" in root.engine.env
     }
-    for word in root.session.options.flags.variables:
+    saved.var_files = variable_files(root)
+    for word in options.flags.variables:
         flag, _, value = word.partition("=")
-        if flag == "-var":
-            given[value.partition("=")[0]] = value.partition("=")[2]
-        else:
-            saved.var_files[value] = file_digest(root.session.options.folder / value)
-    typed = {word.split("=")[1] for word in root.session.options.flags.variables if word.startswith("-var=")}
-    for name, text in given.items():
-        if (variable := root.variables.get(name)) and not variable.ephemeral and not root.encrypted:
-            saved.variables[name if name in typed else f"TF_VAR_{name}"] = text
+        if flag == "-var-file":
+            saved.var_files[value] = file_digest(options.folder / value)
+        if flag == "-var-file" or value.partition("=")[0] in kept:
+            saved.variables.append(word)

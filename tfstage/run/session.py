@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from tfstage.engine.binary import find_engine, mark_call
 from tfstage.engine.client import output_of
 from tfstage.engine.events import Diagnostic, Position, Range
+from tfstage.engine.launcher import without_cli_args
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.version import Version, read_version
 from tfstage.errors import OutOfTime, TfstageError
@@ -25,8 +26,15 @@ from tfstage.settings.model import Settings
 
 
 class Session:
-    def __init__(self, options: Options, environ: Mapping[str, str], scratch: Path) -> None:
+    def __init__(
+        self,
+        options: Options,
+        environ: Mapping[str, str],
+        scratch: Path,
+        head_start: tuple[Path, Child] | None = None,
+    ) -> None:
         self.options, self.environ, self.scratch = options, environ, scratch
+        self.head_start = head_start  # a lone root's first probe, already running
         self.started = time.monotonic()
         self.record = RunRecord("plan" if options.command == "init" else options.command)
         self.secrets = Secrets()
@@ -38,6 +46,7 @@ class Session:
             concise=options.concise,
         )
         self.view: View = Stream(self.secrets, lambda line: write(1, line)) if options.json else self.terminal
+        self.planned_with: Sequence[str] = ()  # the command that made the saved plan being applied
         self.answers: dict[str, str] = {}  # variables that were asked for
         self.pending_preview: Callable[[], None] | None = None
         self.halted = False  # a root has failed, and the others are to start nothing more
@@ -64,11 +73,9 @@ class Session:
     def version_call(self) -> Child:
         """Started early, and read when first needed."""
         argv, folder = [self.binary, "version"], self.options.folder
-        env = {
-            name: value
-            for name, value in self.environ.items()
-            if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))
-        }
+        env = without_cli_args(
+            {name: value for name, value in self.environ.items() if not name.startswith("TF_LOG")}
+        )
         return Child(argv, folder, mark_call(argv, folder, env | {"CHECKPOINT_DISABLE": "1"}))
 
     @cached_property
@@ -78,11 +85,12 @@ class Session:
         return version
 
     @property
+    def wants_reports(self) -> bool:
+        return bool(self.options.own.reports or self.options.out or self.environ.get("GITHUB_STEP_SUMMARY"))
+
+    @property
     def wants_diffs(self) -> bool:
-        options = self.options
-        return bool(
-            not options.json or options.own.reports or options.out or self.environ.get("GITHUB_STEP_SUMMARY")
-        )
+        return self.wants_reports or not self.options.json
 
     def may_start(self, after: float = 0.0) -> None:
         """Raise if no stage or retry may begin, `after` seconds from now."""

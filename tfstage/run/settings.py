@@ -37,3 +37,8 @@ def root_environment(name: str, given: RootSettings, environ: Mapping[str, str])
     if name != "." and Path(env.get("TF_DATA_DIR", "")).is_absolute():
         env["TF_DATA_DIR"] += os.sep + name  # one folder cannot serve several roots
     return env | dict(given.env) | ({"TF_WORKSPACE": given.workspace} if given.workspace else {})
+
+
+def workspace_of(folder: Path, env: Mapping[str, str]) -> str:
+    chosen = folder / (env.get("TF_DATA_DIR") or ".terraform") / "environment"
+    return env.get("TF_WORKSPACE") or (chosen.read_text().strip() if chosen.is_file() else "") or "default"

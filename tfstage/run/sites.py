@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfstage.engine.binary import find_engine
 from tfstage.engine.events import failure
+from tfstage.engine.launcher import without_cli_args
 from tfstage.engine.process import Child
 from tfstage.errors import TfstageError
 from tfstage.graph.cycles import find_cycle
@@ -15,7 +16,7 @@ from tfstage.graph.load import load_graph
 from tfstage.graph.model import Backend, Graph
 from tfstage.planner.declared import build_topology
 from tfstage.planner.roots import Relations, Site, relate
-from tfstage.run.settings import engine_setting, root_environment
+from tfstage.run.settings import engine_setting, root_environment, workspace_of
 from tfstage.settings.model import RootSettings, Settings
 
 
@@ -32,8 +33,7 @@ def read_sites(
             data_dir=data_dir,
             tofu=_is_tofu(given.path, settings, environ) if tofu is None else tofu,
         )
-        chosen = given.path / data_dir / "environment"
-        workspace = env.get("TF_WORKSPACE") or (chosen.read_text().strip() if chosen.is_file() else "")
+        workspace = workspace_of(given.path, env)
         backend = Backend(graph.backend.type, {**graph.backend.settings, **given.backend_config}, workspace)
         sites[name] = Site(given.path, build_topology(graph, settings, name), backend)
     if not settings.roots:
@@ -49,7 +49,7 @@ def check_valid(folder: Path, graph: Graph, settings: Settings, environ: Mapping
     """The parser rejects some valid syntax, so the engine, where there is one, judges such files."""
     for file in dict.fromkeys(place.file for place in graph.unparsed):
         if binary := _engine(settings, environ):
-            env = {name: value for name, value in environ.items() if not name.startswith("TF_CLI_ARGS")}
+            env = without_cli_args(environ)
             child = Child([binary, "fmt", "-no-color", "-"], folder, env, stdin=(folder / file).read_bytes())
             if file.endswith(".json") or child.wait():
                 found = failure(child.stderr(), child.wait())

@@ -8,6 +8,7 @@ from dataclasses import replace
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.request import Request
 from tfstage.errors import Refused, TfstageError
+from tfstage.graph.address import Address
 from tfstage.planner.checks import check_stage
 from tfstage.planner.course import Step
 from tfstage.planner.endpoints import points_elsewhere
@@ -39,7 +40,7 @@ def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:
     if step.request is None:
         return _forget(owner, step, total)
     if step.moves:
-        _approve(owner, Stage(step.name, "planned", list(step.items)), None, total)
+        _approve(owner, step, Stage(step.name, "planned", list(step.items)), None, total)
         edits.make_moves(owner, step.moves)
     _renew_tokens(owner, step.tokens)
     tainted: dict[str, list[str]] = {}
@@ -50,10 +51,10 @@ def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:
             edits.taint(root, step, tainted)
         planned, items = plan_step(owner, round_, step)
         stage = Stage(_name(owner, step, items), "planned", items)
-        announced = _approve(owner, stage, planned, total)
+        announced = _approve(owner, step, stage, planned, total)
         wait_for_used_hosts(owner, items)
-        for host in step.emptied:
-            before_destroy(root, host)
+        for landlord, host in _emptied(root, step):
+            before_destroy(landlord, host)
         session.may_start()
         last = round_.course.final and step is round_.course.steps[-1]
         apply_plan(
@@ -77,8 +78,7 @@ def plan_step(root: Root, round_: Round, step: Step) -> tuple[Planned, list[Item
     plans = {} if step.root else round_.plans
     if step.request not in plans:
         planned = root.engine.plan(step.request).checked()
-        if planned.embedded or root.known is not None:
-            root.verify(planned.embedded.stamp if planned.embedded else root.engine.state().stamp)
+        root.check_source(planned)
         plans[step.request] = planned
     planned = plans[step.request]
     if planned is round_.probe:
@@ -89,6 +89,17 @@ def plan_step(root: Root, round_: Round, step: Step) -> tuple[Planned, list[Item
         later = replace(round_.survey, probe=observation(root, planned), inspection=None)
         prove(root, find_doubts(later, later.probe.vanished))
     return planned, items
+
+
+def _emptied(root: Root, step: Step) -> list[tuple[Root, Address]]:
+    """The hosts that a step begins to empty. In a destroy, a root goes before the one that it lives in."""
+    found = [(root, host) for host in step.emptied]
+    if root.home and step.tears_down and (round_ := root.peers[root.home[0]].round):
+        doomed = (
+            host for other in round_.course.steps for host in other.emptied if root.home[1].matches(host)
+        )
+        found += [(root.peers[root.home[0]], host) for host in doomed]
+    return found
 
 
 def _name(root: Root, step: Step, items: Sequence[Item]) -> str:
@@ -119,10 +130,11 @@ def _items(root: Root, planned: Planned, expected: Sequence[Item]) -> list[Item]
     return [foreseen.get((item.address, item.action), item) for item in items]
 
 
-def _approve(root: Root, stage: Stage, planned: Planned | None, total: int) -> bool:
+def _approve(root: Root, step: Step, stage: Stage, planned: Planned | None, total: int) -> bool:
     """Returns whether the stage had to be shown for it."""
     session, approval = root.session, root.approval
-    excess = approval.excess(stage.items, retrying=root.ledger.retrying)
+    again = root.ledger.retrying or bool(planned and step.moves)  # not the plan that was first shown for it
+    excess = approval.excess(stage.items, retrying=again, tearing_down=step.tears_down)
     if excess:
         with session.view.lock:
             _announce(root, stage, planned, total, again=True)
@@ -135,6 +147,12 @@ def _approve(root: Root, stage: Stage, planned: Planned | None, total: int) -> b
                     f"{lines}\n\nIt was not applied. Review a new plan.",
                 )
             root.note(f"These changes were not in the plan that you approved:\n{lines}")
+            for loss in (loss for loss in step.lost if loss.live and loss.population):
+                inside = [
+                    *(str(i.address) for i in loss.contents),
+                    *(f"{t.root}:{i.address}" for t in loss.tenants for i in t.contents),
+                ]
+                root.note(f"These go with {loss.host}:\n{listed(inside)}")
             confirm(
                 session,
                 "Do you want to perform these actions?",
@@ -163,7 +181,7 @@ def _announce(root: Root, stage: Stage, planned: Planned | None, total: int, *, 
 
 def _forget(root: Root, step: Step, total: int) -> None:
     started, stage = time.monotonic(), Stage(step.name, "failed", list(step.items))
-    if not _approve(root, stage, None, total):
+    if not _approve(root, step, stage, None, total):
         _announce(root, stage, None, total)
     root.record.stages.append(stage)
     edits.forget(root, [item.address for item in step.items])
@@ -180,7 +198,7 @@ def _renew_tokens(root: Root, sources: Sequence[str]) -> None:
         return
     stored = Inventory(root.topology, root.state())
     if not points_elsewhere(stored, sources, planned.json.refreshed_values()):
-        root.verify(planned.embedded.stamp if planned.embedded else root.engine.state().stamp)
+        root.check_source(planned)
         log = root.engine.follow(root.engine.start_apply(planned.file, root.apply_variables()))
         if log.errors:
             raise EngineFailed(log.errors, applying=True)

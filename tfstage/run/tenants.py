@@ -4,19 +4,25 @@ import msgspec
 
 from tfstage.engine.events import Output
 from tfstage.engine.plan import decode
+from tfstage.engine.request import Request
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
+from tfstage.planner.course import Course
+from tfstage.planner.emptying import refuse_impostors
 from tfstage.planner.endpoints import host_endpoints
+from tfstage.planner.items import address_of
 from tfstage.planner.losses import Loss, Tenancy
-from tfstage.planner.roots import tenancy
+from tfstage.planner.roots import is_inside, tenancy
 from tfstage.planner.survey import Inventory, Landlord
+from tfstage.report.words import listed
+from tfstage.run.probe import observation
 from tfstage.run.root import Root
 
 INPUTS_FILE = "inputs.tfvars.json"
 
 
 class NotApplied(TfstageError):
-    """A root reads an output of one that has no state."""
+    """A root needs an output or a host that another root has not made yet."""
 
 
 def tenancies(root: Root, host: Address) -> list[Tenancy]:
@@ -60,24 +66,53 @@ def pass_inputs(root: Root) -> None:
         return
     values = {}
     for variable, source in root.settings.inputs.items():
-        outputs = outputs_of(root.peers[source.root])
-        if outputs is None:
+        output = _output(root.peers[source.root], source.output)
+        if output is None:
             raise NotApplied(
                 f"{source.root}.{source.output} does not exist yet",
                 f'The root "{root.name}" needs that output. Apply "{source.root}" first.',
             )
-        output = outputs.get(source.output, Output())  # a null output is not stored
         values[variable] = output.value
         if output.sensitive:
             root.session.secrets.add(decode(output.value))
     root.private_file(INPUTS_FILE, msgspec.json.encode(values))
 
 
-def outputs_of(root: Root) -> dict[str, Output] | None:
-    """As stored now. None if the root has no state."""
+def check_home(root: Root, course: Course) -> None:
+    """Nothing is put into a host that does not exist, and nothing drained from the wrong one."""
+    for step in course.steps:
+        if step.root and step.request:
+            tenant = root.peers[step.root]
+            pass_inputs(tenant)
+            inspection = tenant.engine.plan(Request("refresh-only", step.request.targets), "-lock=false")
+            refuse_impostors(observation(tenant, inspection), [address_of(item) for item in step.items])
+    if not root.home:
+        return
+    owner, host, nodes = root.peers[root.home[0]], root.home[1], root.topology.graph.nodes
+    built = [address_of(item) for step in course.steps for item in step.items if item.action == "create"]
+    inside = [
+        str(a) for a in built if a.block in nodes and is_inside(host, a, nodes[nodes[a.block].provider].type)
+    ]
+    if inside and not Inventory(owner.topology, owner.engine.state()).matching(host):
+        raise NotApplied(
+            f"{owner.name}:{host} does not exist",
+            f'The root "{root.name}" lives in it, and would create:\n\n{listed(inside)}\n\n'
+            f'Apply "{owner.name}" first, or switch these off too.',
+        )
+
+
+def _output(root: Root, name: str) -> Output | None:
+    """As it is stored now, or None if it has never been applied."""
     with root.lock:
         embedded = root.round.probe.embedded if root.round and not root.ledger.wrote else None
-        if embedded and embedded.outputs:
-            return embedded.outputs
-        state = root.known or root.engine.state()
-        return state.outputs if state.outputs or state.resources else None
+        stored = embedded.outputs if embedded else root.state().outputs
+        if name in stored:
+            return stored[name]
+        if root.record.status == "applied":
+            return Output()
+        # A state leaves out a null output, so only a plan tells it from one that is still to come.
+        if not root.state().resources and not stored:
+            return None
+        pass_inputs(root)
+        planned = root.engine.plan(Request(refresh=False), "-lock=false").log.outputs
+        return Output() if name in planned and planned[name].action == "noop" else None

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
-from tfstage.engine.request import Request
+from tfstage.engine.request import Request, anchored
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
 from tfstage.planner.course import Policy
 from tfstage.planner.guards import root_named_by
-from tfstage.run.probe import start_probe
 from tfstage.run.root import Root
 from tfstage.run.session import Session
 from tfstage.run.tenants import INPUTS_FILE
 from tfstage.settings.model import RootSettings, suggest
 
 
-def open_roots(session: Session, *, probe_early: bool = False) -> list[Root]:
+def open_roots(session: Session) -> list[Root]:
     """In an order in which each root comes after those that it needs."""
     options, settings = session.options, session.settings
     named = [*options.own.roots, *filter(None, map(root_named_by, options.own.allow_replace))]
@@ -33,9 +32,9 @@ def open_roots(session: Session, *, probe_early: bool = False) -> list[Root]:
     )
     if not settings.roots:
         ask_of(roots[0], options.request)
-        if probe_early and not settings.hosts and options.request.mode != "destroy":
-            roots[0].early_probe = start_probe(roots[0], roots[0].next_request())
     _ = session.version_call
+    if settings.hosts:
+        _ = roots[0].topology  # a fault in them stops the run before it starts a plan
     session.record.roots = [root.record for root in roots]
     return roots
 
@@ -97,7 +96,7 @@ def _share_variables(session: Session, roots: Sequence[Root]) -> None:
             *([root.private_file(INPUTS_FILE, b"{}")] if root.settings.inputs else []),
         ]
         given = (
-            word if word.startswith("-var=") else f"-var-file={(folder / word.partition('=')[2]).absolute()}"
+            anchored(word, folder)
             for word in words
             if not word.startswith("-var=") or name(word) in root.variables
         )

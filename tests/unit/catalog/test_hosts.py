@@ -45,8 +45,8 @@ def test_an_unlisted_type_may_still_be_a_host(name):
             hosts.is_relay,
             "local_file local_sensitive_file null_resource terraform_data ssh_resource tls_private_key "
             "random_password hcp_vault_cluster_admin_token talos_cluster_kubeconfig google_sql_user "
-            "google_sql_ssl_cert hcloud_floating_ip aws_eip time_sleep",
-            "hcp_vault_cluster aws_lb",
+            "google_sql_ssl_cert hcloud_floating_ip aws_eip aws_lb time_sleep",
+            "hcp_vault_cluster hcloud_server",
         ),
         (
             hosts.is_credential_argument,

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from tfstage.engine import client
+from tfstage.engine import client, launcher
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.version import Version
 
@@ -21,7 +21,7 @@ PLAN = "plan -json -input=false -detailed-exitcode -out=FILE"
 @pytest.fixture
 def child(monkeypatch):
     made = Mock(**{"return_value.wait.return_value": 0, "return_value.stdout.return_value": b""})
-    monkeypatch.setattr(client, "Child", made)
+    monkeypatch.setattr(launcher, "Child", made)
     return made
 
 

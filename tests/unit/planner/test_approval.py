@@ -71,3 +71,11 @@ def test_a_half_made_object_is_replaced_unasked_until_it_is_adopted():
 
     approval.note_adopted(parse_address("t.a"))
     assert approval.excess(planned, retrying=False) == planned
+
+
+@pytest.mark.parametrize("manner", ["prompt", "saved"])
+def test_an_approved_replacement_is_no_approval_of_a_plain_deletion(manner):
+    approval = Approval(manner)
+    approval.grant([Item("t.a", "recreate")])
+
+    assert approval.excess([Item("t.a", "delete")], retrying=False)

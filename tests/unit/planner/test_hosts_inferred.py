@@ -24,6 +24,56 @@ resource "ssh_resource" "kubeconfig" {
 }
 """
 TO_A_MACHINE = {
+    "a DNS record in a zone made here": """
+        resource "aws_route53_zone" "main" {}
+        resource "aws_route53_record" "api" {
+          zone_id = aws_route53_zone.main.id
+          records = [hcloud_server.control.ipv4_address]
+        }
+        provider "helm" { kubernetes = { host = aws_route53_record.api.fqdn } }""",
+    "a floating address that is assigned apart": FETCHED
+    + """
+        resource "hcloud_floating_ip" "api" {}
+        resource "hcloud_floating_ip_assignment" "api" {
+          floating_ip_id = hcloud_floating_ip.api.id
+          server_id      = hcloud_server.control.id
+        }
+        provider "helm" {
+          kubernetes = {
+            host       = hcloud_floating_ip.api.ip_address
+            client_key = yamldecode(ssh_resource.kubeconfig.result).key
+          }
+        }""",
+    "a load balancer": FETCHED
+    + """
+        resource "hcloud_load_balancer" "api" {}
+        provider "helm" {
+          kubernetes = {
+            host       = hcloud_load_balancer.api.ipv4
+            client_key = yamldecode(ssh_resource.kubeconfig.result).key
+          }
+        }""",
+    "ssh through a bastion": """
+        resource "hcloud_server" "bastion" {}
+        resource "ssh_resource" "kubeconfig" {
+          host         = hcloud_server.control.ipv4_address
+          bastion_host = hcloud_server.bastion.ipv4_address
+        }
+        provider "helm" { kubernetes = { host = yamldecode(ssh_resource.kubeconfig.result).server } }""",
+    "Talos with a literal node and depends_on": """
+        resource "talos_machine_secrets" "main" {}
+        resource "talos_machine_bootstrap" "main" {
+          node       = "10.0.0.2"
+          depends_on = [hcloud_server.control]
+        }
+        resource "talos_cluster_kubeconfig" "main" {
+          client_configuration = talos_machine_secrets.main.client_configuration
+          node                 = "10.0.0.2"
+          depends_on           = [talos_machine_bootstrap.main]
+        }
+        provider "helm" {
+          kubernetes = { host = talos_cluster_kubeconfig.main.kubernetes_client_configuration.host }
+        }""",
     "its address": 'provider "helm" { kubernetes = { host = hcloud_server.control.ipv4_address } }',
     "a file and ssh": FETCHED
     + """
@@ -131,6 +181,30 @@ def test_of_two_providers_only_the_local_one_has_a_host(topology):
 
 
 ELSEWHERE = {
+    "an access entry for a cluster that is looked up": """
+        resource "aws_eks_access_entry" "ci" { cluster_name = "shared" }
+        data "aws_eks_cluster" "shared" {
+          name       = "shared"
+          depends_on = [aws_eks_access_entry.ci]
+        }
+        provider "kubernetes" { host = data.aws_eks_cluster.shared.endpoint }""",
+    "a token from a vault that runs in a cluster made here": """
+        resource "aws_eks_cluster" "tools" {}
+        resource "vault_kubernetes_secret_backend_role" "ci" { name = aws_eks_cluster.tools.name }
+        data "vault_kubernetes_service_account_token" "ci" {
+          role = vault_kubernetes_secret_backend_role.ci.name
+        }
+        data "aws_eks_cluster" "shared" { name = "shared" }
+        provider "kubernetes" {
+          host  = data.aws_eks_cluster.shared.endpoint
+          token = data.vault_kubernetes_service_account_token.ci.token
+        }""",
+    "a tag from a resource": """
+        resource "aws_servicecatalogappregistry_application" "it" { provider = aws.plain }
+        provider "aws" { alias = "plain" }
+        provider "aws" {
+          default_tags { tags = aws_servicecatalogappregistry_application.it.application_tag }
+        }""",
     "a database user": """
         resource "google_sql_user" "admin" { instance = "shared" }
         provider "postgresql" {

@@ -226,3 +226,23 @@ def test_a_cluster_that_waits_for_another_is_the_only_host_of_its_provider(topol
     """)
 
     assert hosts(found) == {"kubernetes": ["google_container_cluster.spoke"]}
+
+
+def test_a_look_up_that_waits_for_a_module_does_not_take_the_cluster_before_it(topology):
+    found = topology(
+        """
+        resource "aws_eks_cluster" "hub" {}
+        module "eks" {
+          source     = "./eks"
+          depends_on = [aws_eks_cluster.hub]
+        }
+        data "aws_eks_cluster" "spoke" {
+          name       = "spoke"
+          depends_on = [module.eks]
+        }
+        provider "kubernetes" { host = data.aws_eks_cluster.spoke.endpoint }
+        """,
+        eks=EKS_MODULE,
+    )
+
+    assert hosts(found) == {"kubernetes": [EKS]}

@@ -201,3 +201,17 @@ def test_a_module_that_is_not_installed_is_named(topology):
 
     (warning,) = describe(".", found, []).warnings
     assert warning.startswith("module.eks is not installed")
+
+
+def test_a_namespace_in_a_service_look_up_is_not_the_host_of_that_server(topology):
+    found = topology(f"""{CLUSTER}
+        resource "kubernetes_namespace" "auth" {{}}
+        resource "helm_release" "keycloak" {{ namespace = kubernetes_namespace.auth.id }}
+        data "kubernetes_service" "keycloak" {{
+          metadata {{ namespace = kubernetes_namespace.auth.id }}
+          depends_on = [helm_release.keycloak]
+        }}
+        provider "keycloak" {{ url = data.kubernetes_service.keycloak.status[0].hostname }}
+    """)
+
+    assert hosts(found)["keycloak"] == ["helm_release.keycloak"]

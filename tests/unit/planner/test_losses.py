@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 from tests.unit.planner.rounds import REPLACE, actions, addresses, course_of, made_up
+from tfstage.planner.destroying import forgettable
 from tfstage.planner.losses import find_losses
 
 KEYS = ("a", "b", "c")
@@ -119,3 +120,61 @@ def test_a_destroy_time_provisioner_is_run_by_replace_and_not_skipped_by_a_taint
     (step,) = course_of(made_up(found, [MAIN, APP, "null_resource.hook"], {MAIN: REPLACE})).steps
 
     assert (step.taints, step.carried) == ({}, {"": ["null_resource.hook"]})
+
+
+def test_a_vanished_tag_source_does_not_make_destroy_forget_the_whole_account(topology):
+    found = topology("""
+        provider "aws" { alias = "plain" }
+        resource "aws_servicecatalogappregistry_application" "it" { provider = aws.plain }
+        provider "aws" {
+          default_tags { tags = aws_servicecatalogappregistry_application.it.application_tag }
+        }
+        resource "aws_db_instance" "main" {}
+    """)
+    tag = "aws_servicecatalogappregistry_application.it"
+
+    assert (
+        forgettable(made_up(found, [tag, "aws_db_instance.main"], {}, vanished=[tag], mode="destroy")) == {}
+    )
+
+
+def test_objects_that_answered_are_never_forgotten(topology):
+    found = topology("""
+        resource "aws_eks_access_entry" "ci" { cluster_name = "shared" }
+        data "aws_eks_cluster" "shared" { depends_on = [aws_eks_access_entry.ci] }
+        provider "kubernetes" { host = data.aws_eks_cluster.shared.endpoint }
+        resource "kubernetes_namespace" "app" {}
+    """)
+    entry = "aws_eks_access_entry.ci"
+
+    assert (
+        forgettable(made_up(found, [entry, "kubernetes_namespace.app"], {}, vanished=[entry], mode="destroy"))
+        == {}
+    )
+
+
+def test_replacing_the_idle_cluster_of_a_blue_green_pair_loses_nothing(topology):
+    found = topology("""
+        variable "live" { default = "blue" }
+        resource "aws_eks_cluster" "it" { for_each = toset(["blue", "green"]) }
+        provider "helm" { kubernetes = { host = aws_eks_cluster.it[var.live].endpoint } }
+        resource "helm_release" "app" {}
+    """)
+    blue, green = 'aws_eks_cluster.it["blue"]', 'aws_eks_cluster.it["green"]'
+    survey = made_up(found, [blue, green, "helm_release.app"], {}, vanished=[green], mode="destroy")
+
+    assert forgettable(survey) == {}
+
+
+def test_retiring_the_idle_cluster_keeps_the_contents(topology):
+    found = topology("""
+        variable "live" { default = "blue" }
+        resource "aws_eks_cluster" "it" { for_each = toset(["blue"]) }
+        provider "helm" { kubernetes = { host = aws_eks_cluster.it[var.live].endpoint } }
+        resource "helm_release" "app" {}
+    """)
+    blue, green = 'aws_eks_cluster.it["blue"]', 'aws_eks_cluster.it["green"]'
+
+    (loss,) = find_losses(made_up(found, [blue, green, "helm_release.app"], {green: "delete"}))
+
+    assert not loss.contents

@@ -49,13 +49,19 @@ def test_a_move_in_a_module_applies_to_each_instance_under_its_new_name(topology
 
 
 @SEEDED
-@given(st.permutations(range(4)), st.dictionaries(st.integers(0, 5), st.integers(0, 4)))
-def test_a_chain_in_any_order_takes_each_instance_to_its_end_once(order, positions):
+@given(st.permutations(range(4)), st.sets(st.integers(0, 5)), st.integers(0, 4))
+def test_a_chain_in_any_order_takes_each_instance_to_its_end_once(order, keys, start):
     graph = Graph({}, tuple(Move((), Address((), f"t.r{n}"), Address((), f"t.r{n + 1}")) for n in order))
-    stored = [Address((), f"t.r{position}", key) for key, position in positions.items()]
+    stored = [Address((), f"t.r{start}", key) for key in keys]
 
     found = pending_moves(graph, stored)
 
     after = [found.get(address, address) for address in stored]
-    assert after == [Address((), "t.r4", key) for key in positions]
+    assert after == [Address((), "t.r4", key) for key in keys]
     assert pending_moves(graph, after) == {}
+
+
+def test_a_whole_resource_does_not_move_onto_one_that_has_any_instance():
+    graph = Graph({}, (Move((), Address((), "t.old"), Address((), "t.new")),))
+
+    assert pending_moves(graph, [Address((), "t.old", 0), Address((), "t.new", 1)]) == {}

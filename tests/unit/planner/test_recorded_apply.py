@@ -7,8 +7,9 @@ from tests.unit.planner.rounds import actions, course_of, recorded, recorded_log
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.request import Request
 from tfstage.planner.applying import wants_lookahead
-from tfstage.planner.deferral import defer, is_routine
+from tfstage.planner.deferral import defer
 from tfstage.planner.losses import find_losses
+from tfstage.planner.shortcuts import is_routine
 from tfstage.settings.model import HostSettings
 
 NAMESPACE, SETTINGS = "kubernetes_namespace_v1.app", "kubernetes_config_map_v1.settings"

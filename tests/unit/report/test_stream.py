@@ -85,3 +85,35 @@ def test_a_diagnostic_reaches_both_views_masked_and_without_workflow_commands(st
     expected = {"severity": "error", "summary": "##[error] (sensitive value)", "detail": ""}
     assert [found["diagnostic"] for found in sent(lines)] == [expected, expected]
     assert "##[" not in "".join(lines)
+
+
+@pytest.mark.parametrize("secret", ["p&ssw0rd<1>", "tab\there1"])
+def test_a_secret_is_masked_as_the_engines_json_spells_it(secret):
+    lines, secrets = [], Secrets()
+    secrets.add(secret)
+    line = json.dumps({"type": "provision_progress", "@message": secret})
+    line = line.replace("&", r"\u0026").replace("<", r"\u003c").replace(">", r"\u003e")  # as Go does
+
+    Stream(secrets, lines.append).event(".", parse_event(line.encode()))
+
+    assert secret not in json.loads(lines[0])["@message"]
+
+
+@pytest.mark.parametrize("secret", ["123456", "sensitive", "message"])
+def test_masking_leaves_the_stream_valid(secret):
+    lines, secrets = [], Secrets()
+    secrets.add(secret)
+
+    Stream(secrets, lines.append).finish(RunRecord("apply"), {".": {"id": Output(value=Raw("9123456"))}})
+
+    assert set(json.loads(lines[1])["outputs"]["id"]) == {"sensitive", "type", "value"}
+    assert "@message" in json.loads(lines[1])
+
+
+def test_a_word_secret_is_masked_at_the_start_of_a_line_in_json():
+    lines, secrets = [], Secrets()
+    secrets.add("swordfish")
+
+    Stream(secrets, lines.append).diagnostics(".", [Diagnostic("error", "failed", "Output:\nswordfish")])
+
+    assert "swordfish" not in lines[0]

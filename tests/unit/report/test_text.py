@@ -70,3 +70,12 @@ def test_compact_warnings_count_their_repeats():
     warning = Diagnostic("warning", "Deprecated", "At length.", range=LINE_3)
 
     assert "\n- Deprecated\n  on main.tf line 3 (and 2 more)\n" in text.compact_warnings([[warning] * 3])
+
+
+def test_each_lost_host_is_named_by_its_own_noun():
+    items = [
+        Item("t.a", "recreate", "goes with the cluster"),
+        Item("t.b", "recreate", "goes with the database"),
+    ]
+
+    assert "with the database" in text.item_list(items)

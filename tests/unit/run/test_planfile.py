@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tfstage.engine.files import write_private
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
 from tfstage.report.record import Item
 from tfstage.run import planfile
-from tfstage.run.planfile import is_staged, pack, unpack, write_private
+from tfstage.run.planfile import is_staged, pack, unpack
 
 # Plans that users have saved hold this. If it stops opening, the format needs a new version.
 VERSION_1 = (Path(__file__).parent / "manifest-1.json").read_bytes()
@@ -47,7 +48,7 @@ def test_a_version_1_plan_still_opens(saved):
     assert platform.preview[1].items == [Item("helm_release.app", "recreate", "goes with the cluster")]
     assert (apps.selected, apps.variables, apps.var_files) == (
         False,
-        {"region": "ams3"},
+        ["-var=region=ams3"],
         {"prod.tfvars": "9b2e"},
     )
     assert (manifest.allow_replace, manifest.on_replace) == (("platform:*",), "drain")
@@ -114,5 +115,5 @@ def test_a_plan_replaces_a_readable_file_with_a_private_one(saved, tmp_path):
 
 
 def test_a_missing_folder_is_an_error(tmp_path):
-    with pytest.raises(TfstageError, match="Cannot write the plan"):
+    with pytest.raises(TfstageError, match="Cannot write"):
         write_private(tmp_path / "missing" / "saved", b"")

@@ -1,0 +1,66 @@
+"""Starts the engine in a root module. It imports little, so that a run's first plan can start early."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from tfstage.engine.argv import Option, command_line, redacted
+from tfstage.engine.binary import mark_call
+from tfstage.engine.process import Child
+from tfstage.engine.request import Flags, Request
+
+_numbers = itertools.count(1)
+
+
+class Launcher:
+    def __init__(
+        self,
+        binary: str,
+        folder: Path,
+        env: Mapping[str, str],
+        flags: Flags,
+        scratch: Path,
+        trace: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.binary, self.folder, self.flags, self.scratch, self._trace = (
+            binary,
+            folder,
+            flags,
+            scratch,
+            trace,
+        )
+        self.env = without_cli_args(env)
+        self._state_file = flags.state
+
+    def start(
+        self,
+        command: str,
+        *arguments: str,
+        cleanup: bool = False,
+        umask: int = -1,
+        stdin: bytes | None = None,
+        **options: Option,
+    ) -> Child:
+        argv, cwd = command_line(self.binary, command, *arguments, **options), self.folder
+        if self.flags.chdir:  # passed on, so that path.cwd stays what the engine would make it
+            argv, cwd = [argv[0], f"-chdir={self.flags.chdir}", *argv[1:]], Path()
+        self._trace(redacted(argv))
+        return Child(argv, cwd, mark_call(argv, cwd, self.env), cleanup=cleanup, umask=umask, stdin=stdin)
+
+    def launch_plan(self, request: Request, *extra: str) -> tuple[Path, Child]:
+        file = self.scratch / f"{next(_numbers)}.tfplan"
+        file.touch(0o600)
+        flags = self.flags
+        return file, self.start(
+            "plan",
+            *flags.variables, *flags.locking, *flags.walking, *flags.planning, *extra,
+            json=True, input=False, detailed_exitcode=True, out=str(file), state=self._state_file or None,
+            destroy=request.mode == "destroy" or None, refresh_only=request.mode == "refresh-only" or None,
+            refresh=None if request.refresh else False,
+            target=request.targets, exclude=request.excludes, replace=request.replaces,
+        )  # fmt: skip
+
+
+def without_cli_args(env: Mapping[str, str]) -> dict[str, str]:
+    """TF_CLI_ARGS is meant for the command that the user typed, and would break or widen any other."""
+    return {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}

@@ -1,0 +1,74 @@
+"""Which providers cannot be trusted in a probe, because it changes what they connect with."""
+
+from tfstage.catalog.hosts import is_relay
+from tfstage.engine.plan import Change
+from tfstage.graph.address import parse_address
+from tfstage.graph.model import Kind, Node, Read
+from tfstage.planner.hosts import noun_of
+from tfstage.planner.survey import Survey
+from tfstage.planner.topology import provider_label
+
+
+def unsettled_providers(survey: Survey) -> dict[str, str]:
+    """Those that the run uses, with the reason."""
+    return {
+        provider: f"{name_of(survey.graph.nodes[provider])}, needs {why}"
+        for provider in survey.topology.links
+        if _in_use(survey, provider) and (why := _unsettled(survey, provider))
+    }
+
+
+def name_of(node: Node) -> str:
+    label = provider_label(node) if node.kind is Kind.PROVIDER else node.name
+    return f"{label}, {node.place}" if node.place.file else label
+
+
+def _in_use(survey: Survey, provider: str) -> bool:
+    for node in survey.topology.served.get(provider, ()):
+        unplanned = node.kind is not Kind.RESOURCE or survey.probe.errors
+        if survey.probe.in_block(node.name) or (unplanned and survey.selects(parse_address(node.name))):
+            return True
+    return _has_objects(survey, provider)
+
+
+def _has_objects(survey: Survey, provider: str) -> bool:
+    stored = survey.stored
+    return any(
+        stored.provider(i).name == provider and survey.selects(i.address) for i in stored.objects.values()
+    )
+
+
+def _unsettled(survey: Survey, provider: str) -> str:
+    """What the provider waits for, or "" if this plan leaves its connection as it is."""
+    probe, node = survey.probe, survey.graph.nodes[provider]
+    for pattern in survey.topology.links[provider].hosts:
+        noun = noun_of(pattern, [node.type])
+        actions = {change.action for _, change in probe.matching(pattern)}
+        if actions & {"create", "replace"}:
+            return f"the new {noun}"
+        if "delete" in actions or (
+            any(map(pattern.matches, probe.vanished)) and _has_objects(survey, provider)
+        ):
+            return f"the {noun}, which is going"
+    for read in survey.topology.connection(provider):
+        for address, change in probe.matching(read.address):
+            if _disturbs(change, read):
+                return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
+    upstream = survey.graph.upstream([provider])
+    if any(survey.graph.nodes[name].estimated for name in upstream):
+        return next(
+            (
+                f"{address}, which is changed first"
+                for address, _ in probe.pending
+                if address.block in upstream
+            ),
+            "",
+        )
+    return ""
+
+
+def _disturbs(change: Change, read: Read) -> bool:
+    if change.action != "update":
+        return change.action != "no-op"
+    writes_a_file = is_relay(read.address.type) and read.attribute == "filename"
+    return read.attribute is None or writes_a_file or change.alters([read.attribute])

@@ -1,0 +1,56 @@
+"""The start and the end of every run: signals, temporary files, and a first plan that starts early."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfstage.engine import process
+from tfstage.engine.binary import find_engine
+from tfstage.engine.launcher import Launcher
+from tfstage.errors import TfstageError
+from tfstage.run.options import Options
+from tfstage.run.settings import DEFAULT_NAME
+
+if TYPE_CHECKING:
+    from tfstage.run.command import Work
+
+
+def run(options: Options, environ: Mapping[str, str], work: "Work | None" = None) -> int:
+    process.watch_signals()
+    with tempfile.TemporaryDirectory(prefix="tfstage-") as scratch:
+        try:
+            head_start = None if work else _start_probe(options, environ, Path(scratch))
+            from tfstage.run.command import conduct
+            from tfstage.run.session import Session
+
+            session = Session(options, environ, Path(scratch), head_start)
+            code = conduct(session, work)
+        finally:
+            process.wait_for_all()
+    if code is not None:
+        return code
+    chdir = [f"-chdir={options.flags.chdir}"] if options.flags.chdir else []
+    return process.hand_over([session.binary, *chdir, options.command, *options.engine_words], environ)
+
+
+def _start_probe(
+    options: Options, environ: Mapping[str, str], scratch: Path
+) -> tuple[Path, process.Child] | None:
+    """Only where nothing that is read later can change its command line."""
+    own, request = options.own, options.request
+    if (
+        own.stages
+        or own.verbose
+        or options.plan_file
+        or options.generate_config_out
+        or request.mode == "destroy"
+    ):
+        return None
+    if not os.path.lexists(options.folder / DEFAULT_NAME):
+        with suppress(TfstageError):  # the run meets the same error, and reports it
+            launcher = Launcher(find_engine(None, environ), options.folder, environ, options.flags, scratch)
+            return launcher.launch_plan(request)
+    return None

@@ -1,0 +1,80 @@
+"""Looks at a root that is to be destroyed."""
+
+from tfstage.catalog.signatures import Cause, classify
+from tfstage.engine.client import Planned
+from tfstage.engine.events import Diagnostic
+from tfstage.engine.request import Request
+from tfstage.errors import Refused
+from tfstage.graph.address import Address
+from tfstage.planner import destroying
+from tfstage.planner.course import Course, Step
+from tfstage.planner.guards import check_protection
+from tfstage.planner.items import address_of, items_of_plan
+from tfstage.planner.losses import Tenancy
+from tfstage.planner.reachability import find_doubts
+from tfstage.planner.survey import Inventory
+from tfstage.run.probe import observation, run_probe
+from tfstage.run.root import Root, Round
+from tfstage.run.surveying import raise_for, survey_of
+from tfstage.run.tenants import tenancies
+
+
+def look_to_destroy(root: Root, request: Request) -> Round:
+    def outsiders(host: Address) -> list[Tenancy]:
+        return [tenancy for tenancy in tenancies(root, host) if _stays(root.peers[tenancy.root])]
+
+    if not _needs_stages(root):
+        probe = run_probe(root, request)
+        if not any(map(_is_curable, probe.log.errors)):
+            return plain_destroy(root, probe)
+    blind = request._replace(refresh=False)
+    probe = run_probe(root, Request("refresh-only") if request.refresh else blind)
+    survey = survey_of(root, probe, request)
+    raise_for(root, survey, destroying.fatal_errors(survey) if request.refresh else survey.probe.errors)
+    if survey.narrowed:
+        survey.lookahead = observation(root, root.engine.plan(blind)) if request.refresh else survey.probe
+    course = destroying.restoring_course(survey) or destroying.plan_destroy(survey, outsiders)
+    found = Round(course, probe, survey)
+    try:
+        check_protection(survey.stored, destroying.doomed_objects(survey).values())
+        for step in (step for step in course.steps if step.root):
+            other = Inventory(root.peers[step.root].topology, root.peers[step.root].state())
+            check_protection(other, (other.objects[address_of(item)] for item in step.items))
+    except Refused as error:
+        found.refusal = error
+    return found
+
+
+def plain_destroy(root: Root, probe: Planned) -> Round:
+    survey = survey_of(root, probe.checked(), probe.request)
+    doomed = {address for address, _ in survey.probe.pending}
+    check_protection(
+        survey.stored, (found for address, found in survey.stored.objects.items() if address in doomed)
+    )
+    step = Step("infrastructure", probe.request, items_of_plan(survey.probe.plan))
+    course = Course([step], final=True, doubts=find_doubts(survey, doomed | survey.probe.vanished))
+    return Round(course, probe, survey, {probe.request: probe})
+
+
+def _stays(tenant: Root) -> bool:
+    """Whether the run leaves some of a root that lives in this one."""
+    return not tenant.selected or bool(tenant.request.targets or tenant.request.excludes)
+
+
+def _needs_stages(root: Root) -> bool:
+    if root.home or any(map(_stays, root.tenants)):
+        return True
+    topology = root.topology
+    return bool(topology.hosts or topology.links) and destroying.needs_stages(
+        Inventory(topology, root.state())
+    )
+
+
+def _is_curable(error: Diagnostic) -> bool:
+    """`plan -destroy` first runs a normal plan, whose errors a destroy can do without."""
+    half_known = error.summary.startswith("Provider configuration")
+    return half_known or classify(error.summary, error.detail).cause in (
+        Cause.UNCONFIGURED,
+        Cause.UNKNOWN_KEYS,
+        Cause.MISSING_CRD,
+    )
