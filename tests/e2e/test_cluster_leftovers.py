@@ -9,9 +9,9 @@ from tests.lab.staged import logged
 def test_destroy_after_a_replacement_that_stopped_before_the_contents(project):
     project.deploy("stand_in", "app", "operator")
     project.apply(ELSEWHERE, ALLOW_STAND_IN, f"-target={STAND_IN}")
-    before = ids(project)
+    before = project.addresses()
     assert "state rm kubernetes_manifest.widget" in project.destroy(ELSEWHERE, expect=1)
-    assert ids(project) == before
+    assert project.addresses() == before
 
     project.terraform("state", "rm", "kubernetes_manifest.widget")
     project.destroy(ELSEWHERE)

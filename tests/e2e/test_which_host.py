@@ -67,7 +67,9 @@ locals {
 
 def blue_and_green(project, active):
     project.write("clusters.tf", CLUSTERS.replace("ACTIVE", active))
-    project.deploy("regions", "app", "bootstrap")
+    project.use("regions", "app", "bootstrap")
+    project.init()
+    project.apply()
 
 
 def test_a_cluster_renamed_without_moved_meets_the_guard_when_only_settings_link_it(project):

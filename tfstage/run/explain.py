@@ -55,7 +55,7 @@ def explain(session: Session, roots: Sequence[Root], failures: Mapping[str, Tfst
     record.outcome = cast(Outcome, min(outcomes, key=_GRAVEST_FIRST.index, default="failed"))
     if not record.state_saved:
         record.outcome = "needs_person"
-    if any(root.quiet or root.round for root in roots):
+    if any(root.relay.probed or root.round for root in roots):
         record.next_command = session.secrets.mask(commands[0] if commands else again(session, roots))
         session.view.note("", "\n".join([*_situation(session, roots), f"Next: {record.next_command}"]))
 

@@ -23,9 +23,10 @@ from tfstage.planner.stage import is_volatile
 from tfstage.planner.survey import Observation, Survey
 from tfstage.planner.targets import batches, collapse
 from tfstage.run.checks import is_new, prove
+from tfstage.run.ledger import Round
 from tfstage.run.look_destroy import look_to_destroy
 from tfstage.run.probe import observation, run_probe
-from tfstage.run.root import Root, Round
+from tfstage.run.root import Root
 from tfstage.run.surveying import raise_for, survey_of
 from tfstage.run.tenants import check_home, pass_inputs, tenancies
 

@@ -13,8 +13,9 @@ from tfstage.planner.items import address_of, items_of_plan
 from tfstage.planner.losses import Tenancy
 from tfstage.planner.reachability import find_doubts
 from tfstage.planner.survey import Inventory
+from tfstage.run.ledger import Round
 from tfstage.run.probe import observation, run_probe
-from tfstage.run.root import Root, Round
+from tfstage.run.root import Root
 from tfstage.run.surveying import raise_for, survey_of
 from tfstage.run.tenants import tenancies
 

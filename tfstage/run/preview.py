@@ -11,9 +11,10 @@ from tfstage.planner.survey import Inventory
 from tfstage.report import diff
 from tfstage.report.record import Stage
 from tfstage.report.view import Preview
+from tfstage.run.ledger import Round
 from tfstage.run.look import look
 from tfstage.run.retry import with_retries
-from tfstage.run.root import Root, Round
+from tfstage.run.root import Root
 from tfstage.run.session import Session
 from tfstage.run.steps import plan_step
 from tfstage.run.tenants import NotApplied, losses_around

@@ -18,12 +18,12 @@ _UNSET = "No value for required variable"
 
 def run_probe(root: Root, request: Request) -> Planned:
     probe = _start(root, request)
-    if (root.policy.allow_replace or request.replaces) and not root.quiet:
+    if (root.policy.allow_replace or request.replaces) and not root.relay.probed:
         root.expect_to_need_state()
     _note_secrets(root)  # reads the configuration while the engine plans
     if _ask_for_variables(root, probe.finished()):
         probe = _start(root, request).finished()
-    root.quiet = True
+    root.relay.probed = True
     check_local(root, probe)
     return probe
 
@@ -52,7 +52,7 @@ def _start(root: Root, request: Request) -> Planned:
         return Planned(root.engine, head_start[0], request, head_start[1])
     path = session.options.generate_config_out
     return root.engine.start_plan(
-        request, *([f"-generate-config-out={path}"] if path and not root.quiet else [])
+        request, *([f"-generate-config-out={path}"] if path and not root.relay.probed else [])
     )
 
 

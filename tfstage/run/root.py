@@ -5,74 +5,25 @@ import shlex
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from tfstage.engine.client import Engine, Planned
-from tfstage.engine.events import Diagnostic, Event, Output
+from tfstage.engine.events import Diagnostic, Output
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.state import Stamp, State, parse_state
-from tfstage.errors import NeedsPerson, Refused
+from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import Kind, Node
 from tfstage.planner.approval import Approval
-from tfstage.planner.course import Course, Policy
-from tfstage.planner.survey import Survey
+from tfstage.planner.course import Policy
 from tfstage.planner.topology import Topology
-from tfstage.report.record import Item, Problem, RootRecord
-from tfstage.report.view import write
+from tfstage.report.record import Problem, RootRecord
+from tfstage.run.ledger import Ledger, Round
+from tfstage.run.relay import Relay
 from tfstage.run.session import Session
 from tfstage.run.settings import root_environment, workspace_of
 from tfstage.settings.model import RootSettings
-
-
-@dataclass
-class Round:
-    """One look at a root, and what the planner made of it."""
-
-    course: Course
-    probe: Planned
-    survey: Survey | None = None  # none where the probe's events were enough
-    plans: dict[Request, Planned] = field(default_factory=dict)  # valid until the state is written
-    lookahead: Planned | None = None
-    refusal: Refused | None = None  # a guard's, raised once the preview has been shown
-    first_items: list[Item] | None = None  # of the first step's own plan
-
-    @property
-    def single(self) -> bool:
-        """Whether one plan is the whole run, as with Terraform."""
-        (first, *others), course = self.course.steps, self.course
-        return course.final and not (
-            others
-            or course.later
-            or first.taints
-            or first.carried
-            or first.moves
-            or any(loss.population for loss in course.losses)
-        )
-
-
-@dataclass
-class Ledger:
-    """What this run has done in a root."""
-
-    done: set[tuple[str, str]] = field(default_factory=set)  # addresses and actions
-    replaces: list[str] = field(default_factory=list)  # still to do
-    new_hosts: set[str] = field(default_factory=set)
-    empty_hosts: dict[str, str] = field(
-        default_factory=dict
-    )  # rebuilt, with nothing put back yet; with the noun
-    ready: set[Address] = field(default_factory=set)
-    emptied: set[Address] = field(default_factory=set)  # before_destroy has run
-    half_made: set[Address] = field(default_factory=set)  # a create began and did not finish
-    abandoned: set[Address] = field(default_factory=set)  # the same, for a reason other than "already exists"
-    lingering: Mapping[str, str] = field(default_factory=dict)  # what waits for the stage that failed
-    warned: set[str] = field(default_factory=set)
-    retries: list[str] = field(default_factory=list)  # of the current stage, by reason
-    host_changed: bool = False
-    retrying: bool = False  # an apply has failed, and none has succeeded since
-    wrote: bool = False
 
 
 class Root:
@@ -97,6 +48,7 @@ class Root:
         self._reading: tuple[Callable[[], bytes], Callable[[State], None]] | None = None
         self.outputs: Mapping[str, Output] = {}  # once it has been applied
         self.scratch = Path(tempfile.mkdtemp(dir=session.scratch))
+        self.relay = Relay(session, name)
         self.engine = Engine(
             session.binary,
             session.version,
@@ -104,9 +56,8 @@ class Root:
             root_environment(name, settings, session.environ),
             flags,
             self.scratch,
-            _Listener(self),
+            self.relay,
         )
-        self.quiet = False  # later plans do not repeat the first one's refresh lines
 
     @cached_property
     def topology(self) -> Topology:
@@ -231,27 +182,3 @@ def foreign_write(evidence: str) -> NeedsPerson:
         "Someone else changed the state during this run",
         f"{evidence}\nMake sure that no other run is active, then run the command again.",
     )
-
-
-class _Listener:
-    def __init__(self, root: Root) -> None:
-        self._root, self._session = root, root.session
-
-    def event(self, event: Event | None) -> None:
-        repeated = (
-            self._root.quiet
-            and event
-            and (event.type.startswith("refresh_") or (event.hook and event.hook.action == "read"))
-        )
-        self._session.view.event(self._root.name, None if repeated else event)
-
-    def idle(self) -> None:
-        self._session.view.idle(self._root.name)
-
-    def command(self, text: str) -> None:
-        if self._session.options.own.verbose:
-            where = "" if self._root.name == "." else f"[{self._root.name}] "
-            write(2, f"+ {where}{self._session.secrets.mask(text)}\n")
-
-    def debug(self, line: bytes) -> None:
-        write(2, line.decode(errors="replace") + "\n")

@@ -22,10 +22,11 @@ from tfstage.report.words import listed
 from tfstage.run import edits
 from tfstage.run.apply import apply_plan
 from tfstage.run.checks import before_destroy, prove
+from tfstage.run.ledger import Round
 from tfstage.run.probe import observation
 from tfstage.run.prompt import confirm
 from tfstage.run.readiness import wait_for_changed_hosts, wait_for_used_hosts
-from tfstage.run.root import Root, Round
+from tfstage.run.root import Root
 from tfstage.run.tenants import pass_inputs
 
 
