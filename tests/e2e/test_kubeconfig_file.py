@@ -57,3 +57,19 @@ def test_the_file_links_the_contents_to_the_cluster(project, path):
     assert project.uid(SETTINGS) != uid
     assert project.runs("bootstrap") == 2
     project.converged(ELSEWHERE)
+
+
+def test_destroy_from_a_checkout_that_lacks_the_file_writes_it_first(project):
+    project.use("stand_in", "app", "ingress")
+    contents = project.read("app.tf").split("\n\n", 1)[1]
+    provider = 'provider "kubernetes" { config_path = local_file.kubeconfig.filename }'
+    project.write("app.tf", f"{provider}\n\n{contents}")
+    project.write("kubeconfig.tf", KUBECONFIG)
+    project.init()
+    project.apply()
+    project.remove("kubeconfig")
+
+    project.tfstage("destroy", stdin="yes\n")
+
+    assert "leak ingress" not in project.cloud.events
+    assert not project.addresses()

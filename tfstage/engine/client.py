@@ -164,7 +164,7 @@ class Planned:
 
     @cached_property
     def json(self) -> Plan:
-        return parse_plan(output_of(self.prefetch(json=True)))
+        return succeeded(self.prefetch(json=True)).parse_stdout(parse_plan)
 
     @cached_property
     def text(self) -> str:
@@ -175,8 +175,12 @@ class Planned:
         return read_embedded(self.file)
 
 
-def output_of(child: Child) -> bytes:
+def succeeded(child: Child) -> Child:
     if code := child.wait():
         raise_if_interrupted()
         raise EngineFailed([failure(child.stderr(), code)])
-    return child.stdout()
+    return child
+
+
+def output_of(child: Child) -> bytes:
+    return succeeded(child).stdout()

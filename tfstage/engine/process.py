@@ -4,6 +4,7 @@ An engine that is killed, or whose output pipe closes, loses state. So each chil
 writes to files that outlive tfstage, and is told of a signal once and then waited for.
 """
 
+import mmap
 import os
 import signal
 import subprocess
@@ -12,9 +13,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NoReturn
+from typing import IO, Any, NoReturn, TypeVar
 
 from tfstage.errors import Interrupted, TfstageError
+
+Parsed = TypeVar("Parsed")
 
 _POLL_SECONDS = 0.01
 _running: set["Child"] = set()
@@ -144,6 +147,16 @@ class Child:
 
     def stdout(self) -> bytes:
         return self._read(self._out)
+
+    def parse_stdout(self, parse: Callable[[Any], Parsed]) -> Parsed:
+        """For large output. The result may refer into it, and only the parts that get used take memory."""
+        self.wait()
+        if not os.fstat(self._out.fileno()).st_size:
+            return parse(b"")
+        mapped = mmap.mmap(self._out.fileno(), 0, access=mmap.ACCESS_READ)
+        parsed = parse(mapped)
+        mapped.madvise(mmap.MADV_DONTNEED)
+        return parsed
 
     def stderr(self) -> str:
         return self._read(self._err).decode(errors="replace")

@@ -1,6 +1,8 @@
 """State JSON, as `state pull` prints it and as a plan file holds it."""
 
+import hashlib
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -109,11 +111,18 @@ def read_embedded(plan_file: Path) -> Embedded | None:
     """Saves an engine call. The layout is not a public one, so None (an encrypted plan) must always do."""
     try:
         with zipfile.ZipFile(plan_file) as archive:
-            new, old = (
-                msgspec.json.decode(archive.read(n), type=_Summary) for n in ("tfstate", "tfstate-prev")
-            )
-        outputs = msgspec.json.decode(old.outputs, type=dict[str, Output])
-    except (OSError, KeyError, zipfile.BadZipFile, msgspec.DecodeError):
+            stamp, _, refreshed = _summarise(archive.read("tfstate"))
+            _, outputs, stored = _summarise(archive.read("tfstate-prev"))
+    except (OSError, KeyError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError):
         return None
-    same = (new.outputs, new.resources, new.check_results) == (old.outputs, old.resources, old.check_results)
-    return Embedded(Stamp(new.lineage, new.serial), outputs, same and bool(new.lineage))
+    return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage))
+
+
+def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:
+    """With digests of the contents, so that no large state is kept."""
+    state = msgspec.json.decode(data, type=_Summary)
+    outputs = msgspec.json.decode(state.outputs.copy(), type=dict[str, Output])
+    digests = [
+        hashlib.sha256(part).digest() for part in (state.outputs, state.resources, state.check_results)
+    ]
+    return Stamp(state.lineage, state.serial), outputs, digests

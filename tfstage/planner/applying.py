@@ -40,7 +40,7 @@ def plan_round(survey: Survey, deferral: Deferral, losses: Sequence[Loss], polic
         name = last_stage_name(survey.topology.depths, items)
     later = deferral.nodes | {address.block for address, _ in selection.held}
     triggered = lost_triggers(survey, selection.now, later)
-    before, after = _clearing(survey, selection, deferral, exits), _stranded(exits)
+    before, after = _clearing(survey, selection, deferral, exits), _stranded(exits, selection)
     cleared = {address_of(item) for step in before if not step.root for item in step.items}
     main = Step(
         name, request, _remaining(items, cleared), moves=selection.moves, deferred=frozenset(deferral.nodes)
@@ -90,12 +90,7 @@ def last_stage_name(depths: dict[str, int], items: Sequence[Item]) -> str:
 def _clearing(survey: Survey, selection: Selection, deferral: Deferral, exits: Exits) -> list[Step]:
     """All that must leave before the stage: other roots' contents, then this one's."""
     losses = [loss for loss, _ in exits]
-    steps: list[Step] = []
-    for loss, how in exits:
-        if how == "forgotten":
-            why = f"the {loss.noun} is gone"
-            steps += [step for t in loss.tenants for step in forget_step(t.contents, why, t.root)]
-            steps += forget_step(loss.contents, why)
+    steps = [step for loss, how in exits if how == "forgotten" for step in _forgetting(loss)]
     drained = [loss for loss, how in exits if how == "drained"]
     emptying: list[Step] = []
     for tenant in reversed([tenant for loss in drained for tenant in loss.tenants]):
@@ -116,14 +111,23 @@ def _going_anyway(survey: Survey, losses: Sequence[Loss]) -> set[Address]:
     return going
 
 
-def _stranded(exits: Exits) -> list[Step]:
-    steps: list[Step] = []
-    for loss, how in exits:
-        if how == "stranded":
-            why = f"went with the {loss.noun}"
-            steps += [step for t in loss.tenants for step in forget_step(t.contents, why, t.root)]
-            steps += forget_step(loss.contents, why)
-    return steps
+def _stranded(exits: Exits, selection: Selection) -> list[Step]:
+    """What no provider reaches any more, in the hosts that this stage deletes."""
+    deleted = {address for address, _ in selection.now}
+    return [
+        step
+        for loss, how in exits
+        if how == "stranded" and loss.host in deleted
+        for step in _forgetting(loss)
+    ]
+
+
+def _forgetting(loss: Loss) -> list[Step]:
+    why = f"goes with the {loss.noun}" if loss.live else f"the {loss.noun} is gone"
+    parts = [*((tenant.contents, tenant.root) for tenant in loss.tenants), (loss.contents, "")]
+    return [
+        replace(step, lost=[loss]) for contents, root in parts for step in forget_step(contents, why, root)
+    ]
 
 
 def _remaining(items: Sequence[Item], cleared: set[Address]) -> list[Item]:

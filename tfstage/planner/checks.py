@@ -43,6 +43,15 @@ def check_stage(topology: Topology, step: Step, items: Sequence[Item], vanished:
     return None
 
 
+def check_gone(step: Step, state: State) -> None:
+    """Contents are forgotten only after the deletion of their host, which is the proof that they are gone."""
+    stored = {instance.address for instance in state.instances()}
+    if standing := [str(loss.host) for loss in step.lost if loss.live and loss.host in stored]:
+        raise NeedsPerson(
+            f"{standing[0]} has not been deleted", "Its contents stay in the state. Run the command again."
+        )
+
+
 def check_progress(course: Course, done: Collection[tuple[str, str]], volatile: Collection[str]) -> None:
     """Stop if the later stages wait only for changes that this run has already made."""
 

@@ -13,6 +13,7 @@ from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
 from tfstage.planner.checks import foreign_changes, touched_by
 from tfstage.planner.course import Step
+from tfstage.planner.hosts import noun_of
 from tfstage.report.record import Counts, Stage
 from tfstage.report.words import listed
 from tfstage.run.probe import observation
@@ -116,11 +117,14 @@ def _keep_books(root: Root, step: Step, stage: Stage, log: Log, *, last: bool) -
     ledger.host_changed |= bool(touched) and not last
     if any(topology.depths.get(parse_address(address).block) for address in created):
         ledger.empty_hosts.clear()
+    if root.home and created:
+        root.peers[root.home[0]].ledger.empty_hosts.clear()
     ledger.empty_hosts |= {
         str(loss.host): loss.noun
         for loss in step.lost
-        if loss.contents and loss.returns and str(loss.host) in touched
+        if loss.population and loss.returns and str(loss.host) in touched
     }
+    ledger.empty_hosts |= {str(host): noun_of(host) for host in step.emptied if touched}
     ledger.retrying = bool(log.errors)
     if not log.errors and stage.items:
         ledger.retries.clear()

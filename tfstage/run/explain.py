@@ -163,7 +163,7 @@ def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
     yield f"Never started: {', '.join(waiting) or 'nothing'}."
     for root in roots:
         for host, noun in root.ledger.empty_hosts.items():
-            yield f"The {noun} {host} is now empty or missing, until an apply finishes."
+            yield f"The {noun} {host} has lost its contents. An apply creates them again."
     yield (
         "The state was saved."
         if session.record.state_saved

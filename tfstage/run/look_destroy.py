@@ -31,7 +31,8 @@ def look_to_destroy(root: Root, request: Request) -> Round:
     blind = request._replace(refresh=False)
     probe = run_probe(root, Request("refresh-only") if request.refresh else blind)
     survey = survey_of(root, probe, request)
-    raise_for(root, survey, destroying.fatal_errors(survey) if request.refresh else survey.probe.errors)
+    if not destroying.restoring_course(survey):  # else the errors are from a missing file
+        raise_for(root, survey, destroying.fatal_errors(survey) if request.refresh else survey.probe.errors)
     if survey.narrowed:
         survey.lookahead = observation(root, root.engine.plan(blind)) if request.refresh else survey.probe
     course = destroying.restoring_course(survey) or destroying.plan_destroy(survey, outsiders)

@@ -9,7 +9,7 @@ from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.request import Request
 from tfstage.errors import Refused, TfstageError
 from tfstage.graph.address import Address
-from tfstage.planner.checks import check_stage
+from tfstage.planner.checks import check_gone, check_stage
 from tfstage.planner.course import Step
 from tfstage.planner.endpoints import points_elsewhere
 from tfstage.planner.items import address_of, items_of_events, items_of_plan, only_builds
@@ -39,6 +39,7 @@ def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:
     if step.request is None or step.moves or step.tokens or step.emptied:
         session.flush_preview()
     if step.request is None:
+        check_gone(step, root.state())
         return _forget(owner, step, total)
     if step.moves:
         _approve(owner, step, Stage(step.name, "planned", list(step.items)), None, total)
