@@ -83,6 +83,7 @@ def with_cluster(scratch: Path, terraform: Path, cli_config: Path) -> None:
         shell.step(
             "A new region replaces the cluster. Terraform fails again.", terraform, "plan", move, expect=1
         )
+        shell.step("tfstage shows what the cluster takes with it.", TFSTAGE, "plan", move)
         shell.step("tfstage rebuilds the cluster and everything in it.", TFSTAGE, *APPLY, move, allow)
         show_widget(cloud)
         shell.step("Terraform agrees with the result.", terraform, "plan", "-detailed-exitcode", move)

@@ -15,7 +15,7 @@ def body(text: str, *, drift: bool = True) -> str:
     """Without the legend, and without any line that a summary tool would take for the run's result."""
     text = text if drift else _DRIFT.sub("", text)
     text = _RESULT.sub("", _INTRODUCTION.sub("", _LEGEND.sub("", text)))
-    return re.sub(r"(?m)^Changes to Outputs:", "Outputs that change:", text).strip("\n")
+    return re.sub(r"\n*(?<![^\n])Changes to Outputs:", "\n\nOutputs that change:", text).strip("\n")
 
 
 def only(text: str, addresses: Collection[str]) -> str:

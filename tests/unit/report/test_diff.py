@@ -41,7 +41,7 @@ Changes to Outputs:
 def test_the_body_has_the_changes_without_legend_or_totals(product):
     found = body(PLAN.replace("Terraform", product), drift=False)
 
-    assert found == f'{REPLACED}\n\n{DELETED}\n\n\nOutputs that change:\n  + name = "main"'
+    assert found == f'{REPLACED}\n\n{DELETED}\n\nOutputs that change:\n  + name = "main"'
 
 
 def test_drift_is_kept_unless_it_is_unwanted():
