@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.lab.folder import FILE, deploy_folder
+from tests.lab.names import STAND_IN
 from tests.lab.observe import ids, instances, lines_starting, report
 from tests.lab.staged import (
     FLAKY,
@@ -36,6 +38,25 @@ Error: The terraform-provider-azurerm_v1.35.0_x4 plugin crashed!
 
 This is always indicative of a bug within the plugin.
 """
+
+
+@pytest.mark.parametrize(
+    "summary", ["The `pod_cidr` field in the `network_profile` block can not be specified", "Invalid profile"]
+)
+def test_a_validation_error_on_a_cluster_changes_nothing_and_shows_the_taint_route(project, summary):
+    deploy_folder(project)
+    before = ids(project)
+    wrap_engine(
+        project, after=f"if [[ $command == plan ]]; then {diagnostic(summary, '', STAND_IN)}; exit 1; fi"
+    )
+
+    output = project.apply("-no-color", expect=1)
+
+    assert f"tfstage taint {STAND_IN}" in output
+    assert FILE in output.partition("tfstage taint")[2]
+    assert "Nothing was changed" in output
+    assert len(calls(project, "plan")) == 1
+    assert ids(project) == before
 
 
 def test_a_provider_crash_is_summed_up_and_tried_only_once_more(project):

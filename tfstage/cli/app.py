@@ -53,7 +53,7 @@ Reports = Annotated[
     context_settings=_FORWARD,
     help="Show every stage of a run, and change nothing. Takes the flags of `terraform plan`.",
 )
-def _run(
+def _own_options(
     context: typer.Context,
     allow_replace: Annotated[
         list[str] | None,
@@ -74,9 +74,9 @@ def _run(
     jobs: Jobs = DEFAULT_JOBS,
     fail_fast: FailFast = False,
     verbose: Verbose = False,
-) -> int:
+) -> Own:
     limit = parse_duration(max_duration) if max_duration else None
-    own = Own(
+    return Own(
         stages,
         tuple(root or ()),
         _reports(context, report),
@@ -88,7 +88,6 @@ def _run(
         fail_fast,
         limit,
     )
-    return runs.run_command(context.info_name or "", context.args, context.obj, own)
 
 
 @app.command("adopt", context_settings=_FORWARD, options_metavar="[OPTIONS] [-auto-approve] ADDRESS [ID]")
@@ -187,14 +186,14 @@ def _about() -> None:
     typer.echo(f"tfstage {version('tfstage-cli')}")
 
 
-def run_app(words: Sequence[str], chdir: str) -> int:
+def run_app(words: Sequence[str], chdir: str) -> object:
+    """What the command returns."""
     try:
-        code = app(list(words), prog_name="tfstage", obj=chdir, standalone_mode=False)
+        return app(list(words), prog_name="tfstage", obj=chdir, standalone_mode=False)
     except Exception as error:  # typer's usage errors would exit 2, which means "changes" to a pipeline
         if not hasattr(error, "format_message"):
             raise
         raise TfstageError(error.format_message(), f"See `tfstage {words[0]} -help`.") from None
-    return int(code or 0)
 
 
 def _reports(context: typer.Context, names: list[str] | None) -> tuple[ReportTarget, ...]:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ _ONLY_FOR = {
     "generate-config-out": ("plan",),
     "auto-approve": ("apply", "destroy", "adopt"),
 }
+# The options that app.py declares for plan, apply and destroy, and whether each takes a value.
+OWN_OPTIONS = {
+    "--allow-replace": True, "--on-replace": True, "--max-duration": True, "--report": True, "--stages": True,
+    "--root": True, "--jobs": True, "--adopt": False, "--fail-fast": False, "--verbose": False,
+}  # fmt: skip
 _TRUE, _FALSE = ("1", "t", "T", "true", "TRUE", "True"), ("0", "f", "F", "false", "FALSE", "False")
 
 
@@ -42,6 +48,16 @@ def flags_of(command: str) -> list[str]:
         for name in sorted(_TAKES_A_VALUE | _SWITCHES)
         if command in _ONLY_FOR.get(name, (command,))
     ]
+
+
+def split_own(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """tfstage's own options, and the engine's words."""
+    own, others, rest = list[str](), list[str](), iter(words)
+    for word in rest:
+        name, equals, _ = word.partition("=")
+        takes_a_value = OWN_OPTIONS.get(name, word.startswith("-") and name.lstrip("-") in _TAKES_A_VALUE)
+        (own if name in OWN_OPTIONS else others).extend([word, *islice(rest, takes_a_value and not equals)])
+    return own, others
 
 
 def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag], list[str]]:

@@ -20,7 +20,7 @@ def main() -> NoReturn:
     except TfstageError as error:
         _complain(error)
         code = 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, BrokenPipeError):
         code = 1
     with suppress(OSError):
         sys.stdout.flush()
@@ -42,13 +42,19 @@ def _dispatch(words: list[str]) -> int:
     if stray := [word for word in before if not word.startswith("-chdir=") and word not in _HELP]:
         raise TfstageError(f"{stray[0]} cannot come before the command", f"Write it after `{command}`.")
     asks_help = not command or any(word in _HELP for word in words)
-    if command in RUNS and not asks_help and not any(word.startswith("--") for word in after):
+    if command in RUNS and not asks_help:
         from tfstage.cli.runs import run_command
 
-        return run_command(command, after, chdir)  # the everyday command does not wait for typer to load
+        return run_command(command, after, chdir)
+    if command == "layers" and not after:
+        from tfstage.cli.static import layers
+
+        print(layers(Path(chdir), "", (), "text"))
+        return 0
     from tfstage.cli.app import run_app
 
-    return run_app([*words[at : at + 1], "--help"] if asks_help else [command, *after], chdir)
+    result = run_app([*words[at : at + 1], "--help"] if asks_help else [command, *after], chdir)
+    return result if isinstance(result, int) else 0
 
 
 def _is_ours(command: str, words: list[str], folder: Path) -> bool:

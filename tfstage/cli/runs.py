@@ -6,17 +6,30 @@ from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
-from tfstage.cli.flags import from_environment, parse_options
+from tfstage.cli.flags import from_environment, parse_options, split_own
 from tfstage.engine.request import Flags
 from tfstage.errors import TfstageError
 from tfstage.run.entry import run
 from tfstage.run.options import Command, Options, Own
 
 
-def run_command(command: str, words: Sequence[str], chdir: str, own: Own | None = None) -> int:
-    options, _ = parse_options(cast(Command, command), words, os.environ, chdir=chdir, own=own)
+def run_command(command: str, words: Sequence[str], chdir: str) -> int:
+    """typer takes long to load, so it reads tfstage's own options, if any, while the first plan runs."""
+    own_words, others = split_own(words)
+    options, _ = parse_options(cast(Command, command), others, os.environ, chdir=chdir)
 
-    return run(options._replace(typed=tuple(sys.argv[1:])), os.environ)
+    def read_own() -> Own:
+        from tfstage.cli.app import run_app
+
+        return cast(Own, run_app([command, *own_words], chdir))
+
+    early = not any(word.partition("=")[0] in ("--stages", "--root", "--verbose") for word in own_words)
+    return run(
+        options._replace(typed=tuple(sys.argv[1:])),
+        os.environ,
+        early=early,
+        read_own=read_own if own_words else Own,
+    )
 
 
 def run_adopt(words: Sequence[str], chdir: str, own: Own, *, taint: bool) -> int:

@@ -1,6 +1,6 @@
 """The engine's commands, for one root module."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
@@ -25,6 +25,7 @@ class EngineFailed(TfstageError):
         super().__init__(errors[0].summary, errors[0].detail)
         self.errors, self.applying = list(errors), applying
         self.advice: list[str] = []  # what the run knows about them
+        self.refreshed: Collection[str] = ()  # objects that the failed plan could still read
 
 
 class Listener(Protocol):

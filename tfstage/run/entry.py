@@ -1,8 +1,9 @@
 """The start and the end of every run: signals, temporary files, and a first plan that starts early."""
 
 import os
+import signal
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,24 +12,35 @@ from tfstage.engine import process
 from tfstage.engine.binary import find_engine
 from tfstage.engine.launcher import Launcher
 from tfstage.errors import TfstageError
-from tfstage.run.options import Options
+from tfstage.run.options import Options, Own
 from tfstage.run.settings import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from tfstage.run.command import Work
 
 
-def run(options: Options, environ: Mapping[str, str], work: "Work | None" = None) -> int:
+def run(
+    options: Options,
+    environ: Mapping[str, str],
+    work: "Work | None" = None,
+    *,
+    early: bool = False,
+    read_own: Callable[[], Own] | None = None,
+) -> int:
+    """`early`: none of the options that `read_own` will give changes the first plan."""
     process.watch_signals()
     with tempfile.TemporaryDirectory(prefix="tfstage-") as scratch:
+        head_start = _start_probe(options, environ, Path(scratch)) if early else None
         try:
-            head_start = None if work else _start_probe(options, environ, Path(scratch))
             from tfstage.run.command import conduct
             from tfstage.run.session import Session
 
+            options = options._replace(own=read_own()) if read_own else options
             session = Session(options, environ, Path(scratch), head_start)
             code = conduct(session, work)
         finally:
+            if head_start:  # still running only after bad input, and then nobody wants its result
+                head_start[1].tell(signal.SIGINT)
             process.wait_for_all()
     if code is not None:
         return code
@@ -40,14 +52,8 @@ def _start_probe(
     options: Options, environ: Mapping[str, str], scratch: Path
 ) -> tuple[Path, process.Child] | None:
     """Only where nothing that is read later can change its command line."""
-    own, request = options.own, options.request
-    if (
-        own.stages
-        or own.verbose
-        or options.plan_file
-        or options.generate_config_out
-        or request.mode == "destroy"
-    ):
+    request = options.request
+    if options.plan_file or options.generate_config_out or request.mode == "destroy":
         return None
     if not os.path.lexists(options.folder / DEFAULT_NAME):
         with suppress(TfstageError):  # the run meets the same error, and reports it

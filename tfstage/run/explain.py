@@ -1,14 +1,14 @@
 """How a failure ends: the errors with their help, what was and was not done, and the next command."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
 from tfstage.catalog.hosts import host_type
-from tfstage.catalog.signatures import Cause
+from tfstage.catalog.signatures import Cause, Signature
 from tfstage.engine.client import EngineFailed
 from tfstage.engine.events import Diagnostic
 from tfstage.errors import TfstageError
@@ -106,17 +106,17 @@ def _advice(root: Root, roots: Sequence[Root], failure: EngineFailed) -> Iterato
         )
     for error, signature in zip(failure.errors, found, strict=True):
         if error.address and not error.address.startswith("provider["):
-            yield from _about_a_host(
-                root, parse_address(error.address), signature.cause, failure.applying, existing
-            )
+            yield from _about_a_host(root, parse_address(error.address), signature, failure, existing)
 
 
 def _about_a_host(
-    root: Root, address: Address, cause: Cause, applying: bool, existing: Mapping[Address, object]
+    root: Root, address: Address, signature: Signature, failure: EngineFailed, existing: Collection[Address]
 ) -> Iterator[tuple[str, str]]:
     if address in existing or not (host_type(address.type) or root.topology.is_host(address)):
         return
-    stored = list(root.state().instances())
+    cause, applying, stored = signature.cause, failure.applying, list(root.state().instances())
+    # A cluster that cannot even be read, as with wrong credentials, has no fault that a taint would mend.
+    invalid = str(address) in failure.refreshed or "taint" in signature.help
     known = any(instance.address == address for instance in stored)
     if applying and not known and address in root.ledger.half_made and cause is not Cause.PERMANENT:
         command = adopt_command(root, address, None, taint=True)
@@ -125,7 +125,7 @@ def _about_a_host(
             f"it was left behind, adopt it as tainted, and the next apply replaces it:\n  {command}",
             "",
         )
-    elif not applying and known and cause in (Cause.PERMANENT, Cause.UNKNOWN):
+    elif not applying and known and invalid and cause in (Cause.PERMANENT, Cause.UNKNOWN):
         command = engine_command(root, "taint", str(address))
         inside = [
             str(i.address)

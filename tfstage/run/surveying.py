@@ -30,6 +30,7 @@ def raise_for(root: Root, survey: Survey, errors: Sequence[Diagnostic]) -> None:
     if not errors:
         return
     failure = EngineFailed(errors)
+    failure.refreshed = set(survey.probe.refreshed)
     causes = (Cause.CONNECTION, Cause.UNCONFIGURED)
     silent = {error.address for error in errors if classify(error.summary, error.detail).cause in causes}
     for host, contents in find_homes(survey).items() if silent else ():
