@@ -94,7 +94,8 @@ class ControlPlane(Api):
             "--service-account-issuer=https://127.0.0.1", "--service-cluster-ip-range=10.96.0.0/16",
             "--watch-cache=false", "--enable-priority-and-fairness=false",
         ], folder / "apiserver.log")  # fmt: skip
-        api.wait_until(lambda: self.request("/api/v1/namespaces/default")[0] == 200)
+        # The built-in service comes last. A wipe would remove an address range that was not there yet.
+        api.wait_until(lambda: self.request("/api/v1/namespaces/default/services/kubernetes")[0] == 200)
         # Without the namespace controller a deleted namespace never goes away.
         controllers = Server([
             programs / "kube-controller-manager", f"--kubeconfig={folder}/kubeconfig",
