@@ -15,6 +15,10 @@ class Request(NamedTuple):
     replaces: tuple[str, ...] = ()
     refresh: bool = True
 
+    @property
+    def narrowed(self) -> bool:
+        return bool(self.targets or self.excludes)
+
 
 class Flags(NamedTuple):
     """The user's flags that every stage shares, as words in their own order."""

@@ -95,6 +95,10 @@ class Node:
     description: str = ""  # variables
     estimated: bool = False  # its edges are an over-estimate: unparsed syntax, or a module that is missing
 
+    @property
+    def secret(self) -> bool:
+        return self.sensitive or self.ephemeral
+
 
 class Source(Protocol):
     """The files that a graph was read from."""

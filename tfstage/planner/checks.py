@@ -18,7 +18,7 @@ from tfstage.report.words import listed
 def check_stage(topology: Topology, step: Step, items: Sequence[Item], vanished: Collection[str]) -> None:
     """A targeted plan can reach further than its targets, and the world can change after the probe."""
     touched = {address_of(item) for item in items}
-    if step.limit is not None and step.request and step.request.mode == "destroy":
+    if step.limit is not None and step.tears_down:
         return refuse_collateral(touched - step.limit)
     if step.limit is not None and (beyond := (touched | set(map(parse_address, vanished))) - step.limit):
         raise NeedsPerson(

@@ -193,7 +193,7 @@ class Survey:
 
     @property
     def narrowed(self) -> bool:
-        return bool(self.request.targets or self.request.excludes)
+        return self.request.narrowed
 
     def selects(self, address: Address) -> bool:
         """Whether the user's -target or -exclude leaves an instance, or some of a block, in the run."""

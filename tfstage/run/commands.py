@@ -69,5 +69,5 @@ def without_secrets(words: Iterable[str], roots: Sequence[Root]) -> Iterator[str
 def _assignment(text: str, roots: Sequence[Root]) -> str:
     name = text.partition("=")[0]
     declared = [root.variables[name] for root in roots if "topology" in vars(root) if name in root.variables]
-    secret = not declared or any(variable.sensitive or variable.ephemeral for variable in declared)
+    secret = not declared or any(variable.secret for variable in declared)
     return f"{name}=REDACTED" if secret or is_credential_argument(name) or "secret" in name else text

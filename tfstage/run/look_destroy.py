@@ -60,7 +60,7 @@ def plain_destroy(root: Root, probe: Planned) -> Round:
 
 def _stays(tenant: Root) -> bool:
     """Whether the run leaves some of a root that lives in this one."""
-    return not tenant.selected or bool(tenant.request.targets or tenant.request.excludes)
+    return not tenant.selected or tenant.request.narrowed
 
 
 def _needs_stages(root: Root) -> bool:

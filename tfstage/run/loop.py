@@ -38,8 +38,7 @@ def converge(root: Root, *, fresh: bool) -> None:
                 raise
             return False
         root.ledger.lingering = {}
-        narrowed = root.request.targets or root.request.excludes
-        expected.append(None if narrowed else forecast(root.topology, course))
+        expected.append(None if root.request.narrowed else forecast(root.topology, course))
         return course.final
 
     for _ in range(_MOST_ROUNDS):

@@ -39,7 +39,7 @@ def observation(root: Root, planned: Planned) -> Observation:
         planned.checked()
         raise
     for name, variable in root.variables.items():
-        if (variable.sensitive or variable.ephemeral) and name in plan.variables:
+        if variable.secret and name in plan.variables:
             root.session.secrets.add(decode(plan.variables[name].value))
     return observe(plan, log)
 
@@ -70,7 +70,7 @@ def _note_secrets(root: Root) -> None:
     ]
     variables = root.variables
     for name, text in given:
-        if name in variables and (variables[name].sensitive or variables[name].ephemeral):
+        if name in variables and variables[name].secret:
             root.session.secrets.add(text)
             with suppress(msgspec.DecodeError, UnicodeError):
                 root.session.secrets.add(msgspec.json.decode(text))
@@ -89,9 +89,8 @@ def _ask_for_variables(root: Root, probe: Planned) -> bool:
     with session.view.lock:
         for name in names:
             variable = root.variables[name]
-            secret = variable.sensitive or variable.ephemeral
             if name not in session.answers:
-                answer = ask(session, f"var.{name}", f"  {variable.description}", secret=secret)
+                answer = ask(session, f"var.{name}", f"  {variable.description}", secret=variable.secret)
                 if answer is None:
                     return False
                 session.answers[name] = answer

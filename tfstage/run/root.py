@@ -159,7 +159,7 @@ class Root:
         self.session.view.note(self.name, text)
 
     def warn(self, warnings: Iterable[Diagnostic]) -> None:
-        narrowed = self.request.targets or self.request.excludes
+        narrowed = self.request.narrowed
         self.session.tell(self.name, self.folder, (w for w in warnings if narrowed or not w.about_targeting))
 
     def warn_of(self, problems: Iterable[Problem]) -> None:
