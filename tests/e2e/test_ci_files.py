@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tfstage.report.pipelines import Job, github_workflow
+from tfstage.report.ci.pipelines import Job, github_workflow
 
 TOP = Path(__file__).parents[2]
 STEPS = {step["id"]: step for step in yaml.safe_load((TOP / "action.yml").read_text())["runs"]["steps"]}

@@ -14,18 +14,21 @@ TREES = {
 }
 # What each part may import, besides itself and `errors`.
 BELOW = {
-    "cli": ["run", "planner", "report", "engine", "settings", "catalog", "graph"],
-    "run": ["planner", "report", "engine", "settings", "catalog", "graph"],
+    "cli": ["run", "planner", "report", "engine", "settings", "catalog", "graph", "changes", "words"],
+    "run": ["planner", "report", "engine", "settings", "catalog", "graph", "changes", "words"],
     "planner": [
         "graph", "catalog", "settings.model",
         "engine.events", "engine.plan", "engine.request", "engine.state",
-        "report.layers", "report.record", "report.words",
+        "changes", "layering", "words",
     ],
-    "report": ["engine", "graph.address", "planner.items"],
+    "report": ["engine", "graph.address", "changes", "layering", "words"],
     "engine": ["graph.address"],
     "settings": ["graph.address"],
     "catalog": [],
     "graph": [],
+    "changes": ["graph.address"],
+    "layering": [],
+    "words": [],
     "errors": [],
     "__init__": [],
 }  # fmt: skip
@@ -106,7 +109,7 @@ def test_the_planner_has_no_way_to_print_or_to_reach_out():
 def test_the_planner_loads_no_process_client_or_terminal_even_indirectly():
     loaded = loaded_by(*modules_of("planner"))
 
-    banned = ("tfstage.engine.process", "tfstage.engine.client", "tfstage.report.terminal", "rich")
+    banned = ("tfstage.engine.process", "tfstage.engine.client", "tfstage.report", "rich")
     assert [name for name in loaded if within(name, banned)] == []
 
 

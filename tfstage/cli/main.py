@@ -80,7 +80,7 @@ def _pass_on(words: list[str], folder: Path) -> NoReturn:
 
 
 def _complain(error: TfstageError) -> None:
-    from tfstage.report.style import plain
+    from tfstage.report.terminal.style import plain
 
     place = f"  on {error.file}{f' line {error.line}' if error.line else ''}" if error.file else ""
     print(

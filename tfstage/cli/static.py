@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfstage.errors import TfstageError
 from tfstage.planner.layers import describe
-from tfstage.report.layers import render_layers
+from tfstage.report.formats.layers import render_layers
 from tfstage.run.settings import find_settings
 from tfstage.run.sites import check_valid, read_sites
 from tfstage.settings.model import suggest
@@ -29,7 +29,7 @@ def layers(folder: Path, stages: str, chosen: Sequence[str], format: str) -> str
 
 
 def pipeline(system: str, chdir: str, stages: str, options: Sequence[str]) -> str:
-    from tfstage.report.pipelines import Job, github_workflow, gitlab_pipeline
+    from tfstage.report.ci.pipelines import Job, github_workflow, gitlab_pipeline
 
     settings = find_settings(Path(chdir), stages)
     if not settings.roots:

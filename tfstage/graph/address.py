@@ -14,7 +14,7 @@ _PLAIN = {"\\n": "\n", "\\r": "\r", "\\t": "\t", '\\"': '"', "\\\\": "\\", "$${"
 _SPECIAL = {plain: escaped for escaped, plain in _PLAIN.items()}
 
 
-class Step(NamedTuple):
+class ModuleCall(NamedTuple):
     """One module call on the way to a resource."""
 
     name: str
@@ -24,7 +24,7 @@ class Step(NamedTuple):
 class Address(NamedTuple):
     """A module, a resource or one instance of either."""
 
-    module: tuple[Step, ...] = ()
+    module: tuple[ModuleCall, ...] = ()
     resource: str = ""  # "TYPE.NAME", "data.TYPE.NAME" or "ephemeral.TYPE.NAME"; empty for a module
     key: Key = None
 
@@ -85,7 +85,7 @@ def parse_address(text: str) -> Address:
         at, more = found.end(), bool(dot)
     steps = []
     while len(parts) >= 2 and parts[0] == ("module", None):
-        steps.append(Step(*parts[1]))
+        steps.append(ModuleCall(*parts[1]))
         del parts[:2]
     if not parts:
         return Address(tuple(steps))

@@ -4,14 +4,14 @@ import hashlib
 import os
 from pathlib import Path
 
-from tfstage.graph import records
-from tfstage.graph.declarations import Declaration, declare_import
-from tfstage.graph.files import require_configuration
-from tfstage.graph.kubeconfig import link_files
-from tfstage.graph.lookup import Lookup
+from tfstage.graph.build import records
+from tfstage.graph.build.declarations import Declaration, declare_import
+from tfstage.graph.build.nodes import build_nodes, link
+from tfstage.graph.build.scopes import Scope, load_scopes
 from tfstage.graph.model import Graph, Import, Node
-from tfstage.graph.nodes import build_nodes, link
-from tfstage.graph.scopes import Scope, load_scopes
+from tfstage.graph.syntax.files import require_configuration
+from tfstage.graph.trace.kubeconfig import link_files
+from tfstage.graph.trace.lookup import Lookup
 
 
 def load_graph(folder: Path, *, data_dir: Path | None = None, tofu: bool = False) -> Graph:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tfstage.changes import Item, Problem, address_of
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
@@ -10,7 +11,7 @@ from tfstage.planner.course import Course, Doubt, Policy, Step
 from tfstage.planner.deferral import Deferral
 from tfstage.planner.emptying import Exit, exit_of
 from tfstage.planner.guards import loss_warnings
-from tfstage.planner.items import address_of, item_of, items_of_plan
+from tfstage.planner.items import item_of, items_of_plan
 from tfstage.planner.losses import Loss
 from tfstage.planner.preview import later_stages
 from tfstage.planner.reachability import find_doubts, tenant_doubts
@@ -19,7 +20,6 @@ from tfstage.planner.survey import Inventory, Survey
 from tfstage.planner.targets import batches
 from tfstage.planner.teardown import drain_steps, forget_step, must_go_first, with_hooks
 from tfstage.planner.topology import layer_name
-from tfstage.report.record import Item, Problem
 
 Exits = Sequence[tuple[Loss, Exit]]
 

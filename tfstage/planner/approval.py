@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 from tfstage.catalog.hosts import is_file
+from tfstage.changes import DESTRUCTIVE, REPLACING, Item, address_of, is_deposed
 from tfstage.graph.address import Address
-from tfstage.planner.items import address_of, is_deposed
-from tfstage.report.record import DESTRUCTIVE, REPLACING, Item
 
 Manner = Literal["prompt", "auto", "saved"]
 

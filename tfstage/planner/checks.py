@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Sequence
 
+from tfstage.changes import DESTRUCTIVE, Item, address_of, is_deposed
 from tfstage.engine.events import Log
 from tfstage.engine.plan import Plan
 from tfstage.engine.state import State
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.course import Course, Step
-from tfstage.planner.items import address_of, is_deposed
 from tfstage.planner.teardown import refuse_collateral
 from tfstage.planner.topology import Topology
-from tfstage.report.record import DESTRUCTIVE, Item
-from tfstage.report.words import listed
+from tfstage.words import listed
 
 
 def check_stage(topology: Topology, step: Step, items: Sequence[Item], vanished: Collection[str]) -> None:

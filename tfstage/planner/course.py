@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tfstage.changes import Item, Problem, Stage
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address
 from tfstage.planner.losses import Loss
-from tfstage.report.record import Item, Problem, Stage
 from tfstage.settings.model import Check, OnReplace
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tfstage.catalog.hosts import is_file
 from tfstage.catalog.signatures import Cause, classify
+from tfstage.changes import Item, Problem, Stage, address_of, deposed_item
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
@@ -15,15 +16,13 @@ from tfstage.planner.deferral import unrefreshed_manifests
 from tfstage.planner.emptying import is_proved_gone, reaches_old_host, refuse_impostors
 from tfstage.planner.homes import find_homes, with_inner_contents
 from tfstage.planner.hosts import noun_of
-from tfstage.planner.items import address_of, deposed_item
 from tfstage.planner.losses import Tenants
 from tfstage.planner.moves import moves_to_make
 from tfstage.planner.reachability import find_doubts, lives_in, tenant_doubts
 from tfstage.planner.survey import Inventory, Survey
 from tfstage.planner.targets import batches
 from tfstage.planner.teardown import drain_steps, forget_step, with_hooks
-from tfstage.report.record import Item, Problem, Stage
-from tfstage.report.words import listed, state_rm
+from tfstage.words import listed, state_rm
 
 
 def needs_stages(stored: Inventory) -> bool:

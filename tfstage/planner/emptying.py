@@ -13,7 +13,7 @@ from tfstage.planner.homes import Homes, find_homes
 from tfstage.planner.losses import Loss
 from tfstage.planner.preview import is_leaving, is_single
 from tfstage.planner.survey import Observation, Survey
-from tfstage.report.words import listed
+from tfstage.words import listed
 
 Exit = Literal[
     "with_host",  # a refresh against the new host finds what is missing

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from tfstage.catalog.hosts import host_type
+from tfstage.changes import Problem
 from tfstage.engine.state import Instance
 from tfstage.errors import Refused
 from tfstage.graph.address import Address, parse_address
@@ -12,9 +13,8 @@ from tfstage.planner.course import Policy
 from tfstage.planner.items import forcing
 from tfstage.planner.losses import Loss
 from tfstage.planner.survey import Inventory, Survey, attribute
-from tfstage.report.record import Problem
-from tfstage.report.words import counted, listed
 from tfstage.settings.model import OnReplace
+from tfstage.words import counted, listed
 
 _ROOT = re.compile(r"([\w.-]+):(.*)", re.S)
 

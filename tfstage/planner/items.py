@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
+from tfstage.changes import Action, Item, deposed_item
 from tfstage.engine.events import Log, Subject
 from tfstage.engine.plan import Change, Plan
-from tfstage.graph.address import Address, parse_address
-from tfstage.report.record import Action, Item
+from tfstage.graph.address import parse_address
 
-_DEPOSED = " (deposed object "
 _ACTIONS: dict[str, Action] = {
     "create": "create",
     "update": "update",
@@ -36,10 +35,6 @@ def item_of(change: Change) -> Item:
     return Item(address, action, reason_of(change), imported)
 
 
-def deposed_item(address: Address | str, key: str) -> Item:
-    return Item(f"{address}{_DEPOSED}{key})", "delete")
-
-
 def items_of_plan(plan: Plan) -> list[Item]:
     return [item_of(change) for change in plan.resource_changes if change.pending]
 
@@ -57,14 +52,6 @@ def only_builds(log: Log) -> bool:
     return all(
         change.action in ("create", "update", "read", "move", "import", "noop") for change in log.changes
     )
-
-
-def address_of(item: Item) -> Address:
-    return parse_address(item.address.rpartition(_DEPOSED)[0] if is_deposed(item) else item.address)
-
-
-def is_deposed(item: Item) -> bool:
-    return item.address.endswith(")")
 
 
 def reason_of(change: Change) -> str:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from tfstage.graph.model import Kind
+from tfstage.layering import Dependence, Host, Layer, RootLayers
 from tfstage.planner.topology import Topology, layer_name, provider_label
-from tfstage.report.layers import Dependence, Host, Layer, RootLayers
 
 
 def describe(name: str, topology: Topology, needs: list[str]) -> RootLayers:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from tfstage.errors import NeedsPerson
-from tfstage.graph.address import Address, Step, parse_address
+from tfstage.graph.address import Address, ModuleCall, parse_address
 from tfstage.graph.model import Graph, Move
 
 
@@ -28,7 +28,7 @@ def pending_moves(graph: Graph, stored: Iterable[Address]) -> dict[Address, Addr
 
 
 def _resource_of(move: Move, end: Address) -> str:
-    return Address((*map(Step, move.module), *end.module), end.resource).block
+    return Address((*map(ModuleCall, move.module), *end.module), end.resource).block
 
 
 def _containers(address: Address) -> list[Address]:
@@ -67,7 +67,7 @@ def _apply(move: Move, address: Address, occupied: set[Address]) -> Address | No
     whole = old.key is None and new.key is None
     if call.name != old.name or (not whole and call.key != old.key):
         return None
-    path = (*outer, *target.module[:-1], Step(new.name, call.key if whole else new.key))
+    path = (*outer, *target.module[:-1], ModuleCall(new.name, call.key if whole else new.key))
     return None if Address(path) in occupied else address._replace(module=(*path, *inner[length:]))
 
 

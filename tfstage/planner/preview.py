@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from tfstage.changes import Item, Stage, address_of
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Graph
 from tfstage.planner.deferral import Deferral
-from tfstage.planner.items import address_of, item_of
+from tfstage.planner.items import item_of
 from tfstage.planner.losses import Loss, Tenancy
 from tfstage.planner.stage import Entry
 from tfstage.planner.survey import Inventory, Survey, attribute
 from tfstage.planner.topology import layer_name
-from tfstage.report.record import Item, Stage
 
 
 def later_stages(

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import host_type
+from tfstage.changes import address_of
 from tfstage.engine.events import Log, Subject
 from tfstage.engine.plan import Change, Delta, Plan
 from tfstage.graph.address import parse_address
 from tfstage.planner.course import Course
-from tfstage.planner.items import address_of, only_builds
+from tfstage.planner.items import only_builds
 from tfstage.planner.targets import batches
 from tfstage.planner.topology import Topology
 

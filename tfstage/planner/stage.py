@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tfstage.changes import Problem
 from tfstage.engine.plan import Change
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, Trigger
@@ -11,7 +12,6 @@ from tfstage.planner.losses import Loss
 from tfstage.planner.moves import moves_to_make
 from tfstage.planner.survey import Survey
 from tfstage.planner.targets import batches, collapse
-from tfstage.report.record import Problem
 
 Entry = tuple[Address, Change]
 

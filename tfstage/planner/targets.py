@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from tfstage.graph.address import Address, Step
+from tfstage.graph.address import Address, ModuleCall
 
 ARGUMENT_BYTES = 100_000  # well under the smallest limit on a command line, macOS's 256 KiB
 _FEW = 20  # a module is planned whole, which costs time, so a short list is left as it is
@@ -37,7 +37,7 @@ def batches(arguments: Iterable[str]) -> Iterator[tuple[str, ...]]:
 
 def _widest(address: Address, closed: set[str]) -> Address:
     for depth, step in enumerate(address.module):
-        module = Address((*address.module[:depth], Step(step.name)))
+        module = Address((*address.module[:depth], ModuleCall(step.name)))
         if module.block not in closed:
             return module
     return address

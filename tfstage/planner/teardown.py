@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from tfstage.catalog.hosts import host_type, is_controller
+from tfstage.changes import Item
 from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
@@ -16,8 +17,7 @@ from tfstage.planner.moves import moves_to_make
 from tfstage.planner.stage import Entry
 from tfstage.planner.survey import Inventory, Survey, attribute
 from tfstage.planner.targets import batches, collapse
-from tfstage.report.record import Item
-from tfstage.report.words import listed
+from tfstage.words import listed
 
 _WORKLOADS = ("helm_release", "deployment", "daemonset", "daemon_set", "_addon")
 

@@ -62,9 +62,9 @@ def _format_of(name: str) -> Format:
 
 
 def _render(record: "RunRecord", format: Format) -> str:
-    from tfstage.report.gitlab import render_gitlab
-    from tfstage.report.json_report import render_json
-    from tfstage.report.markdown import render_markdown
+    from tfstage.report.ci.gitlab import render_gitlab
+    from tfstage.report.formats.json_report import render_json
+    from tfstage.report.formats.markdown import render_markdown
 
     if format == "markdown":
         return render_markdown(record)
@@ -72,7 +72,7 @@ def _render(record: "RunRecord", format: Format) -> str:
 
 
 def _append_summary(record: "RunRecord", path: Path) -> None:
-    from tfstage.report.markdown import render_markdown
+    from tfstage.report.formats.markdown import render_markdown
 
     with path.open("ab") as file:
         used = file.tell()

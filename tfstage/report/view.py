@@ -1,17 +1,16 @@
 """What a run tells the user, whichever way it is shown."""
 
 import os
-import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from tfstage.changes import Stage
 from tfstage.engine.events import Diagnostic, Event, Output
-from tfstage.report.record import RootRecord, RunRecord, Stage
-
-_SHORTEST_SECRET = 6  # masking shorter values would mangle ordinary words
+from tfstage.report.record import RootRecord, RunRecord
+from tfstage.report.secrets import Secrets
 
 
 class Preview(NamedTuple):
@@ -23,39 +22,6 @@ class Preview(NamedTuple):
     events: Sequence[Event] = ()  # the engine's own for what is planned
 
 
-class Secrets:
-    """Sensitive values that pass through tfstage, and that an engine may not know to be sensitive."""
-
-    def __init__(self) -> None:
-        self._texts: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
-
-    def add(self, value: object) -> None:
-        if isinstance(value, str):
-            fresh = {part.strip() for part in (value, *value.splitlines())}
-            fresh |= {part.replace("\\", "\\\\").replace('"', '\\"') for part in fresh}
-            self._texts = self._texts | {text for text in fresh if len(text) >= _SHORTEST_SECRET}
-            self._pattern = None
-        for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-            self.add(inner)
-
-    def __bool__(self) -> bool:
-        return bool(self._texts)
-
-    def mask(self, text: str) -> str:
-        if not self._texts:
-            return text
-        pattern = self._pattern = self._pattern or re.compile(
-            "|".join(map(_secret, sorted(self._texts, key=len, reverse=True)))
-        )
-        return pattern.sub("(sensitive value)", text)
-
-
-def _secret(text: str) -> str:
-    """A plain word counts only by itself, so that a user named postgres does not hide postgresql_role."""
-    return rf"(?<![\w.]){text}(?!\w|\.\w)" if text.isalpha() else re.escape(text)
-
-
 class View(ABC):
     """Several roots may call it at once. `root` is "." for a lone one, and "" for the run as a whole."""
 
@@ -64,7 +30,7 @@ class View(ABC):
 
     @abstractmethod
     def event(self, root: str, event: Event | None) -> None:
-        """Progress from the engine, or None while it is quiet."""
+        """Activity from the engine, or None while it is quiet."""
 
     @abstractmethod
     def note(self, root: str, text: str) -> None: ...

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from tfstage.catalog.import_ids import import_id
 from tfstage.catalog.signatures import Cause, classify
+from tfstage.changes import Counts, Item, Stage
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.plan import decode, dig
 from tfstage.engine.request import Request
@@ -13,7 +14,6 @@ from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address, quote
 from tfstage.planner.deferral import defer
 from tfstage.planner.survey import Survey, attribute
-from tfstage.report.record import Counts, Item, Stage
 from tfstage.run.backup import back_up
 from tfstage.run.probe import observation, run_probe
 from tfstage.run.prompt import confirm

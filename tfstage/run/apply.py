@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tfstage.catalog.signatures import Cause, classify
+from tfstage.changes import Counts, Stage
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.events import Log
 from tfstage.engine.process import raise_if_interrupted
@@ -14,10 +15,9 @@ from tfstage.graph.address import parse_address
 from tfstage.planner.checks import foreign_changes, touched_by
 from tfstage.planner.course import Step
 from tfstage.planner.hosts import noun_of
-from tfstage.report.record import Counts, Stage
-from tfstage.report.words import listed
 from tfstage.run.probe import observation
 from tfstage.run.root import Root, foreign_write
+from tfstage.words import listed
 
 
 def apply_plan(

@@ -50,7 +50,7 @@ def back_up(root: Root) -> bytes:
 
 def _encrypted(root: Root, data: bytes) -> bytes:
     """`state pull` prints plaintext, so let OpenTofu write it again, to a module with the same encryption."""
-    from tfstage.graph.encryption import encryption_module
+    from tfstage.graph.syntax.encryption import encryption_module
 
     folder, module = Path(tempfile.mkdtemp(dir=root.scratch)), encryption_module(root.folder)
     if root.topology.graph.encrypted and not any("encryption" in text for text in module.values()):

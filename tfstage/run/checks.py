@@ -9,9 +9,9 @@ from tfstage.engine import process
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.course import Doubt
-from tfstage.report.words import duration, listed, state_rm
 from tfstage.run.root import Root
 from tfstage.settings.model import Check
+from tfstage.words import duration, listed, state_rm
 
 _ANSWER_SECONDS = 10.0
 _GATEWAY_ERRORS = (502, 503, 504)

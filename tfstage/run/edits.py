@@ -13,9 +13,9 @@ from tfstage.planner.course import Step
 from tfstage.planner.losses import Loss
 from tfstage.planner.survey import Inventory
 from tfstage.planner.targets import batches
-from tfstage.report.words import counted, listed
 from tfstage.run.backup import back_up
 from tfstage.run.root import Root
+from tfstage.words import counted, listed
 
 Taints = Mapping[str, list[str]]  # by root name
 

@@ -16,11 +16,11 @@ from tfstage.graph.address import Address, parse_address
 from tfstage.planner.guards import NotAllowed
 from tfstage.planner.retries import signatures
 from tfstage.report.record import Outcome
-from tfstage.report.words import counted, duration, listed
 from tfstage.run.adopt import adoptable
 from tfstage.run.commands import adopt_command, again, engine_command, own_command
 from tfstage.run.root import Root
 from tfstage.run.session import Halted, Session, diagnostic_of
+from tfstage.words import counted, duration, listed
 
 _PERSON = (Cause.PERMANENT, Cause.EXISTS, Cause.STATE_NOT_SAVED, Cause.CONDITION)
 _GRAVEST_FIRST = ("interrupted", "needs_person", "refused", "failed", "retries_exhausted", "timed_out")

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tfstage.changes import Item
 from tfstage.engine.client import Planned
 from tfstage.engine.request import Request
 from tfstage.errors import Refused
 from tfstage.graph.address import Address
 from tfstage.planner.course import Course
 from tfstage.planner.survey import Survey
-from tfstage.report.record import Item
 
 
 @dataclass

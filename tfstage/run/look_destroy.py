@@ -1,6 +1,7 @@
 """Looks at a root that is to be destroyed."""
 
 from tfstage.catalog.signatures import Cause, classify
+from tfstage.changes import address_of
 from tfstage.engine.client import Planned
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.request import Request
@@ -9,7 +10,7 @@ from tfstage.graph.address import Address
 from tfstage.planner import destroying
 from tfstage.planner.course import Course, Step
 from tfstage.planner.guards import check_protection
-from tfstage.planner.items import address_of, items_of_plan
+from tfstage.planner.items import items_of_plan
 from tfstage.planner.losses import Tenancy
 from tfstage.planner.reachability import find_doubts
 from tfstage.planner.survey import Inventory

@@ -15,10 +15,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from tfstage.changes import Problem, Stage
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
-from tfstage.report.record import Problem, Stage
 from tfstage.settings.model import OnReplace
 
 VERSION = 1

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tfstage.changes import Stage
 from tfstage.engine.client import EngineFailed
 from tfstage.errors import TfstageError
 from tfstage.planner.course import Step
 from tfstage.planner.preview import waiting_root
 from tfstage.planner.survey import Inventory
-from tfstage.report import diff
-from tfstage.report.record import Stage
+from tfstage.report.terminal import diff
 from tfstage.report.view import Preview
 from tfstage.run.ledger import Round
 from tfstage.run.look import look

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfstage.planner.items import address_of
-from tfstage.report.record import Item
+from tfstage.changes import Item, address_of
 from tfstage.run.checks import await_ready
 from tfstage.run.root import Root
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from tfstage.changes import Problem
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.events import Diagnostic, Output
 from tfstage.engine.request import Flags, Request
@@ -18,7 +19,7 @@ from tfstage.graph.model import Kind, Node
 from tfstage.planner.approval import Approval
 from tfstage.planner.course import Policy
 from tfstage.planner.topology import Topology
-from tfstage.report.record import Problem, RootRecord
+from tfstage.report.record import RootRecord
 from tfstage.run.ledger import Ledger, Round
 from tfstage.run.relay import Relay
 from tfstage.run.session import Session

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from tfstage.changes import Stage
 from tfstage.engine.client import Planned
 from tfstage.engine.plan import Plan, decode
 from tfstage.engine.request import Request, anchored
@@ -12,8 +13,6 @@ from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.planner.approval import Approval
 from tfstage.planner.items import items_of_plan
 from tfstage.planner.replan import request_behind
-from tfstage.report.record import Stage
-from tfstage.report.words import listed
 from tfstage.run.checks import prove
 from tfstage.run.look import judge_probe
 from tfstage.run.look_destroy import plain_destroy
@@ -24,6 +23,7 @@ from tfstage.run.root import Root
 from tfstage.run.saving import file_digest, variable_files
 from tfstage.run.session import Session
 from tfstage.run.workspace import ask_of
+from tfstage.words import listed
 
 _AGAIN = "Nothing in it was applied. Make a new one with `tfstage plan -out`."
 

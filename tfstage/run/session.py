@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import astuple
 
+from tfstage.changes import Counts, Problem
 from tfstage.engine.binary import find_engine, mark_call
 from tfstage.engine.client import output_of
 from tfstage.engine.events import Diagnostic, Position, Range
@@ -15,14 +16,15 @@ from tfstage.engine.launcher import without_cli_args
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.version import Version, read_version
 from tfstage.errors import OutOfTime, TfstageError
-from tfstage.report.record import Counts, Problem, RunRecord
-from tfstage.report.stream import Both, Stream
-from tfstage.report.terminal import Terminal
-from tfstage.report.view import Secrets, View, write
-from tfstage.report.words import duration
+from tfstage.report.formats.stream import Both, Stream
+from tfstage.report.record import RunRecord
+from tfstage.report.secrets import Secrets
+from tfstage.report.terminal.screen import Terminal
+from tfstage.report.view import View, write
 from tfstage.run.options import Options
 from tfstage.run.settings import engine_setting, find_settings
 from tfstage.settings.model import Settings
+from tfstage.words import duration
 
 
 class Session:

@@ -9,7 +9,7 @@ import msgspec
 from tfstage.engine.client import output_of
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.process import watch_signals
-from tfstage.report.plan_json import merged, whole_plan
+from tfstage.report.formats.plan_json import merged, whole_plan
 from tfstage.report.record import RootRecord
 from tfstage.report.view import Preview, write
 from tfstage.run.options import Options

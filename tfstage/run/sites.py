@@ -11,9 +11,9 @@ from tfstage.engine.launcher import without_cli_args
 from tfstage.engine.process import Child
 from tfstage.errors import TfstageError
 from tfstage.graph.cycles import find_cycle
-from tfstage.graph.files import configuration_files
 from tfstage.graph.load import load_graph
 from tfstage.graph.model import Backend, Graph
+from tfstage.graph.syntax.files import configuration_files
 from tfstage.planner.declared import build_topology
 from tfstage.planner.roots import Relations, Site, relate
 from tfstage.run.settings import engine_setting, root_environment, workspace_of

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from tfstage.changes import Counts, Item, Stage, address_of
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.request import Request
 from tfstage.errors import Refused, TfstageError
@@ -12,13 +13,11 @@ from tfstage.graph.address import Address
 from tfstage.planner.checks import check_gone, check_stage
 from tfstage.planner.course import Step
 from tfstage.planner.endpoints import points_elsewhere
-from tfstage.planner.items import address_of, items_of_events, items_of_plan, only_builds
+from tfstage.planner.items import items_of_events, items_of_plan, only_builds
 from tfstage.planner.reachability import find_doubts
 from tfstage.planner.survey import Inventory
 from tfstage.planner.topology import layer_name
-from tfstage.report import diff
-from tfstage.report.record import Counts, Item, Stage
-from tfstage.report.words import listed
+from tfstage.report.terminal import diff
 from tfstage.run import edits
 from tfstage.run.apply import apply_plan
 from tfstage.run.checks import before_destroy, prove
@@ -28,6 +27,7 @@ from tfstage.run.prompt import confirm
 from tfstage.run.readiness import wait_for_changed_hosts, wait_for_used_hosts
 from tfstage.run.root import Root
 from tfstage.run.tenants import pass_inputs
+from tfstage.words import listed
 
 
 def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:

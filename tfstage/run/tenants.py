@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tfstage.changes import address_of
 from tfstage.engine.events import Output
 from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
@@ -10,13 +11,12 @@ from tfstage.graph.address import Address
 from tfstage.planner.course import Course
 from tfstage.planner.emptying import refuse_impostors
 from tfstage.planner.endpoints import host_endpoints
-from tfstage.planner.items import address_of
 from tfstage.planner.losses import Loss, Tenancy
 from tfstage.planner.roots import is_inside, tenancy
 from tfstage.planner.survey import Inventory, Landlord
-from tfstage.report.words import listed
 from tfstage.run.probe import observation
 from tfstage.run.root import Root
+from tfstage.words import listed
 
 INPUTS_FILE = "inputs.tfvars.json"
 

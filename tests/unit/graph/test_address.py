@@ -3,13 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfstage.errors import TfstageError
-from tfstage.graph.address import Address, Step, parse_address
+from tfstage.graph.address import Address, ModuleCall, parse_address
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 names = st.sampled_from(["a", "b-2", "_c", "café", "module", "data", "resource"])
 keys = st.none() | st.integers(0, 10**6) | st.text('ab."\\[]${%*\n\t \0é\u2028\U000e0001', max_size=6)
-modules = st.lists(st.builds(Step, names, keys), max_size=3).map(tuple)
+modules = st.lists(st.builds(ModuleCall, names, keys), max_size=3).map(tuple)
 resources = st.builds("{}x_y.{}".format, st.sampled_from(["", "data.", "ephemeral."]), names)
 addresses = st.builds(Address, modules, resources, keys) | modules.filter(bool).map(Address)
 

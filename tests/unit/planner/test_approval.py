@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tfstage.changes import DESTRUCTIVE, Action, Item
 from tfstage.graph.address import parse_address
 from tfstage.planner.approval import Approval
-from tfstage.report.record import DESTRUCTIVE, Action, Item
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 ADDRESSES = ["t.a", "t.a[0]", "t.a[1]", 't.a["x)"]', "module.m.t.a", "t.a (deposed object 01)"]

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.unit.planner.rounds import REPLACE, actions, course_of, made_up
+from tfstage.changes import Item
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.planner.checks import check_progress, check_stage
-from tfstage.report.record import Item
 
 BASE = """
 resource "aws_eks_cluster" "main" {}

@@ -1,18 +1,18 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfstage.graph.address import Address, Step, parse_address
+from tfstage.graph.address import Address, ModuleCall, parse_address
 from tfstage.planner.targets import ARGUMENT_BYTES, batches, collapse
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 PATHS = [
     (),
-    (Step("a"),),
-    (Step("ab", 0),),
-    (Step("ab", 1),),
-    (Step("ab", 1), Step("c", "x.y")),
-    (Step("ab", 0), Step("c", "z")),
-    (Step("d", "k"), Step("e")),
+    (ModuleCall("a"),),
+    (ModuleCall("ab", 0),),
+    (ModuleCall("ab", 1),),
+    (ModuleCall("ab", 1), ModuleCall("c", "x.y")),
+    (ModuleCall("ab", 0), ModuleCall("c", "z")),
+    (ModuleCall("d", "k"), ModuleCall("e")),
 ]
 BLOCKS = [("t.one", None), ("t.many", 0), ("t.many", 1), ("t.keyed", 'q"'), ("t.on", None), ("u.other", None)]
 EVERYTHING = [Address(path, *block) for path in PATHS for block in BLOCKS]
@@ -41,7 +41,7 @@ def test_an_unwanted_block_closes_every_instance_of_its_module():
 
 def test_many_instances_become_a_block_and_many_blocks_a_module():
     assert collapse([Address((), "t.many", index) for index in range(500)], []) == ["t.many"]
-    assert collapse([Address((Step("m", n % 2),), f"t.r{n}") for n in range(50)], []) == ["module.m"]
+    assert collapse([Address((ModuleCall("m", n % 2),), f"t.r{n}") for n in range(50)], []) == ["module.m"]
 
 
 @SEEDED

@@ -1,6 +1,7 @@
 import pytest
 
-from tfstage.report.record import Counts, Item, Problem, Retry, RootRecord, RunRecord, Stage
+from tfstage.changes import Counts, Item, Problem, Stage
+from tfstage.report.record import Retry, RootRecord, RunRecord
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 
 from tfstage.errors import TfstageError
 from tfstage.report.files import STEP_SUMMARY_BYTES, ReportTarget, parse_report_target, write_reports
-from tfstage.report.markdown import render_markdown
-from tfstage.report.markup import CUT_NOTE
+from tfstage.report.formats.markdown import render_markdown
+from tfstage.report.formats.markup import CUT_NOTE
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from tfstage.report.view import Secrets, write
+from tfstage.report.secrets import Secrets
+from tfstage.report.view import write
 
 HIDDEN = "(sensitive value)"
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tfstage.changes import Item
 from tfstage.engine.files import write_private
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
-from tfstage.report.record import Item
 from tfstage.run import planfile
 from tfstage.run.planfile import is_staged, pack, unpack
 

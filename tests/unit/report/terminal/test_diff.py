@@ -1,0 +1,57 @@
+import pytest
+
+from tfstage.report.terminal.diff import body, only
+
+DRIFT = """Note: Objects have changed outside of Terraform
+
+  # t.a has changed
+
+─────────"""
+REPLACED = """  # t.a["x y"] must be replaced
+-/+ resource "t" "a" {
+      ~ text = <<-EOT
+            Plan: 9 to add
+        EOT
+        # (2 unchanged attributes hidden)
+    }"""
+DELETED = """  # t.b (deposed object 0a1b) will be destroyed
+  # (left over from a partially-failed replacement of this instance)
+  - resource "t" "b" {}"""
+PLAN = f"""
+{DRIFT}
+
+Terraform used the selected providers to generate the following execution
+plan. Resource actions are indicated with the following symbols:
+  - destroy
+
+Terraform will perform the following actions:
+
+{REPLACED}
+
+{DELETED}
+
+Plan: 1 to add, 0 to change, 2 to destroy.
+
+Changes to Outputs:
+  + name = "main"
+"""
+
+
+@pytest.mark.parametrize("product", ["Terraform", "OpenTofu"])
+def test_the_body_has_the_changes_without_legend_or_totals(product):
+    found = body(PLAN.replace("Terraform", product), drift=False)
+
+    assert found == f'{REPLACED}\n\n{DELETED}\n\nOutputs that change:\n  + name = "main"'
+
+
+def test_drift_is_kept_unless_it_is_unwanted():
+    assert body(PLAN).startswith(DRIFT)
+
+
+def test_a_plan_without_changes_has_no_body():
+    assert body("\nNo changes. Your infrastructure matches the configuration.\n\nMore words.\n") == ""
+
+
+@pytest.mark.parametrize(("address", "part"), [('t.a["x y"]', REPLACED), ("t.b", DELETED), ("t.a", "")])
+def test_one_resource_can_be_cut_out(address, part):
+    assert only(PLAN, [address]) == part

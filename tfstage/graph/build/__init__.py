@@ -1,0 +1,1 @@
+"""Blocks to the nodes and edges of a graph."""

@@ -1,0 +1,90 @@
+"""Ways to read a block's arguments."""
+
+from collections.abc import Container, Iterator
+
+from tfstage.graph.address import Key
+from tfstage.graph.syntax.hcl import parse_expression
+from tfstage.graph.syntax.tree import Block, Expr, Iterated, Literal, Object, Opaque, Ref, Tuple, uses
+
+Argument = tuple[str, Expr]  # the dotted path and the value
+
+
+def flatten(block: Block, skip: Container[str] = (), prefix: str = "") -> list[Argument]:
+    """Each argument by its dotted path, through nested blocks, dynamic blocks and object values."""
+    found: list[Argument] = []
+    for name, attribute in block.attributes.items():
+        if name not in skip:
+            found += fields(prefix + name, attribute.value)
+    for inner in block.blocks:
+        if inner.type == "dynamic" and inner.labels:
+            found += _dynamic(inner, f"{prefix}{inner.labels[0]}.")
+        elif inner.type not in skip:
+            found += flatten(
+                inner, ("when", "on_failure") if inner.type == "provisioner" else (), f"{prefix}{inner.type}."
+            )
+    return found
+
+
+def fields(path: str, value: Expr) -> list[Argument]:
+    """A value split into the fields of its object constructors."""
+    if isinstance(value, Tuple) and value.parts and all(isinstance(part, Object) for part in value.parts):
+        return [field for part in value.parts for field in fields(path, part)]
+    if not isinstance(value, Object):
+        return [(path, value)]
+    found: list[Argument] = []
+    for key, item in value.items:
+        found += (
+            fields(f"{path}.{key.value}", item) if isinstance(key, Literal) else [(path, key), (path, item)]
+        )
+    return found
+
+
+def literal_strings(arguments: list[Argument]) -> dict[str, str]:
+    return {
+        path: value.value
+        for path, value in arguments
+        if isinstance(value, Literal) and isinstance(value.value, str)
+    }
+
+
+def unquoted(value: Expr | None) -> Expr | None:
+    """An argument that must be a reference. JSON and Terraform 0.11 write those as strings."""
+    if isinstance(value, Literal) and isinstance(value.value, str):
+        value = parse_expression(value.value)
+    return Ref("null") if isinstance(value, Literal) and value.value is None else value  # a provider's name
+
+
+def listed(value: Expr | None) -> Iterator[Ref]:
+    """The references of a list such as `depends_on`."""
+    for item in value.parts if isinstance(value, Tuple) else [value]:
+        entry = unquoted(item)
+        if isinstance(entry, Ref):
+            yield entry
+        elif entry:
+            yield from (use for use in uses(entry) if isinstance(use, Ref))
+
+
+def names(ref: Ref) -> list[str]:
+    """The names of a reference, without its indexes."""
+    return [ref.root, *(step for step in ref.steps if isinstance(step, str))]
+
+
+def indexes(ref: Ref) -> Opaque:
+    return Opaque([step for step in ref.steps if isinstance(step, Expr)])
+
+
+def literal_key(step: object) -> Key:
+    return step.value if isinstance(step, Literal) and not isinstance(step.value, bool) else None
+
+
+def _dynamic(block: Block, prefix: str) -> list[Argument]:
+    collection = block.get("for_each") or Opaque()
+    iterator = unquoted(block.get("iterator"))
+    name = iterator.root if isinstance(iterator, Ref) else block.labels[0]
+    inside = flatten(block, ("for_each", "iterator", "content"), prefix)
+    for content in block.nested("content"):
+        inside += flatten(content, (), prefix)
+    return [(prefix + "for_each", collection)] + [
+        (path, value if isinstance(value, Literal) else Iterated(name, collection, value))
+        for path, value in inside
+    ]

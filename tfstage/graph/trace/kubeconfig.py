@@ -1,0 +1,90 @@
+"""Links that no reference shows: a provider reads a file at a path where a resource writes one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfstage.graph.address import parse_address
+from tfstage.graph.build.scopes import Scope
+from tfstage.graph.model import Kind, Node, Read, closure
+from tfstage.graph.syntax.tree import Call, Conditional, Expr, Literal, Ref, Tuple, uses
+from tfstage.graph.trace.constants import likely_path
+from tfstage.graph.trace.flow import sources
+
+# The argument that says where a resource writes, and where it writes without one.
+_WRITERS = {
+    "local_file": ("filename", None),
+    "local_sensitive_file": ("filename", None),
+    "kind_cluster": ("kubeconfig_path", Literal("~/.kube/config")),
+}
+_READERS = frozenset({"file", "filebase64", "templatefile"})
+
+
+def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[str, set[Read]]:
+    """Add those edges to the provider nodes, except any that would close a cycle, and return their reads."""
+    writers: dict[str, list[str]] = {}
+    providers = []
+    for scope in scopes:
+        for name, declaration in scope.module.declarations.items():
+            if declaration.kind is Kind.PROVIDER:
+                providers.append((scope, nodes[scope.prefix + name], declaration))
+            elif declaration.kind is Kind.RESOURCE and declaration.block.labels[0] in _WRITERS:
+                argument, default = _WRITERS[declaration.block.labels[0]]
+                for path in _paths(declaration.block.get(argument) or default, scope, root):
+                    writers.setdefault(path, []).append(scope.prefix + name)
+    reads: dict[str, set[Read]] = {}
+    needs = {name: node.values | node.waits for name, node in nodes.items()} if writers else {}
+    for scope, node, declaration in providers if writers else ():
+        for argument, expr in declaration.arguments:
+            for path in sorted({*_paths(expr, scope, root), *_files_read(expr, scope, root)}):
+                for writer in writers.get(path, ()):
+                    if node.name not in closure([writer], needs):
+                        node.values |= {writer}
+                        needs[node.name] |= {writer}
+                        reads.setdefault(node.name, set()).add(Read(parse_address(writer), None, argument))
+    return reads
+
+
+def _paths(expr: Expr | None, scope: Scope, root: Path) -> Iterator[str]:
+    """The paths that a value may be or list."""
+    todo, seen = [(expr, scope)], set()
+    while todo:
+        value, where = item = todo.pop()
+        if value is None or item in seen:
+            continue
+        seen.add(item)
+        if path := likely_path(value, where, root):
+            yield path
+        elif isinstance(value, Tuple | Conditional) or (
+            isinstance(value, Call) and value.name in ("try", "coalesce")
+        ):
+            todo += [(part, where) for part in value.parts]
+        elif isinstance(value, Ref):
+            todo += _definitions(value, where)
+
+
+def _files_read(expr: Expr, scope: Scope, root: Path) -> Iterator[str]:
+    """The paths that `file()` reads for a value, here or in the locals, variables and outputs behind it."""
+    todo, seen = [(expr, scope)], set()
+    while todo:
+        value, where = item = todo.pop()
+        if item not in seen:
+            seen.add(item)
+            todo += _definitions(value, where)
+            for use in uses(value):
+                if isinstance(use, Call) and use.name in _READERS and use.parts:
+                    yield from _paths(use.parts[0], where, root)
+
+
+def _definitions(expr: Expr, scope: Scope) -> Iterator[tuple[Expr, Scope]]:
+    for name, path in sources(expr, (), scope, None):
+        declaration, where = scope.module.declarations[name], scope
+        found = [declaration] if declaration.kind in (Kind.LOCAL, Kind.VARIABLE) else []
+        if scope.parent and name in scope.inputs:
+            found, where = [scope.inputs[name]], scope.parent
+        elif name in scope.children:
+            where = scope.children[name]
+            named = [output for output in where.outputs if output.partition(".")[2] in path[:2]]
+            found = [where.module.declarations[output] for output in named or where.outputs]
+        for item in found:
+            if value := item.block.get("value") or item.block.get("default"):
+                yield value, where

@@ -1,0 +1,102 @@
+"""Answers a graph's questions about its source files, when they are first asked."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from tfstage.graph.build.declarations import Declaration
+from tfstage.graph.build.scopes import Scope
+from tfstage.graph.model import Place, Read
+from tfstage.graph.syntax.arguments import literal_strings
+from tfstage.graph.trace.reads import Tracer
+
+
+class Lookup:
+    def __init__(
+        self,
+        root: Path,
+        scopes: list[Scope],
+        imports: Mapping[str, list[tuple[Scope, Declaration]]],
+        file_reads: Mapping[str, set[Read]],
+    ) -> None:
+        self._root, self._scopes, self._imports, self._file_reads = root, scopes, imports, file_reads
+        self._tracer = Tracer()
+        self._reads: dict[str, frozenset[Read]] = {}
+
+    def reads(self, name: str) -> frozenset[Read]:
+        if name not in self._reads:
+            found = set(self._file_reads.get(name, ()))
+            for scope, declaration, owner in self._expressions(name):
+                found.update(self._tracer.reads(scope, declaration, owner))
+            self._reads[name] = frozenset(found)
+        return self._reads[name]
+
+    def literals(self, name: str) -> Mapping[str, str]:
+        if name not in self._declared:
+            return {}
+        scope, local = self._declared[name]
+        return literal_strings(scope.module.declarations[local].arguments)
+
+    def at(self, file: str, line: int) -> list[str]:
+        written = self._written.get(self._real(file), ())
+        return list(dict.fromkeys(name for place, name in written if place.line <= line <= place.end_line))
+
+    def _expressions(self, name: str) -> Iterator[tuple[Scope, Declaration, Declaration | None]]:
+        """Each with the scope that it is written in and the block whose `each` it sees."""
+        if name not in self._declared:
+            return
+        scope, local = self._declared[name]
+        declaration = scope.module.declarations[local]
+        yield scope, declaration, declaration
+        if scope.parent and local in scope.inputs:
+            yield scope.parent, scope.inputs[local], scope.call
+        if (child := scope.children.get(local)) and not child.folder:
+            yield from ((scope, given, declaration) for given in child.inputs.values())
+        yield from ((where, block, block) for where, block in self._imports.get(name, ()))
+
+    @cached_property
+    def _declared(self) -> dict[str, tuple[Scope, str]]:
+        return {s.prefix + name: (s, name) for s in self._scopes for name in s.module.declarations}
+
+    @cached_property
+    def _written(self) -> dict[str, list[tuple[Place, str]]]:
+        by_file: dict[str, list[tuple[Place, str]]] = {}
+        for name, (scope, local) in self._declared.items():
+            for place in self._places(name, scope, local):
+                by_file.setdefault(place.file, []).append((place, name))
+        by_real_path: dict[str, list[tuple[Place, str]]] = {}
+        for file, written in by_file.items():
+            by_real_path.setdefault(self._real(file), []).extend(written)
+        return by_real_path
+
+    def _places(self, name: str, scope: Scope, local: str) -> Iterator[Place]:
+        places = [scope.module.declarations[local].block.place, *scope.module.places.get(local, ())]
+        if (child := scope.children.get(local)) and child.folder:
+            # The lines of a call's arguments belong to its variables, not to the call.
+            given = [
+                item.block.place for key, item in child.inputs.items() if key in child.module.declarations
+            ]
+            places = [part for place in places for part in _without(place, given)]
+            if child.call:
+                places += [
+                    a.place for key, a in child.call.block.attributes.items() if key in ("count", "for_each")
+                ]
+        yield from places
+        if local in scope.inputs:
+            yield scope.inputs[local].block.place
+        yield from (block.block.place for _, block in self._imports.get(name, ()))
+
+    def _real(self, file: str) -> str:
+        """The engine spells a module's folder in several ways, but never follows a link to a file."""
+        path = self._root / file
+        return f"{os.path.realpath(path.parent)}/{path.name}"
+
+
+def _without(place: Place, holes: list[Place]) -> Iterator[Place]:
+    line = place.line
+    for hole in sorted(holes):
+        if hole.file == place.file and place.line <= hole.line <= place.end_line:
+            yield Place(place.file, line, hole.line - 1)
+            line = hole.end_line + 1
+    yield Place(place.file, line, place.end_line)

@@ -1,0 +1,124 @@
+"""Follows values through locals, variables and outputs to the resources that they come from."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfstage.graph.address import Address, Key, ModuleCall
+from tfstage.graph.build.declarations import Declaration
+from tfstage.graph.build.scopes import Scope
+from tfstage.graph.model import Kind, Read
+from tfstage.graph.syntax.tree import Expr, Opaque, Wild
+from tfstage.graph.trace.flow import MAX_PATHS, Binding, Path, sources, without_splats
+
+Keys = tuple[Key, ...]  # one for each module call on the way to a scope
+
+
+class _Part(NamedTuple):
+    """A part of the value of one declaration."""
+
+    scope: Scope
+    keys: Keys
+    name: str
+    path: Path
+
+
+class _Value(NamedTuple):
+    address: Address
+    attribute: str | None
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self._steps: dict[_Part, list[_Part | _Value]] = {}
+        self._values: dict[_Part, frozenset[_Value]] = {}
+
+    def reads(self, scope: Scope, declaration: Declaration, owner: Declaration | None) -> Iterator[Read]:
+        """What a declaration's arguments read. `owner` is the block whose `each` they see."""
+        keys, each = (None,) * len(scope.path), _each(owner, None)
+        for argument, expr in declaration.arguments:
+            for part in _parts(expr, (), scope, keys, each):
+                for address, attribute in self._trace(part):
+                    yield Read(address, attribute, argument)
+
+    def _trace(self, start: _Part) -> frozenset[_Value]:
+        found: set[_Value] = set()
+        todo, seen = [start], {start}
+        visits: Counter[tuple[Scope, str]] = Counter()
+        while todo:
+            part = todo.pop()
+            if part in self._values:
+                found |= self._values[part]
+                continue
+            if part not in self._steps:
+                self._steps[part] = list(_step(part))
+            for item in self._steps[part]:
+                if isinstance(item, _Value):
+                    found.add(item)
+                    continue
+                if item not in seen and visits[item.scope, item.name] >= MAX_PATHS:
+                    item = item._replace(keys=(None,) * len(item.keys), path=())
+                if item not in seen:
+                    visits[item.scope, item.name] += 1
+                    seen.add(item)
+                    todo.append(item)
+        self._values[start] = frozenset(found)
+        return self._values[start]
+
+
+def _step(part: _Part) -> Iterator[_Part | _Value]:
+    scope, keys, name, path = part
+    declaration = scope.module.declarations[name]
+    if declaration.kind in (Kind.LOCAL, Kind.OUTPUT):
+        yield from _parts(declaration.block.get("value"), path, scope, keys, None)
+    elif declaration.kind is Kind.VARIABLE:
+        if scope.parent and name in scope.inputs:
+            given = scope.inputs[name].block.get("value")
+            yield from _parts(given, path, scope.parent, keys[:-1], _each(scope.call, keys[-1]))
+    else:
+        yield from _instances(part, declaration)
+
+
+def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value]:
+    """A step into a resource or a module call."""
+    scope, keys, name, path = part
+    repetition, key = declaration.repetition, None
+    if repetition != "count":
+        path = without_splats(path)
+    child = scope.children.get(name)
+    if repetition and (child or path[:1] == (Wild.KEYS,)):
+        wanted = (Wild.KEYS,) if repetition == "for_each" else ()
+        yield from _parts(declaration.block.get(repetition), wanted, scope, keys, None)
+    if repetition and path:
+        if path[0] is Wild.KEYS:
+            return
+        key, path = _key(path[0], repetition), without_splats(path[1:])
+    field = path[0] if path and isinstance(path[0], str) else None
+    if not child:
+        yield _Value(Address(tuple(map(ModuleCall, scope.path, keys)), name, key), field)
+    elif child.folder:
+        outputs = [f"output.{field}"] if f"output.{field}" in child.module.declarations else child.outputs
+        yield from (_Part(child, (*keys, key), output, path[1:]) for output in outputs)
+    else:
+        for given in child.inputs.values():
+            yield from _parts(given.block.get("value"), (), scope, keys, _each(declaration, key))
+
+
+def _key(step: str | int | Wild, repetition: str) -> Key:
+    """The engine converts an index to the kind of key that the block has."""
+    if isinstance(step, Wild):
+        return None
+    text = str(step)
+    return text if repetition == "for_each" else int(text) if text.isdecimal() and len(text) < 19 else None
+
+
+def _each(owner: Declaration | None, key: Key) -> Binding | None:
+    if not owner or not owner.repetition:
+        return None
+    if owner.repetition == "count":
+        return Binding("", "count", Opaque(), key=key, pair=True)
+    return Binding("", "each", owner.block.attributes["for_each"].value, key=key, pair=True)
+
+
+def _parts(expr: Expr | None, path: Path, scope: Scope, keys: Keys, each: Binding | None) -> list[_Part]:
+    return [_Part(scope, keys, *source) for source in sources(expr, path, scope, each)] if expr else []

@@ -1,0 +1,97 @@
+"""A run as versioned JSON. `python -m tfstage.report.formats.json_report` prints schemas/report.schema.json.
+
+Within format 1.x keys are only added. Removing one, or changing its meaning, needs format 2.0.
+"""
+
+import json
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tfstage.changes import Counts, Item, Problem, Stage, Status
+from tfstage.report.record import Outcome, Retry, RunRecord
+
+FORMAT_VERSION = "1.0"
+
+
+class StageReport(Struct):
+    """One plan and apply."""
+
+    name: str
+    status: Status
+    waits_for: str
+    counts: Counts
+    items: list[Item]
+    seconds: float
+
+
+class RootReport(Struct):
+    """One root module. `preview` is the whole run as first shown; `stages` is what was carried out."""
+
+    name: str
+    status: Status
+    preview: list[StageReport]
+    stages: list[StageReport]
+    backups: list[str]
+
+
+class Report(Struct):
+    """One run of tfstage. Readers should ignore keys that they do not know."""
+
+    format_version: Annotated[str, Meta(pattern=r"^1\.[0-9]+$")]
+    command: Literal["plan", "apply", "destroy", "adopt"]
+    engine: str
+    outcome: Outcome
+    planned: Counts
+    applied: Counts
+    state_saved: bool
+    next_command: str
+    seconds: float
+    roots: list[RootReport]
+    retries: list[Retry]
+    problems: list[Problem]
+
+
+def render_json(record: RunRecord) -> str:
+    report = Report(
+        format_version=FORMAT_VERSION,
+        command=record.command,
+        engine=record.engine,
+        outcome=record.outcome,
+        planned=record.planned,
+        applied=record.applied,
+        state_saved=record.state_saved,
+        next_command=record.next_command,
+        seconds=round(record.seconds, 3),
+        roots=[
+            RootReport(root.name, root.status, _stages(root.preview), _stages(root.stages), root.backups)
+            for root in record.roots
+        ],
+        retries=record.retries,
+        problems=record.problems,
+    )
+    # msgspec's encoder rejects the surrogates that stand for undecodable bytes in a file name.
+    return json.dumps(msgspec.to_builtins(report), indent=2) + "\n"
+
+
+def report_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
+
+
+def _stages(stages: list[Stage]) -> list[StageReport]:
+    return [
+        StageReport(
+            name=stage.name,
+            status=stage.status,
+            waits_for=stage.waits_for,
+            counts=Counts.of(stage.items),
+            items=stage.items,
+            seconds=round(stage.seconds, 3),
+        )
+        for stage in stages
+    ]
+
+
+if __name__ == "__main__":
+    print(json.dumps(report_schema(), indent=2))

@@ -1,0 +1,156 @@
+"""A run as Markdown, for a pull request comment or a job summary."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum, auto
+
+from tfstage.changes import DESTRUCTIVE, Counts, Item, Problem, Stage
+from tfstage.report.formats.markup import Passage, code, fenced, fit, table
+from tfstage.report.record import RootRecord, RunRecord
+
+_OUTCOMES = {
+    "planned": "changes planned",
+    "applied": "complete",
+    "needs_person": "needs a person",
+    "timed_out": "out of time",
+}
+_ACTIONS = {"recreate": "re-create", "rerun": "run again", "delete": "destroy", "unknown": "not planned yet"}
+_STATUSES = {"waiting": "not planned yet", "not_started": "not started"}
+_INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
+_ERRORS_BEFORE_DESTRUCTION = 3
+
+
+class _Rank(IntEnum):
+    """What survives a cut, most important first."""
+
+    HEADLINE = 0
+    FIRST_ERRORS = auto()
+    DESTRUCTION = auto()
+    PROBLEMS = auto()
+    STAGES = auto()
+    REST = auto()
+    DIFFS = auto()
+
+
+def render_markdown(record: RunRecord, limit: int = 65_536) -> str:
+    shown = [(root, _stages(root)) for root in record.roots]
+    blocks = [*_headline(record), *_destruction(shown), *_problems(record.problems)]
+    for root, stages in shown:
+        if root.name != ".":
+            blocks.append(Passage(f"### Root {code(root.name)}: {_status(root.status)}", rank=_Rank.STAGES))
+        for number, stage in enumerate(stages, 1):
+            blocks += _stage(stage, f"Stage {number} of {len(stages)}", "###" if root.name == "." else "####")
+    blocks += _footnotes(record)
+    return fit([block._replace(rest_rank=max(block.rank, block.rest_rank)) for block in blocks], limit)
+
+
+def _stages(root: RootRecord) -> list[Stage]:
+    """What was carried out, followed by the part of the preview that the run never reached."""
+    if not root.stages or root.status == "applied":
+        return root.stages or root.preview
+    items = [item for stage in root.stages for item in stage.items]
+    reached = {(item.address, item.action == "delete") for item in items}
+    reached |= {(_INSTANCE_KEY.sub("", address), deleted) for address, deleted in reached}
+    later = [
+        Stage(stage.name, "not_started", left)
+        for stage in root.preview
+        if (left := [item for item in stage.items if (item.address, item.action == "delete") not in reached])
+    ]
+    return [*root.stages, *later]
+
+
+def _headline(record: RunRecord) -> Iterator[Passage]:
+    yield Passage(
+        f"## tfstage {record.command}: {_OUTCOMES.get(record.outcome, record.outcome.replace('_', ' '))}"
+    )
+    if not record.state_saved:
+        yield Passage("> [!CAUTION]\n> The state was not saved. Do not apply again until it is restored.")
+    if any(root.preview for root in record.roots) and record.outcome != "no_changes":
+        yield Passage(
+            f"**Plan:** {_totals(record.planned, 'to import, to add, to change, to destroy, to forget')}."
+        )
+    if any(stage.status == "waiting" for root in record.roots for stage in root.stages or root.preview):
+        yield Passage("Some stages are not planned yet, so the totals may change.")
+    if any(root.stages for root in record.roots) and record.outcome != "no_changes":
+        yield Passage(
+            f"**Applied:** {_totals(record.applied, 'imported, added, changed, destroyed, forgotten')}."
+        )
+    if record.next_command:
+        yield fenced("Run this next:", record.next_command)
+
+
+def _totals(counts: Counts, verbs: str) -> str:
+    numbers = (counts.imported or None, counts.add, counts.change, counts.destroy, counts.forgotten or None)
+    pairs = zip(numbers, verbs.split(", "), strict=True)
+    return ", ".join(f"{number} {verb}" for number, verb in pairs if number is not None)
+
+
+def _destruction(shown: list[tuple[RootRecord, list[Stage]]]) -> Iterator[Passage]:
+    named = any(root.name != "." for root, _ in shown)
+    rows = dict.fromkeys(
+        (*([code(root.name)] if named else []), *_cells(item))
+        for root, stages in shown
+        for stage in stages
+        for item in stage.items
+        if item.action in DESTRUCTIVE
+    )
+    if rows:
+        columns = [*(["Root"] if named else []), "Action", "Resource", "Why"]
+        block = table(f"### Destructive changes ({len(rows)})", columns, list(rows))
+        yield block._replace(rank=_Rank.HEADLINE, rest_rank=_Rank.DESTRUCTION)
+
+
+def _problems(problems: list[Problem]) -> Iterator[Passage]:
+    for at, problem in enumerate(sorted(problems, key=lambda problem: problem.severity != "error")):
+        file = f"{problem.file}:{problem.line}" if problem.file and problem.line else problem.file
+        places = [code(place) for place in (problem.root, problem.address, file) if place not in ("", ".")]
+        title = f"**{problem.severity.capitalize()}:** {code(problem.summary)}"
+        title += f" ({', '.join(places)})" if places else ""
+        block = fenced(title, problem.detail) if problem.detail.strip() else Passage(title)
+        first = problem.severity == "error" and at < _ERRORS_BEFORE_DESTRUCTION
+        yield block._replace(rank=_Rank.FIRST_ERRORS if first else _Rank.PROBLEMS, rest_rank=_Rank.REST)
+
+
+def _stage(stage: Stage, title: str, level: str) -> Iterator[Passage]:
+    took = f" in {_duration(stage.seconds)}" if stage.status == "applied" and stage.seconds else ""
+    caption = f"{level} {title}: {code(stage.name)} ({_status(stage.status)}{took})"
+    if stage.waits_for:
+        caption += f"\n\nWhy it waits: {code(stage.waits_for)}"
+    items = sorted(stage.items, key=lambda item: item.action not in DESTRUCTIVE)
+    rows = [_cells(item) for item in items]
+    block = table(caption, ["Action", "Resource", "Why"], rows) if rows else Passage(caption)
+    yield block._replace(rank=_Rank.STAGES, rest_rank=_Rank.REST)
+    if stage.diff.strip():
+        diff = fenced(f"<details><summary>{title}: diff</summary>", stage.diff, "</details>")
+        yield diff._replace(rank=_Rank.DIFFS)
+
+
+def _cells(item: Item) -> tuple[str, str, str]:
+    action = _ACTIONS.get(item.action, item.action)
+    if item.imported and item.action != "import":
+        action = f"import, {action}"
+    return f"**{action}**" if item.action in DESTRUCTIVE else action, code(item.address), code(item.reason)
+
+
+def _footnotes(record: RunRecord) -> Iterator[Passage]:
+    if record.retries:
+        rows = [
+            (code(retry.root), str(retry.attempt), code(retry.reason), _duration(retry.delay_seconds))
+            for retry in record.retries
+        ]
+        yield table("### Retries", ["Root", "Failed attempt", "Why", "Waited"], rows)._replace(
+            rank=_Rank.REST
+        )
+    if backups := [path for root in record.roots for path in root.backups]:
+        yield fenced("State backups:", "\n".join(backups))._replace(rank=_Rank.PROBLEMS)
+    engine = f" with {code(record.engine)}" if record.engine else ""
+    yield Passage(f"Ran for {_duration(record.seconds)}{engine}.", rank=_Rank.REST)
+
+
+def _status(status: str) -> str:
+    return _STATUSES.get(status, status)
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest}s" if minutes else f"{rest}s"
