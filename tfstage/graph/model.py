@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from tfstage.graph.address import Address
+from tfstage.graph.address import Address, parse_address
 
 
 class Kind(StrEnum):
@@ -139,6 +139,14 @@ class Graph:
     def downstream(self, names: Iterable[str]) -> set[str]:
         """These nodes and all that wait for them."""
         return closure(names, self._needed_by)
+
+    def is_single(self, block: str) -> bool:
+        """Whether there is exactly one instance of a block, whatever the variables are."""
+        path = parse_address(block).module
+        owners = [block, *(Address(path[: depth + 1]).block for depth in range(len(path)))]
+        return block in self.nodes and not any(
+            self.nodes[name].repetition for name in owners if name in self.nodes
+        )
 
     def at(self, file: str, line: int) -> list[Node]:
         """The nodes written at a line: one for each call of the module that holds it."""

@@ -8,9 +8,9 @@ from tfstage.engine.plan import Plan
 from tfstage.engine.state import State
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.course import Course, Step
-from tfstage.planner.teardown import refuse_collateral
-from tfstage.planner.topology import Topology
+from tfstage.planner.facts.topology import Topology
+from tfstage.planner.stages.round import RoundPlan, Step
+from tfstage.planner.stages.teardown import refuse_collateral
 from tfstage.words import listed
 
 
@@ -51,7 +51,7 @@ def check_gone(step: Step, state: State) -> None:
         )
 
 
-def check_progress(course: Course, done: Collection[tuple[str, str]], volatile: Collection[str]) -> None:
+def check_progress(course: RoundPlan, done: Collection[tuple[str, str]], volatile: Collection[str]) -> None:
     """Stop if the later stages wait only for changes that this run has already made."""
 
     def repeated(address: str, action: str) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tfstage.graph.model import Kind
 from tfstage.layering import Dependence, Host, Layer, RootLayers
-from tfstage.planner.topology import Topology, layer_name, provider_label
+from tfstage.planner.facts.topology import Topology, layer_name, provider_label
 
 
 def describe(name: str, topology: Topology, needs: list[str]) -> RootLayers:

@@ -9,7 +9,7 @@ from tfstage.engine.events import Diagnostic
 from tfstage.settings.model import RetrySettings
 
 
-class Verdict(NamedTuple):
+class RetryDecision(NamedTuple):
     retry: bool
     reason: str = ""
     at_once: bool = False  # a new plan is the cure, so there is nothing to wait for
@@ -22,23 +22,23 @@ def signatures(errors: Sequence[Diagnostic], settings: RetrySettings) -> list[Si
 
 def judge(
     found: Sequence[Signature], settings: RetrySettings, earlier: Sequence[str], *, host_changed: bool
-) -> Verdict:
+) -> RetryDecision:
     """`earlier` has the reason of each retry of this stage so far. One error that is not retried vetoes."""
     tried = Counter(earlier)
     worth = {Cause.TRANSIENT, Cause.LOCKED, Cause.CRASH, Cause.UNAUTHORIZED}
     if host_changed:  # a new cluster needs time, and so does a new CRD
         worth |= {Cause.CONNECTION, Cause.MISSING_CRD}
     if any(signature.cause not in worth for signature in found):
-        return Verdict(False)
+        return RetryDecision(False)
     reason = found[0].reason
     if all(signature.cause is Cause.UNAUTHORIZED for signature in found) and not tried[reason]:
-        return Verdict(True, reason, at_once=True)  # tokens expire in saved plans and long applies
+        return RetryDecision(True, reason, at_once=True)  # tokens expire in saved plans and long applies
     for signature in found:
         if signature.cause is Cause.UNAUTHORIZED and not host_changed and tried[signature.reason]:
-            return Verdict(False)
+            return RetryDecision(False)
         same = len(earlier) if signature.cause is Cause.CRASH else tried[signature.reason]
         if signature.attempts and same + 1 >= signature.attempts:
-            return Verdict(False, exhausted=signature.cause is Cause.TRANSIENT)
+            return RetryDecision(False, exhausted=signature.cause is Cause.TRANSIENT)
     if len(earlier) + 1 >= settings.attempts:
-        return Verdict(False, exhausted=True)
-    return Verdict(True, reason)
+        return RetryDecision(False, exhausted=True)
+    return RetryDecision(True, reason)

@@ -10,12 +10,12 @@ from tfstage.catalog.hosts import host_type, is_blind, is_file, is_hosted, is_re
 from tfstage.engine.state import State
 from tfstage.graph.address import Address
 from tfstage.graph.model import Backend, Kind
-from tfstage.planner.declared import resolve
-from tfstage.planner.hosts import stands_in
-from tfstage.planner.losses import Tenancy, is_blind_node
-from tfstage.planner.reachability import lives_in
-from tfstage.planner.survey import Inventory
-from tfstage.planner.topology import Topology
+from tfstage.planner.facts.declared import resolve
+from tfstage.planner.facts.host_search import stands_in
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.topology import Topology
+from tfstage.planner.hosts.losses import ContentsInRoot, is_blind_node
+from tfstage.planner.hosts.reachability import lives_in
 from tfstage.settings.model import RootSettings, Settings
 
 # The settings that name a state. A backend that is not listed is compared by all that it sets.
@@ -69,7 +69,7 @@ def relate(settings: Settings, sites: Mapping[str, Site]) -> Relations:
     return Relations(_ordered(settings, needs), needs, readers, homes)
 
 
-def tenancy(root: str, topology: Topology, state: State, host: Address) -> Tenancy:
+def tenancy(root: str, topology: Topology, state: State, host: Address) -> ContentsInRoot:
     """What a root that lives in a host has in it."""
     stored, nodes = Inventory(topology, state), topology.graph.nodes
     objects = list(stored.objects.values())
@@ -78,7 +78,7 @@ def tenancy(root: str, topology: Topology, state: State, host: Address) -> Tenan
     inner = {i.address.block for i in contents}
     behind = [name for name, link in topology.links.items() if any(h.block in inner for h in link.hosts)]
     contents += [i for i in objects if stored.provider(i).name in behind and i.address.block not in inner]
-    return Tenancy(root, stored, contents, blind)
+    return ContentsInRoot(root, stored, contents, blind)
 
 
 def is_inside(host: Address, address: Address, provider_type: str) -> bool:

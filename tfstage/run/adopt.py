@@ -9,11 +9,12 @@ from tfstage.changes import Counts, Item, Stage
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.plan import decode, dig
 from tfstage.engine.request import Request
-from tfstage.engine.surgery import graft
+from tfstage.engine.state_edit import with_imports
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address, quote
-from tfstage.planner.deferral import defer
-from tfstage.planner.survey import Survey, attribute
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.inventory import attribute
+from tfstage.planner.stages.deferral import defer
 from tfstage.run.backup import back_up
 from tfstage.run.probe import observation, run_probe
 from tfstage.run.prompt import confirm
@@ -43,8 +44,8 @@ def adopt_existing(root: Root, failure: EngineFailed) -> bool:
     if not ids:
         return False
     root.session.flush_preview()
-    _record(root, _import_plan(root, ids), ids, tainted=root.ledger.abandoned & ids.keys())
-    root.ledger.retrying = False
+    _record(root, _import_plan(root, ids), ids, tainted=root.progress.abandoned & ids.keys())
+    root.progress.retrying = False
     failure.errors = [error for error in failure.errors if error.address not in set(map(str, ids))]
     if failure.errors:
         return False
@@ -101,14 +102,14 @@ def _import_plan(root: Root, ids: Mapping[Address, str]) -> Planned:
         planned = run_probe(root, Request(targets=tuple(map(str, ids))))
     finally:
         file.unlink(missing_ok=True)
-    survey = _settled(root, planned, list(ids))
+    inputs = _settled(root, planned, list(ids))
     owners = {
-        (i.address.type, survey.stored.provider(i).name, attribute(i, "id")): i.address
-        for i in survey.stored.objects.values()
+        (i.address.type, inputs.stored.provider(i).name, attribute(i, "id")): i.address
+        for i in inputs.stored.objects.values()
         if i.address.type in {a.type for a in ids}
     }
     for address in ids:
-        change = survey.probe.changes.get(address)
+        change = inputs.probe.changes.get(address)
         if not change or change.change.importing is None:
             raise NeedsPerson(
                 f"The engine did not import {address}", "Check the address, with its instance keys."
@@ -131,9 +132,9 @@ def _import_plan(root: Root, ids: Mapping[Address, str]) -> Planned:
     return planned
 
 
-def _settled(root: Root, planned: Planned, addresses: list[Address]) -> Survey:
-    survey = Survey(root.topology, planned.request, observation(root, planned), root.state())
-    deferral = defer(survey, [])
+def _settled(root: Root, planned: Planned, addresses: list[Address]) -> PlanningInputs:
+    inputs = PlanningInputs(root.topology, planned.request, observation(root, planned), root.state())
+    deferral = defer(inputs, [])
     if waiting := [
         address
         for address in addresses
@@ -144,15 +145,15 @@ def _settled(root: Root, planned: Planned, addresses: list[Address]) -> Survey:
             f"{waiting[0]} cannot be adopted yet", f"Its {reasons}. Run `tfstage apply --adopt`."
         )
     planned.checked()
-    return survey
+    return inputs
 
 
 def _record(root: Root, planned: Planned, ids: Mapping[Address, str], tainted: set[Address]) -> None:
     """Write the imported objects to the state, and nothing else that their plan holds."""
     current = back_up(root)
-    root.ledger.wrote = True
+    root.progress.wrote = True
     if planned.embedded:
-        root.engine.push(graft(current, planned.file, ids.keys(), tainted))
+        root.engine.push(with_imports(current, planned.file, ids.keys(), tainted))
     else:  # an encrypted plan cannot be taken apart
         if all(change.action == "no-op" for change in planned.json.resource_changes):
             log = root.engine.follow(root.engine.start_apply(planned.file, root.apply_variables()))
@@ -167,5 +168,5 @@ def _record(root: Root, planned: Planned, ids: Mapping[Address, str], tainted: s
     root.session.count(Counts(imported=len(ids)))
     for address, found in ids.items():
         root.approval.note_adopted(address)
-        root.ledger.half_made.discard(address)
+        root.progress.half_made.discard(address)
         root.note(f"Adopted {address} (ID {found}){' as tainted' if address in tainted else ''}")

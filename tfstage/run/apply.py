@@ -13,8 +13,8 @@ from tfstage.engine.state import State
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
 from tfstage.planner.checks import foreign_changes, touched_by
-from tfstage.planner.course import Step
-from tfstage.planner.hosts import noun_of
+from tfstage.planner.facts.host_search import noun_of
+from tfstage.planner.stages.round import Step
 from tfstage.run.probe import observation
 from tfstage.run.root import Root, foreign_write
 from tfstage.words import listed
@@ -33,7 +33,7 @@ def apply_plan(
         return
     started, before = time.monotonic(), root.known
     child = root.engine.start_apply(planned.file, root.apply_variables(planned))
-    wrote, root.ledger.wrote = root.ledger.wrote, True
+    wrote, root.progress.wrote = root.progress.wrote, True
     try:
         announce()
         root.warn(planned.log.warnings)
@@ -46,7 +46,7 @@ def apply_plan(
     session.count(_counts(step, stage, log))
     _keep_books(root, step, stage, log, last=last)
     if log.errors:
-        root.ledger.wrote = wrote or bool(log.unfinished)
+        root.progress.wrote = wrote or bool(log.unfinished)
         _fail(root, planned, log)
     root.outputs = log.outputs
 
@@ -62,16 +62,16 @@ def _fail(root: Root, planned: Planned, log: Log) -> None:
     failure = EngineFailed(log.errors, applying=True)
     root.failed_plan = planned
     if any(classify(error.summary, error.detail).cause is Cause.STATE_NOT_SAVED for error in log.errors):
-        root.session.record.state_saved, root.ledger.wrote = False, True
+        root.session.record.state_saved, root.progress.wrote = False, True
         with suppress(OSError):
             (root.folder / "errored.tfstate").chmod(0o600)
         raise failure
     raise_if_interrupted()
-    wrote = root.ledger.wrote
+    wrote = root.progress.wrote
     with suppress(TfstageError):
         observation(root, planned)  # learns the sensitive variables, which an error may quote
     root.written()
-    root.ledger.wrote = wrote
+    root.progress.wrote = wrote
     raise failure
 
 
@@ -90,41 +90,43 @@ def _counts(step: Step, stage: Stage, log: Log) -> Counts:
 
 
 def _keep_books(root: Root, step: Step, stage: Stage, log: Log, *, last: bool) -> None:
-    ledger, topology = root.ledger, root.topology
+    progress, topology = root.progress, root.topology
     created = {done.resource.addr for done in log.completed if done.action == "create"}
     touched = {done.resource.addr for done in log.completed}
-    ledger.done |= {
+    progress.done |= {
         (item.address, "replace" if item.action == "rerun" else item.action)
         for item in stage.items
         if not log.errors or (item.address in (created if item.action == "replace" else touched))
     }
-    ledger.replaces = [address for address in ledger.replaces if address not in touched]
+    progress.replaces = [address for address in progress.replaces if address not in touched]
     for name, addresses in step.carried.items() if touched else ():
         other = root.peers[name or root.name]
-        other.ledger.replaces += [
+        other.progress.replaces += [
             a
             for a in addresses
-            if other.selected and a not in other.ledger.replaces and not (not name and a in created)
+            if other.selected and a not in other.progress.replaces and not (not name and a in created)
         ]
     half_made = {
         parse_address(a) for (a, action), open_ in log.unfinished.items() if open_ > 0 and action == "create"
     }
-    ledger.half_made = {address for address in ledger.half_made | half_made if str(address) not in created}
+    progress.half_made = {
+        address for address in progress.half_made | half_made if str(address) not in created
+    }
     existing = {e.address for e in log.errors if classify(e.summary, e.detail).cause is Cause.EXISTS}
-    ledger.abandoned |= {address for address in half_made if str(address) not in existing}
+    progress.abandoned |= {address for address in half_made if str(address) not in existing}
     root.approval.note_half_made(half_made)
-    ledger.new_hosts |= {address for address in created if topology.is_host(parse_address(address))}
-    ledger.host_changed |= bool(touched) and not last
+    progress.new_hosts |= {address for address in created if topology.is_host(parse_address(address))}
+    progress.host_changed |= bool(touched) and not last
     if any(topology.depths.get(parse_address(address).block) for address in created):
-        ledger.empty_hosts.clear()
+        progress.empty_hosts.clear()
     if root.home and created:
-        root.peers[root.home[0]].ledger.empty_hosts.clear()
-    ledger.empty_hosts |= {
+        root.peers[root.home[0]].progress.empty_hosts.clear()
+    progress.empty_hosts |= {
         str(loss.host): loss.noun
         for loss in step.lost
         if loss.population and loss.returns and str(loss.host) in touched
     }
-    ledger.empty_hosts |= {str(host): noun_of(host) for host in step.emptied if touched}
-    ledger.retrying = bool(log.errors)
+    progress.empty_hosts |= {str(host): noun_of(host) for host in step.emptied if touched}
+    progress.retrying = bool(log.errors)
     if not log.errors and stage.items:
-        ledger.retries.clear()
+        progress.retries.clear()

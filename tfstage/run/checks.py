@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from tfstage.engine import process
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.course import Doubt
+from tfstage.planner.hosts.reachability import ReachabilityCheck
 from tfstage.run.root import Root
 from tfstage.settings.model import Check
 from tfstage.words import duration, listed, state_rm
@@ -17,42 +17,42 @@ _ANSWER_SECONDS = 10.0
 _GATEWAY_ERRORS = (502, 503, 504)
 
 
-class Silent(NeedsPerson):
+class HostUnreachable(NeedsPerson):
     """A host does not answer."""
 
 
-def prove(root: Root, doubts: Sequence[Doubt]) -> None:
+def require_reachable(root: Root, checks: Sequence[ReachabilityCheck]) -> None:
     """Raise unless each host answers."""
-    for doubt in doubts:
-        owner = root.peers[doubt.owner or root.name]
+    for check in checks:
+        owner = root.peers[check.owner or root.name]
         # A host that this run made is known to be empty.
-        if _answers(owner, doubt) if doubt.askable else is_new(root, doubt):
+        if _answers(owner, check) if check.askable else is_new(root, check):
             continue
         advice = (
             "Check that it is running, and that this machine can reach it. Then run the command again."
-            if doubt.askable
+            if check.askable
             else "tfstage does not know its address. Give it a `ready` check under `hosts` in stages.yaml."
         )
-        raise Silent(
-            f"The {doubt.noun} {doubt.name} does not answer"
-            if doubt.askable
-            else f"Cannot tell whether the {doubt.noun} {doubt.name} answers",
-            f"These may still exist, so they stay in the state:\n\n{listed(doubt.at_risk)}\n\n"
-            f"{advice}\n{way_out(root.peers[doubt.root or root.name], doubt.at_risk)}",
+        raise HostUnreachable(
+            f"The {check.noun} {check.name} does not answer"
+            if check.askable
+            else f"Cannot tell whether the {check.noun} {check.name} answers",
+            f"These may still exist, so they stay in the state:\n\n{listed(check.at_risk)}\n\n"
+            f"{advice}\n{way_out(root.peers[check.root or root.name], check.at_risk)}",
         )
 
 
-def is_new(root: Root, doubt: Doubt) -> bool:
-    made = map(parse_address, root.peers[doubt.owner or root.name].ledger.new_hosts)
-    return isinstance(doubt.host, Address) and any(map(doubt.host.matches, made))
+def is_new(root: Root, check: ReachabilityCheck) -> bool:
+    made = map(parse_address, root.peers[check.owner or root.name].progress.new_hosts)
+    return isinstance(check.host, Address) and any(map(check.host.matches, made))
 
 
-def _answers(owner: Root, doubt: Doubt) -> bool:
-    if doubt.ready and not _failure(owner, doubt.ready, _ANSWER_SECONDS):
+def _answers(owner: Root, check: ReachabilityCheck) -> bool:
+    if check.ready and not _failure(owner, check.ready, _ANSWER_SECONDS):
         return True
-    if doubt.endpoints:
-        return any(map(responds, doubt.endpoints))
-    return bool(doubt.guesses) and all(map(responds, doubt.guesses))
+    if check.endpoints:
+        return any(map(responds, check.endpoints))
+    return bool(check.guesses) and all(map(responds, check.guesses))
 
 
 def way_out(root: Root, addresses: Iterable[str]) -> str:
@@ -81,14 +81,14 @@ def await_ready(root: Root, host: Address, check: Check) -> None:
 def before_destroy(root: Root, host: Address) -> None:
     check = root.topology.settings_of(host).before_destroy
     with root.lock:
-        if not check or host in root.ledger.emptied:
+        if not check or host in root.progress.emptied:
             return
         root.note(f"Running before_destroy for {host}...")
-        root.ledger.wrote = True
+        root.progress.wrote = True
         if failure := _failure(root, check, check.timeout):
             detail = f"The command {failure}\n\nIts contents were not destroyed."
             raise NeedsPerson(f"before_destroy failed for {host}", detail)
-        root.ledger.emptied.add(host)
+        root.progress.emptied.add(host)
 
 
 def responds(endpoint: str) -> bool:

@@ -60,7 +60,7 @@ def _plan_and_apply(session: Session, roots: list[Root]) -> Failures:
     planning = options.command == "plan"
     roots += open_roots(session)
     for root in roots:
-        root.policy = root.policy._replace(unattended=options.auto_approve and not planning)
+        root.consent = root.consent._replace(unattended=options.auto_approve and not planning)
         root.approval = Approval("auto" if options.auto_approve else "prompt")
     reviewed = planning or not options.auto_approve
     failures = run_all(_selected(roots), lambda root: first_look(root, reviewed=reviewed))
@@ -107,7 +107,7 @@ def _apply_saved(session: Session, roots: list[Root]) -> Failures:
         session.options, session.planned_with = options._replace(own=own), manifest.command
     roots += open_roots(session)
     for root in roots:
-        root.policy = root.policy._replace(unattended=True)
+        root.consent = root.consent._replace(unattended=True)
     if manifest:
         take_staged_plan(session, roots, manifest, files)
         failures = run_all(_selected(roots), check_against_saved)
@@ -129,7 +129,7 @@ def _execute(session: Session, roots: Sequence[Root]) -> Failures:
     def work(root: Root) -> None:
         outdated = not destroying and any(root.peers[name].record.stages for name in root.needs)
         root.record.status = "failed"
-        converge(root, fresh=not outdated and not root.ledger.wrote)
+        converge(root, fresh=not outdated and not root.progress.wrote)
         root.record.status = "applied"
 
     for root in roots:

@@ -13,7 +13,7 @@ def again(session: Session, roots: Sequence[Root], more: Sequence[str] = ()) -> 
     """The user's command with `more`, and with only the replacements that are still due."""
     options = session.options
     command, typed = options.command, options.typed
-    spent = bool(options.plan_file) and (any(root.ledger.wrote for root in roots) or not more)
+    spent = bool(options.plan_file) and (any(root.progress.wrote for root in roots) or not more)
     if spent:
         mode = ["-destroy"] if any(root.request.mode == "destroy" for root in roots) else []
         command, typed = "plan", tuple(session.planned_with) or ("plan", *mode, f"-out={options.plan_file}")
@@ -26,7 +26,7 @@ def again(session: Session, roots: Sequence[Root], more: Sequence[str] = ()) -> 
     due = [
         f"-replace={'' if root.name == '.' else f'{root.name}:'}{a}"
         for root in roots
-        for a in root.ledger.replaces
+        for a in root.progress.replaces
     ]
     return own_command(session, command, *more, *(due if spent or not options.plan_file else ()), *rest)
 

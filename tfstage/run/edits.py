@@ -6,13 +6,13 @@ from tfstage.catalog.signatures import Cause, classify
 from tfstage.engine.client import EngineFailed
 from tfstage.engine.plan import decode, dig
 from tfstage.engine.state import Instance, State
-from tfstage.engine.surgery import relocate
+from tfstage.engine.state_edit import with_moves
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
-from tfstage.planner.course import Step
-from tfstage.planner.losses import Loss
-from tfstage.planner.survey import Inventory
-from tfstage.planner.targets import batches
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages.round import Step
+from tfstage.planner.stages.targets import batches
 from tfstage.run.backup import back_up
 from tfstage.run.root import Root
 from tfstage.words import counted, listed
@@ -25,15 +25,15 @@ def make_moves(root: Root, moves: Sequence[tuple[Address, Address]]) -> None:
     stored = {instance.address for instance in root.state().instances()}
     if pending := {old: new for old, new in moves if old in stored}:
         state = back_up(root)
-        root.ledger.wrote = True
-        root.engine.push(relocate(state, pending))
+        root.progress.wrote = True
+        root.engine.push(with_moves(state, pending))
         root.written()
         root.note(f"Moved in the state:\n{listed(f'{old} to {new}' for old, new in pending.items())}")
 
 
 def forget(root: Root, addresses: Sequence[str]) -> None:
     back_up(root)
-    root.ledger.wrote = True
+    root.progress.wrote = True
     for batch in batches(_as_stored(root, addresses)):
         root.engine.edit_state("state rm", *batch)
     root.written()

@@ -13,7 +13,7 @@ from tfstage.engine.client import EngineFailed
 from tfstage.engine.events import Diagnostic
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.guards import NotAllowed
+from tfstage.planner.hosts.guards import NotAllowed
 from tfstage.planner.retries import signatures
 from tfstage.report.record import Outcome
 from tfstage.run.adopt import adoptable
@@ -86,7 +86,7 @@ def _advice(root: Root, roots: Sequence[Root], failure: EngineFailed) -> Iterato
         yield "", own_command(session, "init")
     existing = adoptable(root, failure)
     for address, import_id in existing.items():
-        left = address in root.ledger.abandoned
+        left = address in root.progress.abandoned
         command = adopt_command(root, address, import_id, taint=left)
         cause = (
             "A failed create left this object behind"
@@ -118,7 +118,7 @@ def _about_a_host(
     # A cluster that cannot even be read, as with wrong credentials, has no fault that a taint would mend.
     invalid = str(address) in failure.refreshed or "taint" in signature.help
     known = any(instance.address == address for instance in stored)
-    if applying and not known and address in root.ledger.half_made and cause is not Cause.PERMANENT:
+    if applying and not known and address in root.progress.half_made and cause is not Cause.PERMANENT:
         command = adopt_command(root, address, None, taint=True)
         yield (
             f"The create of {address} failed, and the state does not have it. If the cloud shows that "
@@ -143,7 +143,7 @@ def _about_a_host(
 
 
 def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
-    if not any(root.ledger.wrote for root in roots):
+    if not any(root.progress.wrote for root in roots):
         yield "Nothing was changed."
         return
     finished, failed, waiting = [], [], []
@@ -162,7 +162,7 @@ def _situation(session: Session, roots: Sequence[Root]) -> Iterator[str]:
     yield from [f"Stopped partway: {', '.join(failed)}."] if failed else []
     yield f"Never started: {', '.join(waiting) or 'nothing'}."
     for root in roots:
-        for host, noun in root.ledger.empty_hosts.items():
+        for host, noun in root.progress.empty_hosts.items():
             yield f"The {noun} {host} has lost its contents. An apply creates them again."
     yield (
         "The state was saved."

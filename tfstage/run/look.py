@@ -9,23 +9,24 @@ from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.applying import last_stage_name, lookahead_request, plan_round, wants_lookahead
 from tfstage.planner.checks import check_progress
-from tfstage.planner.course import Course, Step
-from tfstage.planner.deferral import Deferral, defer
-from tfstage.planner.emptying import wants_drain
-from tfstage.planner.guards import check_losses
-from tfstage.planner.items import items_of_events
-from tfstage.planner.losses import Loss, find_losses
-from tfstage.planner.reachability import find_doubts
-from tfstage.planner.shortcuts import Forecast, is_routine, sketch
-from tfstage.planner.stage import is_volatile
-from tfstage.planner.survey import Observation, Survey
-from tfstage.planner.targets import batches, collapse
-from tfstage.run.checks import is_new, prove
-from tfstage.run.ledger import Round
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.items import items_of_events
+from tfstage.planner.facts.observation import Observation
+from tfstage.planner.hosts.disposal import wants_drain
+from tfstage.planner.hosts.guards import check_losses
+from tfstage.planner.hosts.losses import Loss, find_losses
+from tfstage.planner.hosts.reachability import reachability_checks
+from tfstage.planner.stages.applying import last_stage_name, lookahead_request, plan_apply, wants_lookahead
+from tfstage.planner.stages.deferral import Deferral, defer
+from tfstage.planner.stages.round import RoundPlan, Step
+from tfstage.planner.stages.selection import is_volatile
+from tfstage.planner.stages.shortcuts import Forecast, is_routine, plan_from_events
+from tfstage.planner.stages.targets import batches, collapse
+from tfstage.run.checks import is_new, require_reachable
 from tfstage.run.look_destroy import look_to_destroy
 from tfstage.run.probe import observation, run_probe
+from tfstage.run.progress import Round
 from tfstage.run.root import Root
 from tfstage.run.surveying import raise_for, survey_of
 from tfstage.run.tenants import check_home, pass_inputs, tenancies
@@ -44,91 +45,96 @@ def look(root: Root, *, reviewed: bool = False, expected: Forecast | None = None
         if found.refusal:
             break
         check_home(root, found.course)
-        prove(root, found.course.doubts)
+        require_reachable(root, found.course.checks)
         # The host answers now, but may have been silent a moment ago, when its contents seemed to be gone.
         vanished = found.probe.log.vanished
-        if all(vanished.isdisjoint(doubt.at_risk) or is_new(root, doubt) for doubt in found.course.doubts):
+        if all(vanished.isdisjoint(check.at_risk) or is_new(root, check) for check in found.course.checks):
             break
     return found
 
 
 def judge_probe(root: Root, probe: Planned, *, reviewed: bool = False) -> Round:
     request = probe.request
-    if probe.child and not root.ledger.lingering and is_routine(root.topology, probe.log):
+    if probe.child and not root.progress.still_deferred and is_routine(root.topology, probe.log):
         root.check_source(probe)
         items = items_of_events(probe.log.changes)
         step = Step(last_stage_name(root.topology.depths, items), request, items)
-        return Round(Course([step], final=True), probe, plans={request: probe})
+        return Round(RoundPlan([step], final=True), probe, plans={request: probe})
     if request.mode == "refresh-only":
-        survey = survey_of(root, probe, request)
-        raise_for(root, survey, survey.probe.errors)
-        doubts = find_doubts(survey, survey.probe.vanished)
+        inputs = survey_of(root, probe, request)
+        raise_for(root, inputs, inputs.probe.errors)
+        checks = reachability_checks(inputs, inputs.probe.vanished)
         return Round(
-            Course([Step("refresh", request, [])], final=True, doubts=doubts), probe, survey, {request: probe}
+            RoundPlan([Step("refresh", request, [])], final=True, checks=checks),
+            probe,
+            inputs,
+            {request: probe},
         )
     if not reviewed and (found := _from_events(root, probe, request)):
         return found
-    survey = survey_of(root, probe, request)
-    losses, deferral = _assess(root, survey)
+    inputs = survey_of(root, probe, request)
+    losses, deferral = _assess(root, inputs)
     lookahead = None
-    if wants_lookahead(survey, deferral, losses, reviewed=reviewed):
-        lookahead = root.engine.plan(lookahead_request(survey, losses), "-lock=false")
-        survey.lookahead = observation(root, lookahead)
+    if wants_lookahead(inputs, deferral, losses, reviewed=reviewed):
+        lookahead = root.engine.plan(lookahead_request(inputs, losses), "-lock=false")
+        inputs.lookahead = observation(root, lookahead)
     if drained := [
-        i.address for loss in losses if wants_drain(survey, loss, root.policy) for i in loss.contents
+        i.address for loss in losses if wants_drain(inputs, loss, root.consent) for i in loss.contents
     ]:
-        survey.inspection = _inspect(root, survey, drained)
-    return replace(_decide(root, probe, survey, deferral, losses), lookahead=lookahead)
+        inputs.inspection = _inspect(root, inputs, drained)
+    return replace(_decide(root, probe, inputs, deferral, losses), lookahead=lookahead)
 
 
-def _assess(root: Root, survey: Survey) -> tuple[list[Loss], Deferral]:
-    losses = find_losses(survey, lambda host: tenancies(root, host))
-    deferral = defer(survey, losses)
-    raise_for(root, survey, deferral.fatal)
+def _assess(root: Root, inputs: PlanningInputs) -> tuple[list[Loss], Deferral]:
+    losses = find_losses(inputs, lambda host: tenancies(root, host))
+    deferral = defer(inputs, losses)
+    raise_for(root, inputs, deferral.fatal)
     return losses, deferral
 
 
-def _decide(root: Root, probe: Planned, survey: Survey, deferral: Deferral, losses: Sequence[Loss]) -> Round:
+def _decide(
+    root: Root, probe: Planned, inputs: PlanningInputs, deferral: Deferral, losses: Sequence[Loss]
+) -> Round:
     refusal = None
     try:
-        check_losses(survey, losses, root.policy)
+        check_losses(inputs, losses, root.consent)
     except Refused as error:
         refusal = error
-    course = plan_round(survey, deferral, losses, root.policy)
-    volatile = {address for address, _ in course.awaited if is_volatile(survey, parse_address(address).block)}
+    course = plan_apply(inputs, deferral, losses, root.consent)
+    volatile = {address for address, _ in course.awaited if is_volatile(inputs, parse_address(address).block)}
     try:
-        check_progress(course, root.ledger.done, volatile)
+        check_progress(course, root.progress.done, volatile)
     except NeedsPerson as stuck:
         errors = [
-            e for e in survey.probe.errors if classify(e.summary, e.detail).cause is not Cause.UNCONFIGURED
+            e for e in inputs.probe.errors if classify(e.summary, e.detail).cause is not Cause.UNCONFIGURED
         ]
-        raise_for(root, survey, () if course.steps else survey.probe.errors)
+        raise_for(root, inputs, () if course.steps else inputs.probe.errors)
         if not errors:
             raise
         failure = EngineFailed(errors)
         failure.advice.append(f"{stuck.summary}:\n{stuck.detail}")
         raise failure from None
-    return Round(course, probe, survey, {survey.request: probe} if course.final else {}, refusal=refusal)
+    return Round(course, probe, inputs, {inputs.request: probe} if course.final else {}, refusal=refusal)
 
 
 def _from_events(
     root: Root, probe: Planned, request: Request, expected: Forecast | None = None
 ) -> Round | None:
-    """The round without `show -json`, if it is a plain one. Anything else is left to the full survey."""
+    """The round without `show -json`, if it is a plain one. Anything else is left to the full inputs."""
     usable = probe.child and probe.written and request.refresh
-    plan = sketch(root.topology, probe.log, reasons=root.session.wants_reports) if usable else None
+    plan = plan_from_events(root.topology, probe.log, reasons=root.session.wants_reports) if usable else None
     if not plan:
         return None
-    survey = survey_of(root, probe, request, plan)
-    survey.lingering = expected.waiting if expected else survey.lingering
+    inputs = survey_of(root, probe, request, plan)
+    inputs.still_deferred = expected.waiting if expected else inputs.still_deferred
     with suppress(TfstageError):
-        losses, deferral = _assess(root, survey)
-        draining = any(wants_drain(survey, loss, root.policy) for loss in losses)
-        unexplained = not root.ledger.new_hosts and any(
-            a.block not in deferral.nodes for a in survey.probe.vanished
+        losses, deferral = _assess(root, inputs)
+        draining = any(wants_drain(inputs, loss, root.consent) for loss in losses)
+        unexplained = not root.progress.new_hosts and any(
+            a.block not in deferral.nodes for a in inputs.probe.vanished
         )
-        if not (draining or unexplained or wants_lookahead(survey, deferral, losses, reviewed=False)):
-            found = _decide(root, probe, survey, deferral, losses)
+        if not (draining or unexplained or wants_lookahead(inputs, deferral, losses, reviewed=False)):
+            found = _decide(root, probe, inputs, deferral, losses)
             return None if found.refusal else found
     return None
 
@@ -149,8 +155,8 @@ def _as_forecast(root: Root, request: Request, expected: Forecast) -> Round | No
     return found
 
 
-def _inspect(root: Root, survey: Survey, contents: Sequence[Address]) -> Observation:
+def _inspect(root: Root, inputs: PlanningInputs, contents: Sequence[Address]) -> Observation:
     """A refresh-only plan takes a host from the state, so it asks the old one about its contents."""
-    targets = next(batches(collapse(contents, survey.stored.objects.keys() - set(contents))))
-    moved = [str(end) for move in survey.stored.moves.items() for end in move]
+    targets = next(batches(collapse(contents, inputs.stored.objects.keys() - set(contents))))
+    moved = [str(end) for move in inputs.stored.moves.items() for end in move]
     return observation(root, root.engine.plan(Request("refresh-only", (*targets, *moved)), "-lock=false"))

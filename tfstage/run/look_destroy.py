@@ -7,22 +7,22 @@ from tfstage.engine.events import Diagnostic
 from tfstage.engine.request import Request
 from tfstage.errors import Refused
 from tfstage.graph.address import Address
-from tfstage.planner import destroying
-from tfstage.planner.course import Course, Step
-from tfstage.planner.guards import check_protection
-from tfstage.planner.items import items_of_plan
-from tfstage.planner.losses import Tenancy
-from tfstage.planner.reachability import find_doubts
-from tfstage.planner.survey import Inventory
-from tfstage.run.ledger import Round
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.items import items_of_plan
+from tfstage.planner.hosts.guards import check_protection
+from tfstage.planner.hosts.losses import ContentsInRoot
+from tfstage.planner.hosts.reachability import reachability_checks
+from tfstage.planner.stages import destroying
+from tfstage.planner.stages.round import RoundPlan, Step
 from tfstage.run.probe import observation, run_probe
+from tfstage.run.progress import Round
 from tfstage.run.root import Root
 from tfstage.run.surveying import raise_for, survey_of
 from tfstage.run.tenants import tenancies
 
 
 def look_to_destroy(root: Root, request: Request) -> Round:
-    def outsiders(host: Address) -> list[Tenancy]:
+    def outsiders(host: Address) -> list[ContentsInRoot]:
         return [tenancy for tenancy in tenancies(root, host) if _stays(root.peers[tenancy.root])]
 
     if not _needs_stages(root):
@@ -31,15 +31,15 @@ def look_to_destroy(root: Root, request: Request) -> Round:
             return plain_destroy(root, probe)
     blind = request._replace(refresh=False)
     probe = run_probe(root, Request("refresh-only") if request.refresh else blind)
-    survey = survey_of(root, probe, request)
-    if not destroying.restoring_course(survey):  # else the errors are from a missing file
-        raise_for(root, survey, destroying.fatal_errors(survey) if request.refresh else survey.probe.errors)
-    if survey.narrowed:
-        survey.lookahead = observation(root, root.engine.plan(blind)) if request.refresh else survey.probe
-    course = destroying.restoring_course(survey) or destroying.plan_destroy(survey, outsiders)
-    found = Round(course, probe, survey)
+    inputs = survey_of(root, probe, request)
+    if not destroying.restore_files_first(inputs):  # else the errors are from a missing file
+        raise_for(root, inputs, destroying.fatal_errors(inputs) if request.refresh else inputs.probe.errors)
+    if inputs.narrowed:
+        inputs.lookahead = observation(root, root.engine.plan(blind)) if request.refresh else inputs.probe
+    course = destroying.restore_files_first(inputs) or destroying.plan_destroy(inputs, outsiders)
+    found = Round(course, probe, inputs)
     try:
-        check_protection(survey.stored, destroying.doomed_objects(survey).values())
+        check_protection(inputs.stored, destroying.doomed_objects(inputs).values())
         for step in (step for step in course.steps if step.root):
             other = Inventory(root.peers[step.root].topology, root.peers[step.root].state())
             check_protection(other, (other.objects[address_of(item)] for item in step.items))
@@ -49,14 +49,14 @@ def look_to_destroy(root: Root, request: Request) -> Round:
 
 
 def plain_destroy(root: Root, probe: Planned) -> Round:
-    survey = survey_of(root, probe.checked(), probe.request)
-    doomed = {address for address, _ in survey.probe.pending}
+    inputs = survey_of(root, probe.checked(), probe.request)
+    doomed = {address for address, _ in inputs.probe.pending}
     check_protection(
-        survey.stored, (found for address, found in survey.stored.objects.items() if address in doomed)
+        inputs.stored, (found for address, found in inputs.stored.objects.items() if address in doomed)
     )
-    step = Step("infrastructure", probe.request, items_of_plan(survey.probe.plan))
-    course = Course([step], final=True, doubts=find_doubts(survey, doomed | survey.probe.vanished))
-    return Round(course, probe, survey, {probe.request: probe})
+    step = Step("infrastructure", probe.request, items_of_plan(inputs.probe.plan))
+    course = RoundPlan([step], final=True, checks=reachability_checks(inputs, doomed | inputs.probe.vanished))
+    return Round(course, probe, inputs, {probe.request: probe})
 
 
 def _stays(tenant: Root) -> bool:

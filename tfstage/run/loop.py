@@ -2,7 +2,7 @@
 
 from tfstage.engine.client import EngineFailed
 from tfstage.errors import NeedsPerson
-from tfstage.planner.shortcuts import Forecast, forecast
+from tfstage.planner.stages.shortcuts import Forecast, forecast
 from tfstage.run.adopt import adopt_existing
 from tfstage.run.look import look
 from tfstage.run.retry import with_retries
@@ -33,11 +33,11 @@ def converge(root: Root, *, fresh: bool) -> None:
                 ahead = sum(bool(later.items) for later in course.steps[index + 1 :]) + len(course.later)
                 carry_out(root, round_, step, 1 + ahead)
         except EngineFailed as failure:
-            root.ledger.lingering = course.blockers
+            root.progress.still_deferred = course.blockers
             if not (root.session.options.own.adopt and adopt_existing(root, failure)):
                 raise
             return False
-        root.ledger.lingering = {}
+        root.progress.still_deferred = {}
         expected.append(None if root.request.narrowed else forecast(root.topology, course))
         return course.final
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from tfstage.changes import Stage
 from tfstage.engine.client import EngineFailed
 from tfstage.errors import TfstageError
-from tfstage.planner.course import Step
-from tfstage.planner.preview import waiting_root
-from tfstage.planner.survey import Inventory
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.stages.preview import waiting_root
+from tfstage.planner.stages.round import Step
 from tfstage.report.terminal import diff
 from tfstage.report.view import Preview
-from tfstage.run.ledger import Round
 from tfstage.run.look import look
+from tfstage.run.progress import Round
 from tfstage.run.retry import with_retries
 from tfstage.run.root import Root
 from tfstage.run.session import Session
@@ -63,7 +63,7 @@ def outline(roots: Sequence[Root]) -> None:
             earlier = [item for stage in root.record.preview for item in stage.items]
             if (
                 items := waiting_root(
-                    stored, around, earlier, selected=root.selected, replaces=root.ledger.replaces
+                    stored, around, earlier, selected=root.selected, replaces=root.progress.replaces
                 )
             ) or root.selected:
                 why = root.waits_for or "this root is not selected, so a later run does this"

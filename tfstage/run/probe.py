@@ -8,7 +8,7 @@ import msgspec
 from tfstage.engine.client import EngineFailed, Planned
 from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
-from tfstage.planner.survey import Observation, observe
+from tfstage.planner.facts.observation import Observation, observe
 from tfstage.run.prompt import ask
 from tfstage.run.remote import check_local
 from tfstage.run.root import Root
@@ -18,7 +18,7 @@ _UNSET = "No value for required variable"
 
 def run_probe(root: Root, request: Request) -> Planned:
     probe = _start(root, request)
-    if (root.policy.allow_replace or request.replaces) and not root.relay.probed:
+    if (root.consent.allow_replace or request.replaces) and not root.relay.probed:
         root.expect_to_need_state()
     _note_secrets(root)  # reads the configuration while the engine plans
     if _ask_for_variables(root, probe.finished()):

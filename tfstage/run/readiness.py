@@ -13,9 +13,9 @@ def wait_for_changed_hosts(root: Root, items: Sequence[Item]) -> None:
         if given.ready and any(
             host.matches(address_of(i)) for i in items if i.action in ("create", "replace", "update")
         ):
-            root.ledger.ready.discard(host)
+            root.progress.ready.discard(host)
             await_ready(root, host, given.ready)
-            root.ledger.ready.add(host)
+            root.progress.ready.add(host)
 
 
 def wait_for_used_hosts(root: Root, items: Sequence[Item]) -> None:
@@ -29,8 +29,8 @@ def wait_for_used_hosts(root: Root, items: Sequence[Item]) -> None:
         for host, given in owner.topology.settings.items():
             if (
                 given.ready
-                and host not in owner.ledger.ready
+                and host not in owner.progress.ready
                 and (host.matches(pattern) or pattern.matches(host))
             ):
                 await_ready(owner, host, given.ready)
-                owner.ledger.ready.add(host)
+                owner.progress.ready.add(host)

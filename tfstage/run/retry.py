@@ -7,9 +7,9 @@ from tfstage.catalog.signatures import Cause, Signature
 from tfstage.engine import process
 from tfstage.engine.client import EngineFailed
 from tfstage.errors import TfstageError
-from tfstage.planner.retries import Verdict, judge, signatures
+from tfstage.planner.retries import RetryDecision, judge, signatures
 from tfstage.report.record import Retry
-from tfstage.run.checks import Silent
+from tfstage.run.checks import HostUnreachable
 from tfstage.run.explain import lock_holder
 from tfstage.run.root import Root
 
@@ -23,7 +23,7 @@ def with_retries(root: Root, attempt: Callable[[], Result]) -> Result:
     """Each attempt makes new plans. tenacity is imported on the first failure, which most runs never have."""
     try:
         return attempt()
-    except (EngineFailed, Silent) as error:
+    except (EngineFailed, HostUnreachable) as error:
         first = [error]
 
     def again() -> Result:
@@ -37,24 +37,24 @@ def with_retries(root: Root, attempt: Callable[[], Result]) -> Result:
 def _retrying(root: Root, attempt: Callable[[], Result]) -> Result:
     from tenacity import Retrying, retry_if_exception, stop_never, wait_exponential_jitter
 
-    settings, ledger, session = root.session.settings.retry, root.ledger, root.session
+    settings, progress, session = root.session.settings.retry, root.progress, root.session
     backoff = wait_exponential_jitter(settings.delay, settings.max_delay, jitter=settings.delay / 2)
-    verdict = Verdict(False)
+    verdict = RetryDecision(False)
 
     def worth_it(error: BaseException) -> bool:
         nonlocal verdict
-        if not isinstance(error, EngineFailed | Silent) or process.interrupted():
+        if not isinstance(error, EngineFailed | HostUnreachable) or process.interrupted():
             return False
         silence = [Signature(Cause.CONNECTION, "the server did not answer")]
         found = signatures(error.errors, settings) if isinstance(error, EngineFailed) else silence
-        changed = ledger.host_changed or any(root.peers[name].record.stages for name in root.needs)
-        verdict = judge(found, settings, ledger.retries, host_changed=changed)
+        changed = progress.host_changed or any(root.peers[name].record.stages for name in root.needs)
+        verdict = judge(found, settings, progress.retries, host_changed=changed)
         if verdict.exhausted:
             error.outcome = "retries_exhausted"
         return verdict.retry
 
     def wait(state: "RetryCallState") -> float:
-        state.attempt_number = len(ledger.retries) + 1  # each stage has its own attempts
+        state.attempt_number = len(progress.retries) + 1  # each stage has its own attempts
         return 0.0 if verdict.at_once else backoff(state)
 
     def announce(state: "RetryCallState") -> None:
@@ -63,7 +63,7 @@ def _retrying(root: Root, attempt: Callable[[], Result]) -> Result:
         session.flush_preview()
         root.note(f"Attempt {state.attempt_number} failed: {_gist(error)}")
         session.may_start(state.upcoming_sleep)
-        ledger.retries.append(verdict.reason)
+        progress.retries.append(verdict.reason)
         session.record.retries.append(
             Retry(root.name, state.attempt_number, verdict.reason, round(state.upcoming_sleep, 3))
         )

@@ -17,10 +17,10 @@ from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import Kind, Node
 from tfstage.planner.approval import Approval
-from tfstage.planner.course import Policy
-from tfstage.planner.topology import Topology
+from tfstage.planner.facts.topology import Topology
+from tfstage.planner.hosts.guards import Consent
 from tfstage.report.record import RootRecord
-from tfstage.run.ledger import Ledger, Round
+from tfstage.run.progress import Progress, Round
 from tfstage.run.relay import Relay
 from tfstage.run.session import Session
 from tfstage.run.settings import root_environment, workspace_of
@@ -30,9 +30,9 @@ from tfstage.settings.model import RootSettings
 class Root:
     def __init__(self, session: Session, name: str, settings: RootSettings, flags: Flags) -> None:
         self.session, self.name, self.settings, self.folder = session, name, settings, settings.path
-        self.record, self.ledger = RootRecord(name), Ledger()
+        self.record, self.progress = RootRecord(name), Progress()
         self.request, self.approval = Request(), Approval("auto")
-        self.policy = Policy(name)
+        self.consent = Consent(name)
         self.selected = True
         self.peers: Mapping[str, Root] = {name: self}
         self.needs: set[str] = set()
@@ -63,7 +63,7 @@ class Root:
     @cached_property
     def topology(self) -> Topology:
         from tfstage.graph.load import load_graph
-        from tfstage.planner.declared import build_topology
+        from tfstage.planner.facts.declared import build_topology
 
         data_dir = self.engine.env.get("TF_DATA_DIR")
         tofu = self.session.version().tofu
@@ -100,7 +100,7 @@ class Root:
         return [peer for peer in self.peers.values() if peer.home and peer.home[0] == self.name]
 
     def next_request(self) -> Request:
-        return self.request._replace(replaces=tuple(self.ledger.replaces))
+        return self.request._replace(replaces=tuple(self.progress.replaces))
 
     @property
     def known(self) -> State | None:
@@ -129,7 +129,7 @@ class Root:
     def check_source(self, planned: Planned) -> None:
         """A plan must come from the state that this run knows, once anything rests on that."""
         embedded = planned.embedded
-        if not (self.round or self.ledger.wrote or self.approval.manner == "saved"):
+        if not (self.round or self.progress.wrote or self.approval.manner == "saved"):
             if (known := self.known) and not (embedded and embedded.stamp == known.stamp):
                 self._known = None
         elif self.known:
@@ -144,7 +144,7 @@ class Root:
 
     def written(self, check: Callable[[State], None] = lambda _: None, *, again: bool = True) -> None:
         """Call after each write of the state, which makes every plan stale. It is read back meanwhile."""
-        self.ledger.wrote, self._known = True, None
+        self.progress.wrote, self._known = True, None
         if self.round:
             self.round.plans.clear()
         self._reading = (self.engine.start_pull(cleanup=True), check) if again else None
@@ -166,9 +166,11 @@ class Root:
     def warn_of(self, problems: Iterable[Problem]) -> None:
         """The planner's warnings. Each round repeats those that still hold, and only the first is news."""
         fresh = [
-            problem for problem in problems if (problem.address or problem.summary) not in self.ledger.warned
+            problem
+            for problem in problems
+            if (problem.address or problem.summary) not in self.progress.warned
         ]
-        self.ledger.warned |= {problem.address or problem.summary for problem in fresh}
+        self.progress.warned |= {problem.address or problem.summary for problem in fresh}
         self.warn(Diagnostic("warning", problem.summary, problem.detail) for problem in fresh)
 
     def private_file(self, name: str, content: bytes) -> Path:

@@ -11,9 +11,9 @@ from tfstage.engine.plan import Plan, decode
 from tfstage.engine.request import Request, anchored
 from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.planner.approval import Approval
-from tfstage.planner.items import items_of_plan
-from tfstage.planner.replan import request_behind
-from tfstage.run.checks import prove
+from tfstage.planner.facts.items import items_of_plan
+from tfstage.planner.stages.replan import request_behind
+from tfstage.run.checks import require_reachable
 from tfstage.run.look import judge_probe
 from tfstage.run.look_destroy import plain_destroy
 from tfstage.run.planfile import Manifest, SavedRoot
@@ -51,7 +51,7 @@ def take_engine_plan(root: Root, path: Path) -> None:
             "This plan needs stages, but the engine made it in one",
             f"A provider in it was configured before its connection was known. {_AGAIN}",
         )
-    prove(root, [doubt for doubt in found.course.doubts if doubt.askable or plan.resource_drift])
+    require_reachable(root, [check for check in found.course.checks if check.askable or plan.resource_drift])
     root.record.preview = [Stage(found.course.steps[0].name, "planned", items)] if items else []
     _use_planned_variables(root, plan, check=False)
     root.approval = Approval("saved")

@@ -14,7 +14,7 @@ from tfstage.graph.cycles import find_cycle
 from tfstage.graph.load import load_graph
 from tfstage.graph.model import Backend, Graph
 from tfstage.graph.syntax.files import configuration_files
-from tfstage.planner.declared import build_topology
+from tfstage.planner.facts.declared import build_topology
 from tfstage.planner.roots import Relations, Site, relate
 from tfstage.run.settings import engine_setting, root_environment, workspace_of
 from tfstage.settings.model import RootSettings, Settings

@@ -11,18 +11,18 @@ from tfstage.engine.request import Request
 from tfstage.errors import Refused, TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.checks import check_gone, check_stage
-from tfstage.planner.course import Step
-from tfstage.planner.endpoints import points_elsewhere
-from tfstage.planner.items import items_of_events, items_of_plan, only_builds
-from tfstage.planner.reachability import find_doubts
-from tfstage.planner.survey import Inventory
-from tfstage.planner.topology import layer_name
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.items import items_of_events, items_of_plan, only_builds
+from tfstage.planner.facts.topology import layer_name
+from tfstage.planner.hosts.endpoints import points_elsewhere
+from tfstage.planner.hosts.reachability import reachability_checks
+from tfstage.planner.stages.round import Step
 from tfstage.report.terminal import diff
 from tfstage.run import edits
 from tfstage.run.apply import apply_plan
-from tfstage.run.checks import before_destroy, prove
-from tfstage.run.ledger import Round
+from tfstage.run.checks import before_destroy, require_reachable
 from tfstage.run.probe import observation
+from tfstage.run.progress import Round
 from tfstage.run.prompt import confirm
 from tfstage.run.readiness import wait_for_changed_hosts, wait_for_used_hosts
 from tfstage.run.root import Root
@@ -55,8 +55,8 @@ def carry_out(root: Root, round_: Round, step: Step, total: int) -> None:
         stage = Stage(_name(owner, step, items), "planned", items)
         announced = _approve(owner, step, stage, planned, total)
         wait_for_used_hosts(owner, items)
-        for landlord, host in _emptied(root, step):
-            before_destroy(landlord, host)
+        for external_host, host in _emptied(root, step):
+            before_destroy(external_host, host)
         session.may_start()
         last = round_.course.final and step is round_.course.steps[-1]
         apply_plan(
@@ -87,9 +87,9 @@ def plan_step(root: Root, round_: Round, step: Step) -> tuple[Planned, list[Item
         return planned, list(step.items)
     items = _items(root, planned, step.items)
     check_stage(root.topology, step, items, planned.log.vanished)
-    if round_.survey and not step.root and planned.log.vanished - round_.probe.log.vanished:
-        later = replace(round_.survey, probe=observation(root, planned), inspection=None)
-        prove(root, find_doubts(later, later.probe.vanished))
+    if round_.inputs and not step.root and planned.log.vanished - round_.probe.log.vanished:
+        later = replace(round_.inputs, probe=observation(root, planned), inspection=None)
+        require_reachable(root, reachability_checks(later, later.probe.vanished))
     return planned, items
 
 
@@ -135,7 +135,7 @@ def _items(root: Root, planned: Planned, expected: Sequence[Item]) -> list[Item]
 def _approve(root: Root, step: Step, stage: Stage, planned: Planned | None, total: int) -> bool:
     """Returns whether the stage had to be shown for it."""
     session, approval = root.session, root.approval
-    again = root.ledger.retrying or bool(planned and step.moves)  # not the plan that was first shown for it
+    again = root.progress.retrying or bool(planned and step.moves)  # not the plan that was first shown for it
     excess = approval.excess(stage.items, retrying=again, tearing_down=step.tears_down)
     if excess:
         with session.view.lock:
@@ -175,7 +175,7 @@ def _announce(root: Root, stage: Stage, planned: Planned | None, total: int, *, 
     shown = not again and (planned is root.previewed or (planned is None and not record.stages))
     if planned and session.wants_diffs and stage.items:
         with suppress(TfstageError):  # the apply may be running, and must be followed to its end
-            stage.diff = diff.body(planned.text, drift=not root.ledger.host_changed and not root.waits_for)
+            stage.diff = diff.body(planned.text, drift=not root.progress.host_changed and not root.waits_for)
     number = 1 + sum(earlier.status == "applied" for earlier in record.stages if earlier is not stage)
     session.view.stage(root.name, number, number + total - 1, stage, detailed=not shown)
     return True

@@ -8,12 +8,13 @@ from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
-from tfstage.planner.course import Course
-from tfstage.planner.emptying import refuse_impostors
-from tfstage.planner.endpoints import host_endpoints
-from tfstage.planner.losses import Loss, Tenancy
+from tfstage.planner.facts.inputs import ExternalHost
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.hosts.disposal import refuse_impostors
+from tfstage.planner.hosts.endpoints import host_endpoints
+from tfstage.planner.hosts.losses import ContentsInRoot, Loss
 from tfstage.planner.roots import is_inside, tenancy
-from tfstage.planner.survey import Inventory, Landlord
+from tfstage.planner.stages.round import RoundPlan
 from tfstage.run.probe import observation
 from tfstage.run.root import Root
 from tfstage.words import listed
@@ -25,7 +26,7 @@ class NotApplied(TfstageError):
     """A root needs an output or a host that another root has not made yet."""
 
 
-def tenancies(root: Root, host: Address) -> list[Tenancy]:
+def tenancies(root: Root, host: Address) -> list[ContentsInRoot]:
     """What lives in a host, in other roots; then what lives in that."""
     found = []
     for tenant in root.tenants:
@@ -38,25 +39,25 @@ def tenancies(root: Root, host: Address) -> list[Tenancy]:
     return found
 
 
-def losses_around(root: Root) -> list[tuple[Loss, Tenancy]]:
+def losses_around(root: Root) -> list[tuple[Loss, ContentsInRoot]]:
     """The lost hosts, in other roots, that this one lives in."""
     losses = (loss for peer in root.peers.values() if peer.round for loss in peer.round.course.losses)
     return [(loss, tenant) for loss in losses for tenant in loss.tenants if tenant.root == root.name]
 
 
-def find_landlord(root: Root) -> Landlord | None:
+def find_landlord(root: Root) -> ExternalHost | None:
     if not root.home:
         return None
     owner, pattern = root.peers[root.home[0]], root.home[1]
-    survey = owner.round.survey if owner.round and not owner.ledger.wrote else None
-    hosts = (survey.stored if survey else Inventory(owner.topology, owner.engine.state())).matching(pattern)
-    return Landlord(
+    inputs = owner.round.inputs if owner.round and not owner.progress.wrote else None
+    hosts = (inputs.stored if inputs else Inventory(owner.topology, owner.engine.state())).matching(pattern)
+    return ExternalHost(
         owner.name,
         pattern,
         tuple(endpoint for host in hosts for endpoint in host_endpoints(host)),
         owner.topology.settings_of(pattern).ready,
-        gone=bool(survey and hosts)
-        and all(survey and host.address in survey.probe.vanished for host in hosts),
+        gone=bool(inputs and hosts)
+        and all(inputs and host.address in inputs.probe.vanished for host in hosts),
     )
 
 
@@ -78,7 +79,7 @@ def pass_inputs(root: Root) -> None:
     root.private_file(INPUTS_FILE, msgspec.json.encode(values))
 
 
-def check_home(root: Root, course: Course) -> None:
+def check_home(root: Root, course: RoundPlan) -> None:
     """Nothing is put into a host that does not exist, and nothing drained from the wrong one."""
     for step in course.steps:
         if step.root and step.request:
@@ -104,7 +105,7 @@ def check_home(root: Root, course: Course) -> None:
 def _output(root: Root, name: str) -> Output | None:
     """As it is stored now, or None if it has never been applied."""
     with root.lock:
-        embedded = root.round.probe.embedded if root.round and not root.ledger.wrote else None
+        embedded = root.round.probe.embedded if root.round and not root.progress.wrote else None
         stored = embedded.outputs if embedded else root.state().outputs
         if name in stored:
             return stored[name]

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from tfstage.engine.request import Request, anchored
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
-from tfstage.planner.course import Policy
-from tfstage.planner.guards import root_named_by
+from tfstage.planner.hosts.guards import Consent, root_named_by
 from tfstage.run.root import Root
 from tfstage.run.session import Session
 from tfstage.run.tenants import INPUTS_FILE
@@ -42,8 +41,8 @@ def open_roots(session: Session) -> list[Root]:
 def ask_of(root: Root, request: Request) -> None:
     own = root.session.options.own
     replaces = tuple(str(parse_address(text)) for text in request.replaces)
-    root.request, root.ledger.replaces = request, list(replaces)
-    root.policy = Policy(root.name, own.allow_replace, own.on_replace, root.policy.unattended, replaces)
+    root.request, root.progress.replaces = request, list(replaces)
+    root.consent = Consent(root.name, own.allow_replace, own.on_replace, root.consent.unattended, replaces)
 
 
 def _several(session: Session) -> list[Root]:

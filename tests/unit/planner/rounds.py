@@ -10,12 +10,13 @@ from tfstage.engine.request import Request
 from tfstage.engine.state import parse_state
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.load import load_graph
-from tfstage.planner.applying import plan_round
-from tfstage.planner.course import Policy
-from tfstage.planner.declared import build_topology
-from tfstage.planner.deferral import defer
-from tfstage.planner.losses import find_losses
-from tfstage.planner.survey import Observation, Survey, observe
+from tfstage.planner.facts.declared import build_topology
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.observation import Observation, observe
+from tfstage.planner.hosts.guards import Consent
+from tfstage.planner.hosts.losses import find_losses
+from tfstage.planner.stages.applying import plan_apply
+from tfstage.planner.stages.deferral import defer
 from tfstage.settings.model import Settings
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -43,7 +44,7 @@ def recorded(case, probe="probe", *, hosts=None, **request):
             return None
         return observe(parse_plan(json.dumps(found[name]["plan"]).encode()), recorded_log(case, name))
 
-    return Survey(
+    return PlanningInputs(
         build_topology(graph, Settings(hosts=hosts or {})),
         Request(**request),
         observed(probe),
@@ -66,14 +67,14 @@ def made_up(topology, stored, actions, *, vanished=(), errors=(), **request):
         "resource_drift": [_change(text, "delete") for text in vanished],
     }
     probe = Observation(parse_plan(json.dumps(plan).encode()), errors, list(stored))
-    return Survey(topology, Request(**request), probe, parse_state(json.dumps(state).encode()))
+    return PlanningInputs(topology, Request(**request), probe, parse_state(json.dumps(state).encode()))
 
 
-def course_of(survey, **policy):
-    losses = find_losses(survey)
-    deferral = defer(survey, losses)
+def round_plan_of(inputs, **consent):
+    losses = find_losses(inputs)
+    deferral = defer(inputs, losses)
     assert not deferral.fatal
-    return plan_round(survey, deferral, losses, Policy(**policy))
+    return plan_apply(inputs, deferral, losses, Consent(**consent))
 
 
 def actions(stage):

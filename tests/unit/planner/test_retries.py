@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tfstage.catalog.signatures import Cause, Signature
 from tfstage.engine.events import Diagnostic
-from tfstage.planner.retries import Verdict, judge, signatures
+from tfstage.planner.retries import RetryDecision, judge, signatures
 from tfstage.settings.model import RetrySettings
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=80, database=None)
@@ -32,7 +32,7 @@ def retries(rounds, attempts=4, *, host_changed=False):
 def test_one_unknown_or_permanent_error_vetoes_a_retry(before, cause, after, host_changed):
     found = [*before, Signature(cause, "no"), *after]
 
-    assert judge(found, RetrySettings(), [], host_changed=host_changed) == Verdict(False)
+    assert judge(found, RetrySettings(), [], host_changed=host_changed) == RetryDecision(False)
 
 
 @SEEDED
@@ -65,8 +65,12 @@ def test_how_often_each_cause_is_retried(signature, attempts, host_changed, expe
 
 
 def test_a_verdict_tells_whether_to_wait_and_whether_attempts_ran_out():
-    assert judge([TOKEN], RetrySettings(), [], host_changed=False) == Verdict(True, "token", at_once=True)
-    assert judge([BUSY], RetrySettings(2), ["busy"], host_changed=False) == Verdict(False, exhausted=True)
+    assert judge([TOKEN], RetrySettings(), [], host_changed=False) == RetryDecision(
+        True, "token", at_once=True
+    )
+    assert judge([BUSY], RetrySettings(2), ["busy"], host_changed=False) == RetryDecision(
+        False, exhausted=True
+    )
 
 
 def test_the_users_own_text_makes_an_error_transient():

@@ -1,0 +1,1 @@
+"""What the graph, the state and a plan say, indexed once."""

@@ -1,0 +1,74 @@
+"""Which providers cannot be trusted in a probe, because it changes what they connect with."""
+
+from tfstage.catalog.hosts import is_relay
+from tfstage.engine.plan import Change
+from tfstage.graph.address import parse_address
+from tfstage.graph.model import Kind, Node, Read
+from tfstage.planner.facts.host_search import noun_of
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.topology import provider_label
+
+
+def unsettled_providers(inputs: PlanningInputs) -> dict[str, str]:
+    """Those that the run uses, with the reason."""
+    return {
+        provider: f"{name_of(inputs.graph.nodes[provider])}, needs {why}"
+        for provider in inputs.topology.links
+        if _in_use(inputs, provider) and (why := _unsettled(inputs, provider))
+    }
+
+
+def name_of(node: Node) -> str:
+    label = provider_label(node) if node.kind is Kind.PROVIDER else node.name
+    return f"{label}, {node.place}" if node.place.file else label
+
+
+def _in_use(inputs: PlanningInputs, provider: str) -> bool:
+    for node in inputs.topology.served.get(provider, ()):
+        unplanned = node.kind is not Kind.RESOURCE or inputs.probe.errors
+        if inputs.probe.in_block(node.name) or (unplanned and inputs.selects(parse_address(node.name))):
+            return True
+    return _has_objects(inputs, provider)
+
+
+def _has_objects(inputs: PlanningInputs, provider: str) -> bool:
+    stored = inputs.stored
+    return any(
+        stored.provider(i).name == provider and inputs.selects(i.address) for i in stored.objects.values()
+    )
+
+
+def _unsettled(inputs: PlanningInputs, provider: str) -> str:
+    """What the provider waits for, or "" if this plan leaves its connection as it is."""
+    probe, node = inputs.probe, inputs.graph.nodes[provider]
+    for pattern in inputs.topology.links[provider].hosts:
+        noun = noun_of(pattern, [node.type])
+        actions = {change.action for _, change in probe.matching(pattern)}
+        if actions & {"create", "replace"}:
+            return f"the new {noun}"
+        if "delete" in actions or (
+            any(map(pattern.matches, probe.vanished)) and _has_objects(inputs, provider)
+        ):
+            return f"the {noun}, which is going"
+    for read in inputs.topology.connection(provider):
+        for address, change in probe.matching(read.address):
+            if _disturbs(change, read):
+                return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
+    upstream = inputs.graph.upstream([provider])
+    if any(inputs.graph.nodes[name].estimated for name in upstream):
+        return next(
+            (
+                f"{address}, which is changed first"
+                for address, _ in probe.pending
+                if address.block in upstream
+            ),
+            "",
+        )
+    return ""
+
+
+def _disturbs(change: Change, read: Read) -> bool:
+    if change.action != "update":
+        return change.action != "no-op"
+    writes_a_file = is_relay(read.address.type) and read.attribute == "filename"
+    return read.attribute is None or writes_a_file or change.alters([read.attribute])

@@ -1,0 +1,97 @@
+"""What is known at the start of a round: the configuration, the state and a probe."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from tfstage.catalog.hosts import host_type
+from tfstage.engine.plan import Change
+from tfstage.engine.request import Request
+from tfstage.engine.state import State
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.model import Graph
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.topology import Topology
+from tfstage.settings.model import Check
+
+
+class ExternalHost(NamedTuple):
+    """The host, in another root, that a whole root lives in."""
+
+    root: str
+    host: Address
+    endpoints: tuple[str, ...] = ()
+    ready: Check | None = None
+    gone: bool = False
+
+
+@dataclass
+class PlanningInputs:
+    topology: Topology
+    request: Request  # the user's, with the replacements that are still to do
+    probe: Observation
+    state: State
+    external_host: ExternalHost | None = None
+    still_deferred: Mapping[str, str] = field(
+        default_factory=dict
+    )  # what waited for a stage that then failed
+    lookahead: Observation | None = None  # `-refresh=false`: what the configuration changes behind a deferral
+    inspection: Observation | None = None  # `-refresh-only`: the contents as their old host has them
+
+    @property
+    def graph(self) -> Graph:
+        return self.topology.graph
+
+    @cached_property
+    def stored(self) -> Inventory:
+        moved = {parse_address(c.previous_address): a for a, c in self.probe.pending if c.previous_address}
+        hosts = [
+            c
+            for c in self.probe.plan.resource_drift
+            if c.action == "update" and host_type(parse_address(c.address).type)
+        ]
+        return Inventory(
+            self.topology, self.state, moved, {parse_address(c.address): c.change.after for c in hosts}
+        )
+
+    @property
+    def narrowed(self) -> bool:
+        return self.request.narrowed
+
+    def selects(self, address: Address) -> bool:
+        """Whether the user's -target or -exclude leaves an instance, or some of a block, in the run."""
+        if not self.narrowed:
+            return True
+        named, implied = self._narrowing
+        if self.request.excludes:
+            return address.block not in implied and not any(other.contains(address) for other in named)
+        whole = str(address) == address.block
+        return address.block in implied or any(
+            other.contains(address) or (whole and parse_address(other.block).matches(address))
+            for other in named
+        )
+
+    def intent(self, address: Address) -> Change | None:
+        """What the configuration wants for an object whose provider cannot be asked yet."""
+        return self.lookahead.changes.get(address) if self.lookahead else None
+
+    def is_leaving(self, address: Address) -> bool:
+        """Whether the configuration no longer has an object."""
+        intent = self.intent(address)
+        return address.block not in self.graph.nodes or bool(intent and intent.action in ("delete", "forget"))
+
+    @cached_property
+    def _narrowing(self) -> tuple[list[Address], set[str]]:
+        """The user's addresses, and the blocks that the engine adds to them."""
+        named = [parse_address(text) for text in (*self.request.targets, *self.request.excludes)]
+        plain = [parse_address(address.block) for address in named]
+        blocks = {
+            node.name
+            for nodes in self.topology.served.values()
+            for node in nodes
+            if any(pattern.matches(parse_address(node.name)) for pattern in plain)
+        }
+        follows = self.graph.downstream if self.request.excludes or self.request.mode == "destroy" else None
+        return named, (follows or self.graph.upstream)(blocks) - blocks

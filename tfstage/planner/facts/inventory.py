@@ -1,0 +1,97 @@
+"""What a state holds, by address."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from msgspec import Raw
+
+from tfstage.engine.plan import decode, dig
+from tfstage.engine.state import Instance, State
+from tfstage.graph.address import Address
+from tfstage.graph.model import Node
+from tfstage.planner.facts.moves import pending_moves
+from tfstage.planner.facts.topology import Topology
+
+
+@dataclass
+class Inventory:
+    """The state, seen through the configuration: every object stands at the address that it is moving to."""
+
+    topology: Topology
+    state: State
+    planned_moves: Mapping[Address, Address] = field(default_factory=dict)
+    drift: Mapping[Address, Raw] = field(default_factory=dict)  # hosts as a refresh found them
+    _providers: dict[str, Node] = field(default_factory=dict)
+
+    @cached_property
+    def moves(self) -> dict[Address, Address]:
+        return {
+            **pending_moves(self.topology.graph, (i.address for i in self._instances)),
+            **self.planned_moves,
+        }
+
+    @cached_property
+    def everything(self) -> dict[Address, Instance]:
+        renamed = {old.block: new.block for old, new in self.moves.items() if old.block != new.block}
+        found = {}
+        for instance in self._instances:
+            if instance.address in self.moves or renamed:
+                instance = instance._replace(
+                    address=self.moves.get(instance.address, instance.address),
+                    dependencies=tuple(renamed.get(block, block) for block in instance.dependencies),
+                )
+            if fresh := self.drift.get(instance.address):
+                instance = instance._replace(attributes=fresh)
+            found[instance.address] = instance
+        return found
+
+    @cached_property
+    def objects(self) -> dict[Address, Instance]:
+        """Without the data sources."""
+        return {address: instance for address, instance in self.everything.items() if address.managed}
+
+    def in_block(self, block: str) -> Sequence[Instance]:
+        return self._by_block.get(block, ())
+
+    def matching(self, pattern: Address) -> list[Instance]:
+        return [instance for instance in self.in_block(pattern.block) if pattern.matches(instance.address)]
+
+    def provider(self, instance: Instance) -> Node:
+        """The configuration's choice; for an object that has left the configuration, the state's."""
+        nodes = self.topology.graph.nodes
+        if (node := nodes.get(instance.address.block)) and node.provider in nodes:
+            return nodes[node.provider]
+        if instance.provider not in self._providers:
+            self._providers[instance.provider] = self.topology.provider_of(instance.provider)
+        return self._providers[instance.provider]
+
+    def dependents(self, blocks: Iterable[str]) -> list[Instance]:
+        """What the engine destroys before any of these blocks."""
+        found = (instance for block in blocks for instance in self._dependents.get(block, ()))
+        return list({instance.address: instance for instance in found}.values())
+
+    @cached_property
+    def _dependents(self) -> Mapping[str, list[Instance]]:
+        dependents = defaultdict(list)
+        for instance in self.objects.values():
+            for block in instance.dependencies:
+                dependents[block].append(instance)
+        return dependents
+
+    @cached_property
+    def _instances(self) -> list[Instance]:
+        return list(self.state.instances())
+
+    @cached_property
+    def _by_block(self) -> Mapping[str, list[Instance]]:
+        blocks = defaultdict(list)
+        for instance in self.everything.values():
+            blocks[instance.address.block].append(instance)
+        return blocks
+
+
+def attribute(instance: Instance, dotted: str) -> Any:
+    return dig(decode(instance.attributes), dotted.split("."))

@@ -1,0 +1,120 @@
+"""The static picture of a root module: which providers depend on resources, their hosts, and the layers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from tfstage.graph.address import Address
+from tfstage.graph.model import Graph, Kind, Node, Place, Read, closure
+from tfstage.planner.facts.host_search import find_hosts
+from tfstage.settings.model import HostSettings
+
+_STORED_PROVIDER = re.compile(r'(.*?)provider\["[^"]*?([^"/]+)"\](?:\.([\w-]+))?')
+
+
+class Link(NamedTuple):
+    """A provider that depends on a resource."""
+
+    hosts: tuple[Address, ...]  # empty when only its credentials are made here
+    declared: bool  # no reference shows its host; stages.yaml does
+
+
+@dataclass
+class Topology:
+    graph: Graph
+    settings: Mapping[Address, HostSettings] = field(default_factory=dict)
+    declared: Mapping[str, tuple[Address, ...]] = field(default_factory=dict)  # hosts by provider node
+    exported: tuple[Address, ...] = ()  # hosts that other roots live in
+
+    @cached_property
+    def resources(self) -> list[str]:
+        return [name for name, node in self.graph.nodes.items() if node.kind is Kind.RESOURCE]
+
+    @cached_property
+    def providers(self) -> list[Node]:
+        return [node for node in self.graph.nodes.values() if node.kind is Kind.PROVIDER]
+
+    @cached_property
+    def links(self) -> dict[str, Link]:
+        dependent = self.graph.downstream(self.resources)
+        links = {}
+        for provider in self.providers:
+            if declared := self.declared.get(provider.name):
+                by_value = {read.address.block for read in self.connection(provider.name)}
+                links[provider.name] = Link(declared, not any(host.block in by_value for host in declared))
+            elif provider.name in dependent:
+                links[provider.name] = Link(find_hosts(self.graph, provider), False)
+        return links
+
+    @cached_property
+    def hosts(self) -> list[Address]:
+        """Patterns: a missing instance key means any."""
+        linked = (host for link in self.links.values() for host in link.hosts)
+        return list(dict.fromkeys([*linked, *self.settings, *self.exported]))
+
+    @cached_property
+    def served(self) -> Mapping[str, list[Node]]:
+        """Resources, data sources and ephemeral resources, by provider node."""
+        served = defaultdict(list)
+        for node in self.graph.nodes.values():
+            if node.provider:
+                served[node.provider].append(node)
+        return served
+
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """The layer of each node, where that is not the first."""
+        depths: dict[str, int] = {}
+        waiting = set(self.links)
+        for depth in range(1, len(self.links) + 1):
+            behind = self.graph.downstream(waiting)
+            depths |= dict.fromkeys(behind, depth)
+            waiting &= self.graph.downstream(behind.intersection(self.resources))
+            if not waiting:
+                break
+        return depths
+
+    def connection(self, provider: str) -> list[Read]:
+        """What a provider reads, and what the data sources and ephemeral resources among that read."""
+        reads = list(self.graph.reads(provider))
+        seen = set(reads)
+        for read in reads:
+            if not read.address.managed:
+                inner = {r._replace(argument=read.argument) for r in self.graph.reads(read.address.block)}
+                reads += inner - seen
+                seen |= inner
+        return sorted(reads, key=lambda read: (str(read.address), read.attribute or "", read.argument))
+
+    def variables_in(self, provider: str) -> set[str]:
+        """The root's variables that a provider's configuration uses other than through a resource."""
+        edges = {name: node.values for name, node in self.graph.nodes.items() if not node.provider}
+        return {name.removeprefix("var.") for name in closure([provider], edges) if name.startswith("var.")}
+
+    def is_host(self, address: Address) -> bool:
+        return any(host.matches(address) for host in self.hosts)
+
+    def settings_of(self, host: Address) -> HostSettings:
+        matching = [pattern for pattern in self.settings if pattern.matches(host)]
+        return self.settings[max(matching, key=lambda p: len(p.keys))] if matching else HostSettings()
+
+    def provider_of(self, stored: str) -> Node:
+        """The provider node for a provider address in the state; a made-up one if there is none."""
+        found = _STORED_PROVIDER.match(stored)
+        prefix, kind, alias = found.groups("") if found else ("", stored, "")
+        for node in self.providers:
+            name = node.name.removeprefix(f"{prefix}provider.")
+            if node.type == kind and name != node.name and name.partition(".")[2] == alias:
+                return node
+        return Node(f"{prefix}provider.{kind}", Kind.PROVIDER, place=Place(), type=kind)
+
+
+def layer_name(depth: int) -> str:
+    return ("infrastructure", "in-cluster")[depth] if depth < 2 else f"in-cluster-{depth}"
+
+
+def provider_label(node: Node) -> str:
+    """Such as `provider "kubernetes.blue"`."""
+    return f'provider "{f".{node.name}".partition(".provider.")[2]}"'

@@ -1,0 +1,1 @@
+"""Who lives where, and what is lost: one answer for one root and for several."""

@@ -1,0 +1,110 @@
+"""How the contents of a lost host leave: with the host, destroyed before it, or forgotten."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from tfstage.engine.plan import decode
+from tfstage.engine.state import Instance
+from tfstage.errors import NeedsPerson, Refused
+from tfstage.graph.address import Address
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.observation import Observation
+from tfstage.planner.hosts.contents import ContentsByHost, contents_by_host
+from tfstage.planner.hosts.guards import Consent, mode_of
+from tfstage.planner.hosts.losses import Loss
+from tfstage.words import listed
+
+Disposal = Literal[
+    "with_host",  # a refresh against the new host finds what is missing
+    "drained",
+    "forgotten",  # the host is proved gone, and no other comes
+    "stranded",  # no provider reaches them any more: forgotten once the host has been deleted
+]
+
+
+def wants_drain(inputs: PlanningInputs, loss: Loss, consent: Consent) -> bool:
+    return (
+        loss.live
+        and bool(loss.population)
+        and (not loss.returns or mode_of(inputs, loss, consent) == "drain")
+    )
+
+
+def disposal_of(inputs: PlanningInputs, loss: Loss, consent: Consent) -> Disposal:
+    if not loss.returns:
+        _refuse_homeless(inputs, loss)
+    if not loss.live:
+        gone = not loss.returns and is_proved_gone(inputs, loss.contents, contents_by_host(inputs))
+        return "forgotten" if gone else "with_host"
+    if not wants_drain(inputs, loss, consent):
+        return "with_host"
+    if not loss.unlinked and reaches_old_host(inputs, loss.contents, inputs.inspection):
+        return "drained"
+    if not loss.returns:
+        return "stranded"
+    raise Refused(
+        f"Cannot drain {loss.host}",
+        f"The providers of its contents no longer connect to this {loss.noun}. Use --on-replace=recreate, or "
+        "destroy the contents with -target and the earlier configuration first.",
+    )
+
+
+def reaches_old_host(
+    inputs: PlanningInputs, contents: Sequence[Instance], inspection: Observation | None
+) -> bool:
+    """Whether a destroy plan, which takes resources from the state, reaches their host.
+
+    It does unless a variable, which the state does not remember, decides where a provider connects.
+    """
+    providers = {inputs.stored.provider(instance).name for instance in contents}
+    links = inputs.topology.links
+    if not any(name in links and (links[name].declared or _switched_off(inputs, name)) for name in providers):
+        return True
+    return inspection is None or any(instance.address in inspection.answered for instance in contents)
+
+
+def is_proved_gone(inputs: PlanningInputs, contents: Sequence[Instance], homes: ContentsByHost) -> bool:
+    """For the contents of a vanished host: whether nothing suggests that they are in another one."""
+    addresses = {instance.address for instance in contents}
+    standing = (
+        inside
+        for host, inside in homes.items()
+        if host not in inputs.probe.vanished and host not in addresses
+    )
+    return addresses.isdisjoint({*inputs.probe.answered, *(i.address for inside in standing for i in inside)})
+
+
+def refuse_impostors(inspection: Observation, contents: Sequence[Address]) -> None:
+    """For a root that lives in another: nothing but a refresh shows where its providers connect."""
+    if inspection.answered.isdisjoint(contents) and (others := inspection.impostors.intersection(contents)):
+        raise Refused(
+            "Cannot drain through a provider that connects somewhere else",
+            f"It finds other objects under these names:\n\n{listed(map(str, others))}\n\nRun with the "
+            "variables that were last applied. If these are the right ones, first run `apply -refresh-only`.",
+        )
+
+
+def _switched_off(inputs: PlanningInputs, provider: str) -> bool:
+    """As in `host = var.enabled ? cluster[0].endpoint : null`."""
+    used = inputs.topology.variables_in(provider)
+    counting = inputs.graph.upstream(host.block for host in inputs.topology.links[provider].hosts)
+    variables = inputs.probe.plan.variables.items()
+    return any(
+        name in used and f"var.{name}" in counting and decode(given.value) in (False, "false", "0")
+        for name, given in variables
+    )
+
+
+def _refuse_homeless(inputs: PlanningInputs, loss: Loss) -> None:
+    kept = [i.address for i in loss.contents if inputs.intent(i.address) and not inputs.is_leaving(i.address)]
+    kept += [
+        i.address
+        for t in loss.tenants
+        for i in t.contents
+        if t.stored.topology.graph.is_single(i.address.block)
+    ]
+    if kept:
+        raise NeedsPerson(
+            f"{loss.host} goes, but the configuration keeps what is in it",
+            f"{listed(map(str, kept))}\n\nRemove these too, or keep the {loss.noun}.",
+        )

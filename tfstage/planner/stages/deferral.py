@@ -1,0 +1,154 @@
+"""What must wait for an earlier stage, and which of the probe's errors that explains."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfstage.catalog.hosts import host_type, needs_crd
+from tfstage.catalog.signatures import Cause, classify
+from tfstage.engine.events import Diagnostic
+from tfstage.errors import TfstageError
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.model import Kind, Node
+from tfstage.planner.facts.connections import name_of, unsettled_providers
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.hosts.losses import Loss
+
+_NEVER_EXPLAINED = (Cause.CONDITION, Cause.LOCKED, Cause.STATE_NOT_SAVED)
+_NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
+
+
+class Deferral(NamedTuple):
+    blockers: dict[str, str]  # the nodes that wait, with the reason
+    nodes: set[
+        str
+    ]  # those, all behind them, and the blocks of their objects that have left the configuration
+    fatal: list[Diagnostic]  # errors that no stage cures
+
+
+def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
+    graph, stored = inputs.graph, inputs.stored
+    blockers = unsettled_providers(inputs)
+    for loss in losses:
+        for instance in loss.contents if loss.unlinked else ():
+            provider = stored.provider(instance)
+            blockers.setdefault(provider.name, f"{name_of(provider)}, no longer connects to {loss.host}")
+    if inputs.still_deferred:  # a retry finishes its stage first, so that node pools still come before charts
+        waited = graph.downstream(inputs.still_deferred)
+        if any(
+            address.block not in waited and change.action != "delete"
+            for address, change in inputs.probe.pending
+        ):
+            blockers = {**inputs.still_deferred, **blockers}
+    behind = graph.downstream(blockers)
+    moving = graph.downstream({address.block for address, _ in inputs.probe.pending} - behind)
+    located = [
+        (error, classify(error.summary, error.detail).cause, _locate(inputs, error))
+        for error in inputs.probe.errors
+    ]
+    cured = []
+    for error, cause, nodes in located:
+        if not (nodes and all(node.name in behind for node in nodes)) and (
+            cure := _cure(inputs, error, cause, nodes, moving)
+        ):
+            blockers = cure | blockers
+            cured.append(error)
+    waiting = graph.downstream(blockers)
+    waiting |= {i.address.block for i in stored.objects.values() if stored.provider(i).name in waiting}
+    blind = graph.downstream(n for n in waiting if n in graph.nodes and graph.nodes[n].kind is Kind.DATA)
+    fatal = [
+        error
+        for error, cause, nodes in located
+        if error not in cured and not _explained(error, cause, nodes, waiting, blind)
+    ]
+    return Deferral(blockers, waiting, fatal)
+
+
+def _locate(inputs: PlanningInputs, error: Diagnostic) -> list[Node]:
+    graph = inputs.graph
+    if error.address and not error.address.startswith("provider["):
+        if node := graph.nodes.get(_block(error.address)):
+            return [node]
+        if orphans := inputs.stored.in_block(_block(error.address)):
+            return [inputs.stored.provider(orphans[0])]
+    if not error.range:
+        return []
+    file, line = error.range.filename, error.range.start.line
+    imported = [
+        i.block for i in graph.imports if i.place.file == file and i.place.line <= line <= i.place.end_line
+    ]
+    return [graph.nodes[name] for name in imported if name in graph.nodes] or graph.at(file, line)
+
+
+def _block(address: str) -> str:
+    try:
+        return parse_address(address).block
+    except TfstageError:
+        return address
+
+
+def _cure(
+    inputs: PlanningInputs, error: Diagnostic, cause: Cause, nodes: list[Node], moving: set[str]
+) -> dict[str, str]:
+    """The nodes to defer so that an earlier stage cures an error."""
+    if cause in _NEVER_EXPLAINED:
+        return {}
+    graph, probe = inputs.graph, inputs.probe
+
+    def waits(node: Node) -> bool:
+        return not moving.isdisjoint(node.values | node.waits)
+
+    if cause is Cause.UNKNOWN_KEYS:
+        # The engine gives only the line, which every call of a module shares.
+        waiting = [node for node in nodes if waits(node)]
+        failed = [node for node in waiting if not probe.in_block(node.name)] or waiting
+        return {
+            node.name: f"{name_of(node)}, needs values that are known only after apply" for node in failed
+        }
+    if cause is Cause.MISSING_CRD:
+        installs = any(a.type == "helm_release" or needs_crd(a.type) for a, _ in probe.pending)
+        return {
+            node.name: f"{name_of(node)}, needs its CRD"
+            for node in nodes
+            or [graph.nodes[a.block] for a in unrefreshed_manifests(inputs) if a.block in graph.nodes]
+            if node.name in graph.nodes and (installs or waits(node))
+        }
+    if cause in _NO_ACCESS:
+        providers = {node.provider or node.name for node in nodes} if nodes else set(inputs.topology.links)
+        gated = [name for name in providers & inputs.topology.links.keys() if _gated(inputs, name, moving)]
+        if gated:
+            return {
+                name: f"{name_of(graph.nodes[name])}, needs access that is set up first" for name in gated
+            }
+    return {
+        node.name: f"{name_of(node)}, looks up something that is changed first"
+        for node in nodes
+        if error.address and node.kind in (Kind.DATA, Kind.EPHEMERAL) and waits(node)
+    }
+
+
+def unrefreshed_manifests(inputs: PlanningInputs) -> list[Address]:
+    """The suspects for a missing CRD, which the provider reports without an address."""
+    seen = {*inputs.probe.changes, *map(parse_address, inputs.probe.refreshed)}
+    return [a for a in inputs.stored.objects if needs_crd(a.type) and a not in seen and inputs.selects(a)]
+
+
+def _gated(inputs: PlanningInputs, provider: str, moving: set[str]) -> bool:
+    """Whether something that may give the provider its access, such as an access entry, is still to come."""
+    hosts = [known for host in inputs.topology.links[provider].hosts if (known := host_type(host.type))]
+    attached = {kind for known in hosts for kind in known.attached}
+    return provider in moving or any(address.type in attached for address, _ in inputs.probe.pending)
+
+
+def _explained(
+    error: Diagnostic, cause: Cause, nodes: list[Node], waiting: set[str], blind: set[str]
+) -> bool:
+    """`blind` is what reads a deferred data source, and so may have been given nonsense."""
+    if cause in _NEVER_EXPLAINED or not waiting:
+        return False
+    if not nodes:
+        return True  # every other block that the probe omits is in the stage, whose own plan will tell
+    from_a_provider = bool(error.address) or cause is not Cause.UNKNOWN
+    return any(
+        node.name in waiting and (from_a_provider or node.kind is Kind.PROVIDER or node.name in blind)
+        for node in nodes
+    )

@@ -1,0 +1,152 @@
+"""Steps that destroy or forget what is in or on a host, before the host itself goes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from tfstage.catalog.hosts import host_type, is_controller
+from tfstage.changes import Item
+from tfstage.engine.plan import decode
+from tfstage.engine.request import Request
+from tfstage.engine.state import Instance
+from tfstage.errors import Refused
+from tfstage.graph.address import Address
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.facts.moves import moves_to_make
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages.round import Step
+from tfstage.planner.stages.selection import Entry
+from tfstage.planner.stages.targets import batches, collapse
+from tfstage.words import listed
+
+_WORKLOADS = ("helm_release", "deployment", "daemonset", "daemon_set", "_addon")
+
+
+def drain_steps(
+    stored: Inventory,
+    doomed: Sequence[Instance],
+    may_go: Collection[Address],
+    *,
+    root: str = "",
+) -> list[Step]:
+    """Destroy `doomed`, controllers last. `may_go` is what else the run destroys anyway."""
+    limit = frozenset(may_go) | {instance.address for instance in doomed}
+    # A destroy plan would not honour `removed { destroy = false }`.
+    reached = {i.address: i for i in (*doomed, *stored.dependents({i.address.block for i in doomed}))}
+    done = {a for a in reached if any(pattern.matches(a) for pattern in stored.topology.graph.forgotten)}
+    spared = forget_step(
+        [reached[address] for address in sorted(done, key=str)], "a removed block keeps it", root
+    )
+    steps: list[Step] = []
+    for wave in _waves(stored, [instance for instance in doomed if instance.address not in done]):
+        taken = {i.address for i in (*wave, *stored.dependents({i.address.block for i in wave}))} - done
+        refuse_collateral(taken - limit)
+        done |= taken
+        wanted = [instance.address for instance in wave]
+        items = [Item(text, "delete") for text in sorted(map(str, taken))]
+        for targets in batches(collapse(wanted, stored.objects.keys() - set(wanted))):
+            first = not steps
+            steps.append(
+                Step(
+                    "tear-down",
+                    Request("destroy", targets, refresh=False),
+                    items,
+                    root,
+                    moves=moves_to_make(stored.moves, targets) if first else (),
+                    limit=limit,
+                    tokens=_token_sources(stored, wave),
+                )
+            )
+            items = []
+    return spared + steps
+
+
+def with_hooks(steps: Sequence[Step], hosts: Sequence[Address]) -> list[Step]:
+    """The before_destroy of these hosts runs before the first step that destroys anything."""
+    first = next((step for step in steps if step.request), None)
+    return [replace(step, emptied=hosts) if step is first else step for step in steps]
+
+
+def refuse_collateral(kept: Collection[Address]) -> None:
+    if kept:
+        raise Refused(
+            "Tearing down would destroy resources that this run keeps",
+            f"The engine destroys dependents first, block by block:\n\n{listed(map(str, kept))}\n\n"
+            "Use --on-replace=recreate, or add -replace for those that may be destroyed and created again.",
+        )
+
+
+def forget_step(contents: Sequence[Instance], why: str, root: str = "") -> list[Step]:
+    items = [Item(str(instance.address), "forget", why) for instance in contents]
+    return [Step("forget", None, items, root)] if items else []
+
+
+def must_go_first(
+    inputs: PlanningInputs, now: Sequence[Entry], deferred: set[str], losses: Sequence[Loss]
+) -> list[Instance]:
+    """Deferred objects, such as a node pool that waits for a chart, on something that this stage destroys."""
+    stored = inputs.stored
+    inside = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
+    going = defaultdict(list)
+    for address, change in now:
+        if address in stored.objects and not change.deposed and "delete" in change.change.actions:
+            going[address.block].append(stored.objects[address])
+    found = {}
+    for block, bases in going.items():
+        known = host_type(bases[0].address.type)
+        for other in stored.dependents([block]):
+            waits = (
+                other.address.block in deferred
+                and other.address not in inside
+                and inputs.selects(other.address)
+            )
+            attached = bool(known and other.address.type in known.attached)
+            if (
+                waits
+                and (attached or _goes_too(inputs, other, bases[0]))
+                and any(_belongs(stored, other, base) for base in bases)
+            ):
+                found[other.address] = other
+    return list(found.values())
+
+
+def _goes_too(inputs: PlanningInputs, other: Instance, base: Instance) -> bool:
+    intent = inputs.intent(other.address) or inputs.probe.changes.get(other.address)
+    same_provider = inputs.stored.provider(other).type == inputs.stored.provider(base).type
+    return bool(intent and intent.change.actions[0] == "delete" and same_provider and not other.tainted)
+
+
+def _belongs(stored: Inventory, other: Instance, base: Instance) -> bool:
+    """Whether it is on this instance of a block, and not on a sibling."""
+    if len(stored.in_block(base.address.block)) == 1:
+        return True
+    names = {attribute(base, "id"), attribute(base, "name")} - {None}
+    values = (decode(other.attributes) or {}).values()
+    return any(isinstance(v, str) and v in names for v in values) or base.address.keys == other.address.keys
+
+
+def _waves(stored: Inventory, doomed: Sequence[Instance]) -> list[list[Instance]]:
+    """Controllers, and what they or the nodes depend on, must outlast the objects that they serve."""
+    attached = {
+        kind for host in stored.topology.hosts if (known := host_type(host.type)) for kind in known.attached
+    }
+    anchors = [i for i in stored.objects.values() if i.address.type in attached or _is_controller(i)]
+    last = {block for instance in anchors for block in (instance.address.block, *instance.dependencies)}
+    waves = [i for i in doomed if i.address.block not in last], [i for i in doomed if i.address.block in last]
+    return [wave for wave in waves if wave]
+
+
+def _is_controller(instance: Instance) -> bool:
+    if not any(word in instance.address.type for word in _WORKLOADS):
+        return False
+    names = (attribute(instance, path) for path in ("chart", "name", "addon_name", "metadata.0.name"))
+    return any(isinstance(name, str) and is_controller(name) for name in (instance.address.block, *names))
+
+
+def _token_sources(stored: Inventory, contents: Iterable[Instance]) -> list[str]:
+    """The data sources that their providers read, and the hosts whose stored credentials are out of date."""
+    providers = {stored.provider(instance).name for instance in contents}
+    reads = (read for provider in sorted(providers) for read in stored.topology.connection(provider))
+    found = dict.fromkeys(instance.address for read in reads for instance in stored.matching(read.address))
+    return [str(address) for address in found if not address.managed or address in stored.drift]
