@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable
 
 _MOST_LISTED = 20
+_MOST_NAMES_LISTED = 12
 
 
 def counted(number: int, noun: str) -> str:
@@ -25,3 +26,18 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}h{minutes}m" if hours else f"{minutes}m{rest}s" if minutes else f"{rest}s"
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name or, where none is near, lists them."""
+    from difflib import get_close_matches
+
+    names = {known.lower(): known for known in sorted(valid)}
+    if not names:
+        return "There is none to choose from."
+    nested = [known for known in names if known.endswith(f".{name.lower()}")]  # its module was left out
+    if near := nested or get_close_matches(name.lower(), names, n=1):
+        return f'Did you mean "{names[near[0]]}"?'
+    listed = ", ".join(list(names.values())[:_MOST_NAMES_LISTED])
+    rest = len(names) - _MOST_NAMES_LISTED
+    return f"Choose from: {listed}" + (f" and {rest} more." if rest > 0 else ".")

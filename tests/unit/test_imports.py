@@ -23,7 +23,7 @@ BELOW = {
     ],
     "report": ["engine", "graph.address", "changes", "layering", "words"],
     "engine": ["graph.address"],
-    "settings": ["graph.address"],
+    "settings": ["graph.address", "words"],
     "catalog": [],
     "graph": [],
     "changes": ["graph.address"],

@@ -10,7 +10,7 @@ from tfstage.planner.layers import describe
 from tfstage.report.formats.layers import render_layers
 from tfstage.run.settings import find_settings
 from tfstage.run.sites import check_valid, read_sites
-from tfstage.settings.model import suggest
+from tfstage.words import suggest
 
 
 def layers(folder: Path, stages: str, chosen: Sequence[str], format: str) -> str:

@@ -19,7 +19,7 @@ from tfstage.run.backup import back_up
 from tfstage.run.probe import observation, run_probe
 from tfstage.run.prompt import confirm
 from tfstage.run.root import Root
-from tfstage.settings.model import suggest
+from tfstage.words import suggest
 
 
 def adoptable(root: Root, failure: EngineFailed) -> dict[Address, str | None]:

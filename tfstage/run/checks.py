@@ -10,7 +10,7 @@ from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.hosts.reachability import ReachabilityCheck
 from tfstage.run.root import Root
-from tfstage.settings.model import Check
+from tfstage.settings.model import Hook, ReadyCheck
 from tfstage.words import duration, listed, state_rm
 
 _ANSWER_SECONDS = 10.0
@@ -60,7 +60,7 @@ def way_out(root: Root, addresses: Iterable[str]) -> str:
     return f"If you know that they are gone for good, remove them from the state yourself:\n\n  {command}"
 
 
-def await_ready(root: Root, host: Address, check: Check) -> None:
+def await_ready(root: Root, host: Address, check: ReadyCheck) -> None:
     from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
 
     root.note(f"Waiting up to {duration(check.timeout)} for {host} to be ready...")
@@ -103,9 +103,9 @@ def responds(endpoint: str) -> bool:
     return False
 
 
-def _failure(root: Root, check: Check, seconds: float) -> str:
+def _failure(root: Root, check: ReadyCheck | Hook, seconds: float) -> str:
     """How a check failed, or "" if it passed."""
-    if check.url:
+    if isinstance(check, ReadyCheck) and check.url:
         status = _status(check.url, min(seconds, _ANSWER_SECONDS))
         passed = status is not None and (status < 400 or status in (401, 403))
         return "" if passed else f"got status {status}." if status else "got no answer."

@@ -9,7 +9,8 @@ from tfstage.planner.hosts.guards import Consent, root_named_by
 from tfstage.run.root import Root
 from tfstage.run.session import Session
 from tfstage.run.tenants import INPUTS_FILE
-from tfstage.settings.model import RootSettings, suggest
+from tfstage.settings.model import RootSettings
+from tfstage.words import suggest
 
 
 def open_roots(session: Session) -> list[Root]:

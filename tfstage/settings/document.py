@@ -5,7 +5,6 @@ No message quotes a value, since `env` and `backend_config` may hold secrets.
 """
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,41 +19,45 @@ MAX_VALUES = 100_000  # after aliases are expanded
 
 Value = str | list["Value"] | dict[str, "Value"] | None
 
-_NULLS = ("", "~", "null", "Null", "NULL")
-_STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "seq", "map")}
+_TAG = "tag:yaml.org,2002:"
+_STANDARD_TAGS = ("str", "int", "float", "bool", "null", "timestamp", "seq", "map", "merge", "value")
 _QUOTE_IT = "If it is meant as text, put it in quotes."
 _NO_BREAK_SPACE = "\u00a0"  # comes with text that is copied from a web page
 _RETYPE_IT = "Replace each no-break space with an ordinary one."
 
 
 class Document(NamedTuple):
+    """A file's one YAML document."""
+
     value: Value
     lines: dict[Keys, int]
 
-
-class _Node(NamedTuple):
-    content: str | list["_Node"] | dict[str, "_Node"] | None
-    line: int
-    size: int = 1
-    depth: int = 0
+    def text(self, *keys: str) -> str | None:
+        """The scalar at these keys, if there is one."""
+        value = self.value
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, str) else None
 
 
 def read_document(path: Path) -> Document:
-    data = _read(path)
+    data, reader = _read(path), _Reader(path)
     try:
-        events = yaml.parse(data, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        root = _Composer(path, iter(events)).document()
+        # The C loader would overflow its stack on deep nesting.
+        nodes = [node for node in yaml.compose_all(data, yaml.SafeLoader) if node.tag != f"{_TAG}null"]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, data, error) from None
     except yaml.reader.ReaderError as error:
-        raise TfstageError(
-            f"{path.name} is not UTF-8 text",
-            "Save it as UTF-8, without control characters.",
-            file=str(path),
-            line=data.count(b"\n", 0, error.position) + 1,
-        ) from None
-    lines: dict[Keys, int] = {}
-    return Document(_expand(root, (), lines), lines)
+        line = data.count(b"\n", 0, error.position) + 1
+        detail = "Save it as UTF-8, without control characters."
+        raise reader.error(line, f"{path.name} is not UTF-8 text", detail) from None
+    except RecursionError:
+        raise reader.too_deep(1) from None
+    if len(nodes) > 1:
+        raise reader.error(
+            _line(nodes[1]), "More than one YAML document", "Remove the `---` above this line."
+        )
+    return Document(reader.value(nodes[0], (), _line(nodes[0])) if nodes else None, reader.lines)
 
 
 def key_name(key: str) -> str:
@@ -79,8 +82,11 @@ def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> Tfsta
     mark = error.context_mark if unclosed else error.problem_mark
     line = mark.line if mark else 0
     text = b"".join(data.splitlines()[line : line + 1])
-    detail = f"The parser says: {error.problem} {context}".rstrip() + "."
-    if b"\t" in text:
+    problem = re.sub(r"(alias|anchor|handle) '.*'", r"\1", f"{error.problem} {context}")  # may be a secret
+    detail = f"The parser says: {problem.rstrip()}."
+    if "alias" in problem:
+        detail += f" A value that starts with * must name an earlier anchor. {_QUOTE_IT}"
+    elif b"\t" in text:
         detail += " Indent with spaces, not tabs."
     elif text.lstrip().startswith(b"```"):
         detail += " Remove the lines of the Markdown code fence."
@@ -92,89 +98,64 @@ def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> Tfsta
     return TfstageError(f"{path.name} is not valid YAML", detail, file=str(path), line=line + 1)
 
 
-def _expand(node: _Node, keys: Keys, lines: dict[Keys, int]) -> Value:
-    lines[keys] = node.line
-    if isinstance(node.content, dict):
-        return {key: _expand(child, (*keys, key), lines) for key, child in node.content.items()}
-    if isinstance(node.content, list):
-        return [_expand(child, (*keys, at), lines) for at, child in enumerate(node.content)]
-    return node.content
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
-def _line(event: yaml.Event) -> int:
-    return event.start_mark.line + 1 if event.start_mark else 0
+class _Reader:
+    """Expands PyYAML's nodes, aliases and merge keys included, within the limits."""
 
+    def __init__(self, path: Path) -> None:
+        self.lines: dict[Keys, int] = {}
+        self._path, self._count = path, 0
 
-class _Composer:
-    """Builds nodes from parser events, and stops at a limit before the work that it guards is done."""
+    def value(self, node: yaml.Node, keys: Keys, line: int) -> Value:
+        self._visit(node, line, len(keys))
+        self.lines[keys] = line
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node, len(keys)).items()
+            return {name: self.value(inner, (*keys, name), at) for name, (at, inner) in entries}
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(inner, (*keys, at), _line(inner)) for at, inner in enumerate(node.value)]
+        return None if node.tag == f"{_TAG}null" else str(node.value)
 
-    def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
-        self.path, self.events = path, events
-        self.anchors: dict[str | None, _Node] = {}
+    def error(self, line: int, summary: str, detail: str = "") -> TfstageError:
+        return TfstageError(summary, detail, file=str(self._path), line=line)
 
-    def document(self) -> _Node:
-        nodes = (self.node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent))
-        filled = (node for node in nodes if node.content is not None)
-        first, second = next(filled, _Node(None, 1)), next(filled, None)
-        if second:
-            raise self.error(second.line, "More than one YAML document", "Remove the `---` above this line.")
-        return first
+    def too_deep(self, line: int) -> TfstageError:
+        return self.error(
+            line, f"{self._path.name} is nested too deeply", f"The limit is {MAX_DEPTH} levels."
+        )
 
-    def node(self, event: yaml.NodeEvent, level: int) -> _Node:
-        line = _line(event)
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise self.error(line, "A value that starts with * names no earlier YAML anchor", _QUOTE_IT)
-            return self.anchors[event.anchor]._replace(line=line)
-        if getattr(event, "tag", None) not in (None, *_STANDARD_TAGS):
+    def _entries(self, node: yaml.MappingNode, depth: int) -> dict[str, tuple[int, yaml.Node]]:
+        entries: dict[str, tuple[int, yaml.Node]] = {}
+        for key, value in node.value:
+            name, line = key.value, _line(key)
+            self._visit(key, line, depth)
+            if not isinstance(name, str) or key.tag == f"{_TAG}null":
+                raise self.error(line, "A key must be a name", _QUOTE_IT)
+            if name != name.strip(_NO_BREAK_SPACE):
+                raise self.error(line, "A key has a no-break space beside it", _RETYPE_IT)
+            if name in entries:
+                first = f"It is already set on line {entries[name][0]}."
+                raise self.error(line, f'Duplicate key "{key_name(name)}"', first)
+            entries[name] = line, value
+        line, merged = entries.pop("<<", (0, yaml.SequenceNode("", [])))
+        for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+            if not isinstance(source, yaml.MappingNode):
+                raise self.error(line, "<< needs a mapping, or a list of mappings")
+            self._visit(source, line, depth)
+            entries |= {k: v for k, v in self._entries(source, depth + 1).items() if k not in entries}
+        return entries
+
+    def _visit(self, node: yaml.Node, line: int, depth: int) -> None:
+        self._count += 1
+        if node.tag.removeprefix(_TAG) not in _STANDARD_TAGS:
             raise self.error(
                 line, "A value that starts with ! is a YAML tag, which has no use here", _QUOTE_IT
             )
-        self.check(line, depth=level)
-        if isinstance(event, yaml.ScalarEvent):
-            empty = event.implicit[0] and event.value in _NULLS
-            node = _Node(None if empty else event.value, line)
-        else:
-            node = self.collection(event, level)
-        if event.anchor:
-            self.anchors[event.anchor] = node
-        return node
-
-    def collection(self, start: yaml.NodeEvent, level: int) -> _Node:
-        children, size, depth = [], 1, 1
-        while isinstance(event := next(self.events), yaml.NodeEvent):
-            children.append(child := self.node(event, level + 1))
-            size, depth = size + child.size, max(depth, child.depth + 1)
-            self.check(child.line, size=size, depth=level + depth)
-        content = self.mapping(children) if isinstance(start, yaml.MappingStartEvent) else children
-        return _Node(content, _line(start), size, depth)
-
-    def mapping(self, children: list[_Node]) -> dict[str, _Node]:
-        own: dict[str, _Node] = {}
-        for key, value in zip(children[::2], children[1::2], strict=True):
-            if not isinstance(key.content, str):
-                raise self.error(key.line, "A key must be a name", _QUOTE_IT)
-            if key.content.startswith(_NO_BREAK_SPACE) or key.content.endswith(_NO_BREAK_SPACE):
-                raise self.error(key.line, "A key has a no-break space beside it", _RETYPE_IT)
-            if key.content in own:
-                first = f"It is already set on line {own[key.content].line}."
-                raise self.error(key.line, f'Duplicate key "{key_name(key.content)}"', first)
-            own[key.content] = value._replace(line=key.line)
-        merge = own.pop("<<", _Node([], 0))
-        for source in merge.content if isinstance(merge.content, list) else [merge]:
-            if not isinstance(source.content, dict):
-                raise self.error(merge.line, "<< needs a mapping, or a list of mappings")
-            own |= {key: value for key, value in source.content.items() if key not in own}
-        return own
-
-    def check(self, line: int, *, size: int = 0, depth: int = 0) -> None:
         if depth > MAX_DEPTH:
-            raise self.error(
-                line, f"{self.path.name} is nested too deeply", f"The limit is {MAX_DEPTH} levels."
-            )
-        if size > MAX_VALUES:
+            raise self.too_deep(line)
+        if self._count > MAX_VALUES:
             limit = f"The limit is {MAX_VALUES:,} keys and values, counting each alias at its full size."
-            raise self.error(line, f"{self.path.name} holds too many values", limit)
-
-    def error(self, line: int, summary: str, detail: str = "") -> TfstageError:
-        return TfstageError(summary, detail, file=str(self.path), line=line)
+            raise self.error(line, f"{self._path.name} holds too many values", limit)

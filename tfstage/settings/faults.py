@@ -1,24 +1,21 @@
 """pydantic's findings, reworded for the person who edits the file. They never quote its input."""
 
-from typing import Any, get_args
+from typing import get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from tfstage.errors import TfstageError
 from tfstage.settings.document import key_name
-from tfstage.settings.model import Keys, OnReplace, Settings
-from tfstage.settings.shape import StagesFile
+from tfstage.settings.model import Keys, OnReplace, Settings, section_keys
 
 _MOST_LISTED = 10
 _MAPPING = "a mapping of `key: value` lines"
 _EXPECTED = {
     "dict_type": _MAPPING,
-    "model_type": _MAPPING,
-    "list_type": "a list, such as [a, b]",
+    "dataclass_type": _MAPPING,
+    "tuple_type": "a list, such as [a, b]",
     "string_type": "a single value",
-    "int_type": "a whole number",
-    "int_parsing": "a whole number",
 }
 _FOUND = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}
 
@@ -40,8 +37,8 @@ def explain(invalid: ValidationError, source: Settings) -> TfstageError:
 
 def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
     kind = fault["type"]
-    if kind == "extra_forbidden":
-        return source.unknown(keys, "key", key_name(str(keys[-1])), _fields(keys[:-1]))
+    if kind == "unexpected_keyword_argument":
+        return source.unknown(keys, "key", key_name(str(keys[-1])), section_keys(keys[:-1]))
     if kind == "literal_error":
         if isinstance(fault["input"], str):
             return source.unknown(keys, "on_replace mode", fault["input"], get_args(OnReplace))
@@ -63,20 +60,3 @@ def _place(keys: Keys) -> str:
         return f"entry in {_place(keys[:3])}"
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
     return text.removeprefix(".") or "the top level"
-
-
-def _fields(keys: Keys) -> list[str]:
-    """The keys that the section at `keys` accepts."""
-    kind: Any = StagesFile
-    for key in keys:
-        if not _is_section(kind):
-            kind = get_args(kind)[1]  # a mapping of names to sections
-            continue
-        kind = kind.model_fields[key].annotation
-        if type(None) in get_args(kind):
-            kind = get_args(kind)[0]
-    return list(kind.model_fields)
-
-
-def _is_section(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, BaseModel)

@@ -1,78 +1,120 @@
-"""What stages.yaml says, as plain values. Every run imports this, so it needs neither yaml nor pydantic."""
+"""What stages.yaml says. pydantic validates these classes, but only a run that has such a file imports it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from tfstage.errors import TfstageError
+from tfstage.settings import values
+from tfstage.words import suggest
 
 Keys = tuple[str | int, ...]  # a place in the file, such as ("hosts", "kind_cluster.main", "rerun", 0)
 OnReplace = Literal["recreate", "drain", "refuse"]
-
-_MOST_NAMES_LISTED = 12
-
-
-@dataclass(frozen=True)
-class RetrySettings:
-    attempts: int = 4  # the first one included
-    delay: float = 5.0
-    max_delay: float = 120.0
-    transient: tuple[str, ...] = ()
-    permanent: tuple[str, ...] = ()
+Default = TypeVar("Default")
 
 
-@dataclass(frozen=True)
-class Check:
-    """A command that must exit 0 or a URL that must answer, within `timeout` seconds."""
+class Section:
+    """A mapping with fixed keys."""
 
-    command: tuple[str, ...] = ()
-    url: str = ""
-    timeout: float = 300.0
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
+
+
+def _key(default: Default, help: str) -> Default:
+    """`help` is what an editor shows for the key."""
+    return field(default=default, metadata={"help": help})
+
+
+def _names(help: str) -> dict[str, Any]:
+    """A key that holds a mapping of names. It has no repr, since its values may be secret."""
+    return field(default_factory=dict, metadata={"help": help}, repr=False)
 
 
 @dataclass(frozen=True)
-class HostSettings:
-    providers: tuple[str, ...] = ()
-    rerun: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    on_replace: OnReplace | None = None
-    ready: Check | None = None
-    before_destroy: Check | None = None
+class RetrySettings(Section):
+    """Which errors are retried, and how often."""
+
+    attempts: values.Attempts = _key(4, "Attempts in all, the first included. 1 turns retries off.")
+    delay: values.Duration = _key(5.0, "The wait before the first retry.")
+    max_delay: values.Duration = _key(120.0, "The longest wait between tries.")
+    transient: tuple[values.Text, ...] = _key((), "Retry errors that hold one of these texts.")
+    permanent: tuple[values.Text, ...] = _key((), "Never retry errors that hold one of these texts.")
 
 
 @dataclass(frozen=True)
-class LivesIn:
-    root: str
-    address: str = ""
+class ReadyCheck(Section):
+    """A command that must exit 0, or a URL that must answer."""
+
+    command: tuple[values.Scalar, ...] = _key((), "A program and its arguments, run until it exits 0.")
+    url: values.Url = _key("", "A URL, requested until it answers.")
+    timeout: values.Timeout = _key(300.0, "How long to keep trying.")
+
+    def __post_init__(self) -> None:
+        if any(self.command[:1]) == bool(self.url):
+            raise ValueError("Give either `command` or `url`.")
 
 
 @dataclass(frozen=True)
-class Input:
-    root: str
-    output: str
+class Hook(Section):
+    """A command that runs once."""
+
+    command: tuple[values.Scalar, ...] = _key((), "A program and its arguments. It must exit 0.")
+    timeout: values.Timeout = _key(600.0, "How long it may take.")
+
+    def __post_init__(self) -> None:
+        if not any(self.command[:1]):
+            raise ValueError("Give a `command`.")
 
 
 @dataclass(frozen=True)
-class RootSettings:
-    path: Path = Path()
-    var_files: tuple[Path, ...] = ()
-    workspace: str | None = None
-    backend_config: Mapping[str, str] = field(default_factory=dict, repr=False)
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    needs: tuple[str, ...] = ()  # as written: `lives_in` and `inputs` imply more
-    lives_in: LivesIn | None = None
-    inputs: Mapping[str, Input] = field(default_factory=dict)
-    hosts: Mapping[str, HostSettings] = field(default_factory=dict)
+class HostSettings(Section):
+    """What cannot be inferred about a cluster, a database server or a vault."""
+
+    providers: tuple[values.Provider, ...] = _key(
+        (), "Providers that connect to this host although no reference shows it."
+    )
+    rerun: tuple[values.AddressText, ...] = _key((), "Resources to run again when this host is lost.")
+    keep: tuple[values.AddressText, ...] = _key((), "Resources not to run again when it is lost.")
+    on_replace: OnReplace | None = _key(None, "What happens when a plan replaces this host.")
+    ready: ReadyCheck | None = _key(None, "How to tell that this host answers.")
+    before_destroy: Hook | None = _key(None, "Runs before this host is emptied, replaced or destroyed.")
 
 
 @dataclass(frozen=True)
-class Settings:
+class RootSettings(Section):
+    """One of several root modules. Its paths are absolute once the file has been loaded."""
+
+    path: values.FilePath = _key(Path(), "Its folder, relative to this file. Default: the root's name.")
+    var_files: tuple[values.FilePath, ...] = _key((), "Variable files, relative to the root's folder.")
+    workspace: values.Text | None = _key(None, "The workspace to use.")
+    backend_config: dict[values.Name, values.Scalar] = _names("-backend-config settings for init.")
+    env: dict[values.Name, values.Scalar] = _names("Environment variables for this root.")
+    needs: tuple[values.Text, ...] = _key((), "Roots to apply before this one.")
+    lives_in: values.LivesInText | None = _key(
+        None, "The root that owns this root's cluster, as ROOT or ROOT:ADDRESS."
+    )
+    inputs: dict[values.Name, values.InputText] = _names("VARIABLE: ROOT.OUTPUT pairs.")
+    hosts: dict[values.AddressText, HostSettings] = _names("This root's hosts, by resource address.")
+
+
+@dataclass(frozen=True)
+class StagesFile(Section):
+    """Optional settings for tfstage."""
+
+    version: values.Version = _key(values.VERSION, "The version of this file's format.")
+    binary: values.Text | None = _key(None, "The engine: terraform, tofu or a path.")
+    retry: RetrySettings = _key(RetrySettings(), "Which errors are retried, and how often.")
+    hosts: dict[values.AddressText, HostSettings] = _names(
+        "Clusters, databases and vaults, by resource address. Not together with `roots`."
+    )
+    roots: dict[values.RootName, RootSettings] = _names("Several root modules to run as one, by name.")
+
+
+@dataclass(frozen=True)
+class Settings(StagesFile):
+    """The file's content with the line of each key, so that a fault found later can still point at it."""
+
     path: Path | None = None
-    binary: str | None = None
-    retry: RetrySettings = RetrySettings()
-    hosts: Mapping[str, HostSettings] = field(default_factory=dict)
-    roots: Mapping[str, RootSettings] = field(default_factory=dict)
     lines: Mapping[Keys, int] = field(default_factory=dict, repr=False, compare=False)
 
     def line(self, keys: Keys) -> int:
@@ -89,16 +131,14 @@ class Settings:
         return self.error(keys, f'Unknown {what} "{name}"', suggest(name, valid))
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid name or, where none is near, lists them."""
-    from difflib import get_close_matches
-
-    names = {known.lower(): known for known in sorted(valid)}
-    if not names:
-        return "There is none to choose from."
-    nested = [known for known in names if known.endswith(f".{name.lower()}")]  # its module was left out
-    if near := nested or get_close_matches(name.lower(), names, n=1):
-        return f'Did you mean "{names[near[0]]}"?'
-    listed = ", ".join(list(names.values())[:_MOST_NAMES_LISTED])
-    rest = len(names) - _MOST_NAMES_LISTED
-    return f"Choose from: {listed}" + (f" and {rest} more." if rest > 0 else ".")
+def section_keys(place: Keys) -> list[str]:
+    """The keys that the section at a place in the file accepts. Empty if there is no section there."""
+    kind: Any = StagesFile
+    for key in place:
+        if is_dataclass(kind):
+            kind = kind.__annotations__.get(str(key))
+        else:
+            kind = get_args(kind)[1] if get_origin(kind) is dict else None
+        if type(None) in get_args(kind):
+            kind = get_args(kind)[0]
+    return list(kind.__annotations__) if is_dataclass(kind) else []

@@ -1,32 +1,61 @@
-"""The kinds of scalar in stages.yaml. Each checks its text, and describes itself in the JSON Schema."""
+"""The kinds of scalar in stages.yaml. Each reads its text, and describes itself in the JSON Schema."""
 
 import re
-from typing import Annotated, Any
-
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
 from tfstage.settings import durations
 
+VERSION = 1
+
 _NAME = r"[^\s.:=\[\]\"'*,/]+"
 _ROOT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
-_SCALAR = {"type": ["string", "number", "boolean"]}
+_MOST_ATTEMPTS = 100
+_ANY_SCALAR = {"type": ["string", "number", "boolean"]}
+_DURATION = {"anyOf": [{"type": "string", "pattern": durations.PATTERN}, {"const": 0}]}
 
 
-def _matching(pattern: str, advice: str) -> tuple[AfterValidator, WithJsonSchema]:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(advice)
-        return text
-
-    return AfterValidator(check), WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
+class LivesIn(NamedTuple):
+    root: str
+    address: str = ""
 
 
-def _without_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("It cannot hold a NUL character.")
-    return text
+class Input(NamedTuple):
+    root: str
+    output: str
+
+
+class _ReadWith:
+    """Tells pydantic how to read a scalar, without importing it until a file is validated."""
+
+    def __init__(self, read: Callable[[str], object], schema: dict[str, Any], advice: str = "") -> None:
+        """`advice` is for text that does not match the schema's pattern."""
+        self._read, self._schema, self._advice = read, schema, advice
+
+    def __get_pydantic_core_schema__(self, *_: object) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(self._validate, core_schema.str_schema())
+
+    def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
+        return dict(self._schema)
+
+    def _validate(self, text: str) -> object:
+        if "\0" in text:
+            raise ValueError("It cannot hold a NUL character.")
+        if self._advice and not re.fullmatch(self._schema["pattern"], text):
+            raise ValueError(self._advice)
+        try:
+            return self._read(text)
+        except TfstageError as error:
+            raise ValueError(f"{error.summary}. {error.detail}") from None
+
+
+def _matching(pattern: str, advice: str, read: Callable[[str], object] = str) -> _ReadWith:
+    return _ReadWith(read, {"type": "string", "pattern": f"^{pattern}$"}, advice)
 
 
 def _not_blank(text: str) -> str:
@@ -36,62 +65,58 @@ def _not_blank(text: str) -> str:
 
 
 def _address(text: str) -> str:
-    try:
-        parse_address(text)
-    except TfstageError as error:
-        raise ValueError(f"{error.summary}. {error.detail}") from None
+    parse_address(text)
     return text
 
 
-def _address_after_root(text: str) -> str:
-    if ":" in text:
-        _address(text.partition(":")[2])
-    return text
+def _lives_in(text: str) -> LivesIn:
+    root, _, address = text.partition(":")
+    return LivesIn(root, address and _address(address))
 
 
-def _seconds(value: Any) -> float:
-    if not isinstance(value, str):
-        raise ValueError("Write a duration, such as 90s or 1h30m.")
-    try:
-        return durations.parse_duration(value)
-    except TfstageError as error:
-        raise ValueError(f"{error.summary}. {error.detail}") from None
+def _timeout(text: str) -> float:
+    if seconds := durations.parse_duration(text):
+        return seconds
+    raise ValueError("It must be longer than 0s.")
 
 
-def _positive(seconds: float) -> float:
-    if not seconds:
-        raise ValueError("It must be longer than 0s.")
-    return seconds
+def _attempts(text: str) -> int:
+    if (found := re.fullmatch(r"\+?([0-9]{1,9})(?:\.0+)?", text)) and 1 <= int(found[1]) <= _MOST_ATTEMPTS:
+        return int(found[1])
+    raise ValueError(f"Write a whole number from 1 to {_MOST_ATTEMPTS}.")
 
 
-Scalar = Annotated[str, AfterValidator(_without_nul), WithJsonSchema(_SCALAR)]
-Text = Annotated[Scalar, AfterValidator(_not_blank)]
-AddressText = Annotated[str, AfterValidator(_address)]
-Duration = Annotated[
-    float,
-    BeforeValidator(_seconds),
-    WithJsonSchema({"anyOf": [{"type": "string", "pattern": durations.PATTERN}, {"const": 0}]}),
-]
-Timeout = Annotated[Duration, AfterValidator(_positive)]
-Attempts = Annotated[int, Field(ge=1, le=100)]
-Url = Annotated[str, *_matching(r"https?://[^\s/]\S*", "Write a URL that starts with http:// or https://.")]
+Version = Annotated[int, _ReadWith(lambda _: VERSION, {"enum": [VERSION]})]  # checked before all else
+Scalar = Annotated[str, _ReadWith(str, _ANY_SCALAR)]
+Text = Annotated[str, _ReadWith(_not_blank, _ANY_SCALAR)]
+FilePath = Annotated[Path, _ReadWith(lambda text: Path(_not_blank(text)), _ANY_SCALAR)]
+AddressText = Annotated[str, _ReadWith(_address, {"type": "string"})]
+Duration = Annotated[float, _ReadWith(durations.parse_duration, _DURATION)]
+Timeout = Annotated[float, _ReadWith(_timeout, _DURATION)]
+Attempts = Annotated[int, _ReadWith(_attempts, {"type": "integer", "minimum": 1, "maximum": _MOST_ATTEMPTS})]
+Url = Annotated[str, _matching(r"https?://[^\s/]\S*", "Write a URL that starts with http:// or https://.")]
 Name = Annotated[
-    str, *_matching(r"[^\s=\x00]+", "Write `NAME: value`. A name has no spaces and no equals sign.")
+    str, _matching(r"[^\s=\x00]+", "Write `NAME: value`. A name has no spaces and no equals sign.")
 ]
 RootName = Annotated[
     str,
-    *_matching(
+    _matching(
         _ROOT,
         "A root's name has up to 64 letters, digits, _ and -, and does not start with -. "
         "Give its folder in `path`.",
     ),
 ]
 Provider = Annotated[
-    str, *_matching(r"[^\s,\"']+", "Write one provider as the configuration names it, such as helm.prod.")
+    str, _matching(r"[^\s,\"']+", "Write one provider as the configuration names it, such as helm.prod.")
 ]
 LivesInText = Annotated[
-    str,
-    *_matching(f"{_ROOT}(?::.+)?", "Write ROOT, or ROOT:ADDRESS for one of its hosts."),
-    AfterValidator(_address_after_root),
+    LivesIn, _matching(f"{_ROOT}(?::.+)?", "Write ROOT, or ROOT:ADDRESS for one of its hosts.", _lives_in)
 ]
-InputText = Annotated[str, *_matching(rf"{_ROOT}\.{_NAME}", "Write ROOT.OUTPUT, such as platform.name.")]
+InputText = Annotated[
+    Input,
+    _matching(
+        rf"{_ROOT}\.{_NAME}",
+        "Write ROOT.OUTPUT, such as platform.name.",
+        lambda text: Input(*text.split(".")),
+    ),
+]

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tfstage.settings.load import load_settings
-from tfstage.settings.model import Check, HostSettings, Input, LivesIn, RetrySettings, RootSettings, Settings
+from tfstage.settings.model import HostSettings, ReadyCheck, RetrySettings, RootSettings, Settings
+from tfstage.settings.values import Input, LivesIn
 
 ROOTS = """\
 roots:
@@ -103,7 +104,7 @@ hosts:
     on_replace: refuse
     <<: *shared
 """).hosts
-    assert hosts["a.two"] == HostSettings(on_replace="refuse", ready=Check(("sleep", "1")))
+    assert hosts["a.two"] == HostSettings(on_replace="refuse", ready=ReadyCheck(("sleep", "1")))
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from tfstage.settings.load import load_settings
-from tfstage.settings.model import Check, LivesIn
+from tfstage.settings.model import Hook, ReadyCheck
 from tfstage.settings.schema import settings_schema
+from tfstage.settings.values import LivesIn
 
 TOP = Path(__file__).parents[3]
 EXAMPLE = (TOP / "stages.example.yaml").read_text()
@@ -20,8 +21,8 @@ ROOTS_EXAMPLE = re.sub(r"(?m)^# ", "", EXAMPLE[EXAMPLE.index("# roots:") :])
 def test_the_example_loads():
     host = load_settings(TOP / "stages.example.yaml").hosts["module.k3s.hcloud_server.control"]
     assert host.rerun == ("null_resource.bootstrap", 'terraform_data.join["edge"]')
-    assert host.ready == Check(("kubectl", "get", "--raw", "/readyz"), timeout=300)
-    assert host.before_destroy == Check(("./scripts/empty-node-pools",), timeout=600)
+    assert host.ready == ReadyCheck(("kubectl", "get", "--raw", "/readyz"), timeout=300)
+    assert host.before_destroy == Hook(("./scripts/empty-node-pools",), timeout=600)
 
 
 def test_the_commented_roots_of_the_example_load(tmp_path):

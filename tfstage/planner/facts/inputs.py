@@ -14,7 +14,7 @@ from tfstage.graph.model import Graph
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.topology import Topology
-from tfstage.settings.model import Check
+from tfstage.settings.model import ReadyCheck
 
 
 class ExternalHost(NamedTuple):
@@ -23,7 +23,7 @@ class ExternalHost(NamedTuple):
     root: str
     host: Address
     endpoints: tuple[str, ...] = ()
-    ready: Check | None = None
+    ready: ReadyCheck | None = None
     gone: bool = False
 
 

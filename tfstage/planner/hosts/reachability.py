@@ -14,7 +14,7 @@ from tfstage.planner.facts.topology import provider_label
 from tfstage.planner.hosts.contents import contents_by_host
 from tfstage.planner.hosts.endpoints import host_endpoints, provider_endpoints
 from tfstage.planner.hosts.losses import ContentsInRoot
-from tfstage.settings.model import Check
+from tfstage.settings.model import ReadyCheck
 
 
 class ReachabilityCheck(NamedTuple):
@@ -23,7 +23,7 @@ class ReachabilityCheck(NamedTuple):
     host: Address | str  # or the provider, where the server is managed elsewhere
     noun: str
     endpoints: tuple[str, ...] = ()  # the host's own, of which one must respond
-    ready: Check | None = None
+    ready: ReadyCheck | None = None
     at_risk: tuple[str, ...] = ()
     guesses: tuple[str, ...] = ()  # URLs that its providers read; without endpoints, all must respond
     root: str = ""  # of the objects, if it is another one
