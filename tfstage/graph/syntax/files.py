@@ -48,7 +48,7 @@ def require_configuration(folder: Path, *, tofu: bool) -> None:
 
 
 def read_text(path: Path, file: str) -> str:
-    """A file's text without a BOM or carriage returns. `file` is its name in messages."""
+    """A file's text without a BOM, and with LF for CRLF. `file` is its name in messages."""
     try:
         if path.exists() and not path.is_file():
             raise TfstageError(f"Cannot read {file}", "It is not a regular file. Remove it.", file=file)
@@ -65,9 +65,9 @@ def read_text(path: Path, file: str) -> str:
             file=file,
         )
     try:
-        return data.decode().removeprefix("\ufeff").replace("\r\n", "\n")
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise TfstageError(f"{file} is not UTF-8", "Save it as UTF-8.", file=file, line=line) from None
 
 

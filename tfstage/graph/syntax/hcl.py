@@ -33,6 +33,14 @@ def parse_expression(text: str) -> Expr | None:
     return parsed.get("x") if parsed and len(parsed.attributes) == 1 and not parsed.blocks else None
 
 
+def error_line(text: str) -> int:
+    """Where the parser first goes wrong."""
+    node = syntax_tree(text.encode() + b"\n")
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    return node.start_point[0] + 1
+
+
 def check_depth(depth: int, place: Place) -> None:
     if depth > MAX_BLOCK_DEPTH:
         raise TfstageError(

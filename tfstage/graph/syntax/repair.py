@@ -1,13 +1,12 @@
-"""Native syntax -> blocks, for any text: repairs what tree-sitter wrongly rejects, guesses the rest."""
+"""Native syntax -> blocks. Respells what tree-sitter wrongly rejects, and has it parse that."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
 
+from tfstage.errors import TfstageError
 from tfstage.graph.model import Place
-from tfstage.graph.syntax.hcl import check_depth, parse_expression, parse_file
+from tfstage.graph.syntax.hcl import error_line, parse_expression, parse_file
 from tfstage.graph.syntax.lexer import mask
-from tfstage.graph.syntax.tree import Attribute, Block, Call, Expr, Opaque, Ref
+from tfstage.graph.syntax.tree import Block, Call, Expr, Opaque, Ref
 
 _NAME = r"[^\W\d][\w-]*"
 _REJECTED = re.compile(
@@ -15,28 +14,31 @@ _REJECTED = re.compile(
     r"|(?P<splat>\[\s*\*\s*\]|\.\s+\*)"
     r"|(?P<value>\w)(?=[ \t]*\n\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)[ \t]*(?:=(?![=>])|:))"
 )
-_STATEMENT = re.compile(
-    rf'(?<![\w-])({_NAME})[ \t]*(?:=|((?:(?:"[^"\n]*"|{_NAME}(?![\w-]))[ \t]*){{0,3}})\{{)'
-)
-_TOP_LEVEL = re.compile(
-    r'^(?:(?:resource|data|ephemeral|provider|variable|output|module|check)[ \t]+["\w].*'
-    r"|(?:locals|terraform|moved|import|removed)[ \t]*)\{",
-    re.M,
-)
-_LABEL = re.compile(rf'"([^"\n]*)"|({_NAME})')
+_ARGUMENT = re.compile(rf"(?<![\w-]){_NAME}[ \t]*=")
 _BRACKET = re.compile(r"[(\[{]|[)\]}]|\n")
 _USE = re.compile(rf"(?<!\w)({_NAME})(?:((?:\s*\.\s*{_NAME})+)|[ \t]*\()")
 
 
+class Unparsable(TfstageError):
+    """A file whose blocks cannot be told apart. The engine has the better message if it is a syntax error."""
+
+    def __init__(self, file: str, line: int) -> None:
+        detail = "tfstage cannot stage what it cannot read. Correct the syntax, or write it in another way."
+        super().__init__(f"Cannot parse {file}", detail, file=file, line=line)
+
+
 def parse_native(text: str, file: str) -> tuple[Block, list[Place]]:
     """A file's blocks, and the places where their references are only an over-estimate."""
-    if parsed := parse_file(text, file) or parse_file(_repair(text), file):
+    if stray := re.search(r"\r(?=\s*\S)(?!\r*\n)", text):  # a comment would run on past it
+        line = text.count("\n", 0, stray.start()) + 1
+        detail = "Save it with LF or CRLF line ends. The engine does not take CR alone for the end of a line."
+        raise TfstageError(f"A line of {file} ends in CR alone", detail, file=file, line=line)
+    if parsed := parse_file(text, file) or parse_file(text := _repair(text), file):
         return parsed, []
-    recovery = _Recovery(text, file)
-    top = Block("", (), Place(file))
-    for start, end in recovery.sections():
-        recovery.fill(top, start, end, 0)
-    return top, recovery.unparsed or [Place(file, 1, text.count("\n") + 1)]
+    text, estimated = _with_estimates(text, file)
+    if parsed := parse_file(text, file):
+        return parsed, estimated
+    raise Unparsable(file, error_line(text))
 
 
 def parse_or_repair(text: str) -> Expr | None:
@@ -67,77 +69,27 @@ def _repair(text: str) -> str:
     return "".join(pieces) + text[at:]
 
 
-def _add(block: Block, name: str, attribute: Attribute) -> None:
-    """An argument outside every block goes to the block before it. One that is set twice keeps both."""
-    if not block.type and block.blocks:
-        block = block.blocks[-1]
-        block.place = block.place._replace(end_line=attribute.place.end_line)
-    if earlier := block.get(name):
-        parts = earlier.parts if isinstance(earlier, Opaque) else [earlier]
-        attribute = Attribute(Opaque([*parts, attribute.value]), attribute.place)
-    block.attributes[name] = attribute
+def _with_estimates(text: str, file: str) -> tuple[str, list[Place]]:
+    """Each argument that is still rejected becomes a call with all that looks like a reference in it."""
+    masked, pieces, places, at = mask(text), [], [], 0
+    while found := _ARGUMENT.search(masked, at):
+        end = _end_of_value(masked, found.end())
+        value = text[found.end() : end]
+        if parse_expression(value) is None:
+            line, breaks = text.count("\n", 0, found.start()) + 1, value.count("\n")
+            uses = ("".join(f"{name}{steps or '()'}".split()) for name, steps in _USE.findall(value))
+            value = f" estimate({', '.join(uses)}" + "\n" * breaks + ")"
+            places.append(Place(file, line, line + breaks))
+        pieces += [text[at : found.end()], value]
+        at = end
+    return "".join(pieces) + text[at:], places
 
 
-class _Recovery:
-    """Finds blocks and arguments by their brackets, and parses each argument alone."""
-
-    def __init__(self, text: str, file: str) -> None:
-        self._text, self._file, self._masked = text, file, mask(text)
-        self._newlines = [found.start() for found in re.finditer("\n", text)]
-        self.unparsed: list[Place] = []
-
-    def sections(self) -> Iterator[tuple[int, int]]:
-        """Where brackets do not balance, start afresh at each line that looks like a top-level block."""
-        starts = [0]
-        if any(self._masked.count(left) != self._masked.count(right) for left, right in ("()", "[]", "{}")):
-            starts += [found.start() for found in _TOP_LEVEL.finditer(self._text)]
-        spans = list(zip(starts, [*starts[1:], len(self._text)], strict=True))
-        self._masked = "".join([mask(self._text[start:end]) for start, end in spans])
-        return iter(spans)
-
-    def fill(self, block: Block, at: int, end: int, depth: int) -> None:
-        check_depth(depth, block.place)
-        while found := _STATEMENT.search(self._masked, at, end):
-            self._stray(block, at, found.start())
-            is_block = found[2] is not None
-            stop = self._end(found.end(), end, is_block=is_block)
-            place = self._place(found.start(), stop)
-            if is_block:
-                labels = _LABEL.findall(self._text, *found.span(2))
-                inner = Block(found[1], tuple([quoted or bare for quoted, bare in labels]), place)
-                block.blocks.append(inner)
-                self.fill(inner, found.end(), stop, depth + 1)
-                if stop == end:
-                    self.unparsed.append(place)
-            else:
-                text = self._text[found.end() : stop]
-                value = parse_or_repair(text)
-                if value is None:
-                    self.unparsed.append(place)
-                    value = guess(text)
-                _add(block, found[1], Attribute(value, place))
-            at = min(stop + 1, end)
-        self._stray(block, at, end)
-
-    def _stray(self, block: Block, start: int, end: int) -> None:
-        """Text that is neither a block nor an argument counts as an argument."""
-        code = self._masked[start:end]
-        if code.strip():
-            place = self._place(end - len(code.lstrip()), start + len(code.rstrip()))
-            _add(block, f"line {place.line}", Attribute(guess(self._text[start:end]), place))
-            self.unparsed.append(place)
-
-    def _end(self, start: int, end: int, *, is_block: bool) -> int:
-        depth = 0
-        for found in _BRACKET.finditer(self._masked, start, end):
-            if found[0] == "\n":
-                if not depth and not is_block:
-                    return found.start()
-            elif not is_block or found[0] in "{}":
-                depth += 1 if found[0] in "([{" else -1
-                if depth < 0:
-                    return found.start()
-        return end
-
-    def _place(self, start: int, end: int) -> Place:
-        return Place(self._file, bisect_left(self._newlines, start) + 1, bisect_left(self._newlines, end) + 1)
+def _end_of_value(masked: str, start: int) -> int:
+    """The first line break or closing bracket outside the value's own brackets."""
+    depth = 0
+    for found in _BRACKET.finditer(masked, start):
+        if not depth and found[0] in ")]}\n":
+            return found.start()
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+    return len(masked)

@@ -11,6 +11,7 @@ from tfstage.errors import TfstageError
 from tfstage.graph.load import load_graph
 from tfstage.graph.model import Backend
 from tfstage.graph.syntax import files
+from tfstage.graph.syntax.repair import Unparsable
 
 DECLARED = 'resource "x" "a" {}\nresource "x" "b" {}\n'
 CLEAN = '# é\nresource "x" "café" {}\nresource "y" "r" {\n  v = <<E\né ${x.café.id}\nE\n}\n'
@@ -126,24 +127,31 @@ def test_valid_syntax_that_the_grammar_lacks_is_exact(load, value):
     assert not graph.unparsed
 
 
+def between_blocks(body):
+    return f'{DECLARED}resource "y" "r" {{\n{body}\nresource "y" "next" {{\nv = x.b.id\n}}\n'
+
+
+@pytest.mark.parametrize("value", ["x.a.id +", "x.a.id ?? 1", "[\n1,\nx . a . id @ 2\n]", '"${x.a.id @}"'])
+def test_an_expression_that_the_grammar_rejects_loses_no_edge_and_no_setting(load, value):
+    graph = load(between_blocks(f"inner {{ v = {value} }}\nlifecycle {{ prevent_destroy = true }}\n}}"))
+    node = graph.nodes["y.r"]
+    assert (node.values, node.estimated, node.prevent_destroy) == ({"x.a"}, True, True)
+    assert (graph.nodes["y.next"].values, graph.nodes["y.next"].estimated) == ({"x.b"}, False)
+    assert graph.nodes["y.next"].place.line == 7 + value.count("\n")
+    assert [str(place) for place in graph.unparsed] == ["main.tf:4"]
+
+
 @pytest.mark.parametrize(
     "body",
-    [
-        "v = x.a.id +\n}",
-        "v = f(x.a.id\n}",
-        'v = "${x.a.id\n}',
-        "v = x.a.id",
-        "v = <<E\n${x.a.id}\n}",
-        "v x.a.id\n}",
-        "}\nv = x.a.id\n}",
-        "inner {\nv = x.a.id @\n}\n}",
-    ],
+    ['v = "${x.a.id\n}', "v = x.a.id", "v = <<E\n${x.a.id}\n}", "v x.a.id\n}", "}\nv = x.a.id\n}"],
 )
-def test_a_syntax_error_loses_no_block_and_no_edge(load, body):
-    graph = load(f'resource "y" "r" {{\n{body}\nresource "y" "next" {{\nv = x.b.id\n}}\n{DECLARED}')
-    assert "x.a" in graph.nodes["y.r"].values
-    assert "x.b" in graph.nodes["y.next"].values
-    assert {place.file for place in graph.unparsed} == {"main.tf"}
+def test_a_file_whose_blocks_cannot_be_told_apart_is_not_guessed_at(load, body):
+    with pytest.raises(Unparsable, match=r"Cannot parse main\.tf"):
+        load(between_blocks(body))
+
+
+def test_json_may_end_its_lines_in_cr_alone(load):
+    assert "local.l" in load(files={"a.tf.json": '{\r"locals":\r{"l": 1}}'}).nodes
 
 
 PIECES = [
@@ -186,8 +194,12 @@ PIECES += [
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
-def test_any_text_loads(load, text):
-    graph = load(text, {"a.tf.json": json.dumps({"locals": {"l": text}})})
+def test_any_text_loads_or_is_named_as_unparsable(load, text):
+    try:
+        graph = load(text, {"a.tf.json": json.dumps({"locals": {"l": text}})})
+    except Unparsable as error:
+        assert (error.file, error.line > 0) == ("main.tf", True)
+        graph = load("")
     assert "local.l" in graph.nodes
     for name in graph.nodes:
         assert {read.address.block for read in graph.reads(name)} <= graph.upstream([name])
@@ -200,6 +212,8 @@ def test_any_text_loads(load, text):
         ({"main.tofu": ""}, "Only .tofu files", 0),
         ({}, "Cannot read the folder", 0),
         ({"main.tf": b"\n# caf\xe9"}, "main.tf is not UTF-8", 2),
+        ({"main.tf": CLEAN.replace("\n", "\r")}, "A line of main.tf ends in CR alone", 1),
+        ({"main.tf": DECLARED + "# more\r" + DECLARED}, "ends in CR alone", 3),
         ({"main.tf": "#" * 10_001}, "main.tf is larger than", 0),
         ({"main.tf": "a {\n" * 102 + "}\n" * 102}, "nested more than", 101),
         ({"a.tf.json": '{\n"a": }'}, "a.tf.json is not valid JSON", 2),
