@@ -7,6 +7,7 @@ import pytest
 
 from tests.lab.install import Unavailable
 from tests.lab.kubernetes import Datacentre
+from tests.lab.network import enter_private_network
 from tests.lab.postgres import Postgres
 from tests.lab.project import Project
 from tests.lab.roots import deploy_platform
@@ -21,11 +22,13 @@ def tools(tmp_path_factory):
     installed the test is skipped, unless CI is set: then it fails.
     """
     try:
-        return Tools(tmp_path_factory.mktemp("home"))
+        found = Tools(tmp_path_factory.mktemp("home"))
     except Unavailable as reason:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(reason))
+    enter_private_network()
+    return found
 
 
 @pytest.fixture

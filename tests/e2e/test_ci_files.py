@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.lab.network import package_access
 from tfstage.report.ci.pipelines import Job, github_workflow
 
 TOP = Path(__file__).parents[2]
@@ -122,7 +123,8 @@ def test_a_cancel_reaches_the_engine_and_the_state_is_saved(project, cancel):
 def test_the_action_installs_tfstage_once(tmp_path):
     argv, env = step("install", tmp_path)
     for _ in range(2):
-        subprocess.run(argv, cwd=tmp_path, env=os.environ | env, check=True)
+        with package_access():
+            subprocess.run(argv, cwd=tmp_path, env=os.environ | env, check=True)
     (folder,) = set((tmp_path / "path").read_text().splitlines())
     assert [path.name for path in Path(folder).iterdir()] == ["tfstage"]
     check = [Path(folder) / "tfstage", "check-stages", TOP / "stages.example.yaml"]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab.folder import FILLED, contents, use_folder
+from tests.lab.network import package_access
 from tests.lab.observe import ids, report
 from tests.lab.staged import FLAKY, KEYS, RECORD, WWW, ZONE, logged, retry_settings, two_stages
 from tests.lab.wrappers import calls, diagnostic, fake_engine, script
@@ -207,7 +208,8 @@ def test_other_shells_get_a_completion_script(project, shell, word):
 def test_a_wheel_runs_outside_the_checkout(project):
     site = project.scratch / "site"
     pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", project.scratch, TOP], check=True)
+    with package_access():
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", project.scratch, TOP], check=True)
     (wheel,) = project.scratch.glob("tfstage_cli-*.whl")
     subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)
     project.env["PYTHONPATH"] = str(site)

@@ -18,6 +18,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.lab.network import package_access
+
 BUNDLES = {
     "terraform": ["terraform=1.15.5"],
     "tofu": ["opentofu=1.11.5"],
@@ -114,7 +116,8 @@ def _conda_client() -> str:
 def _create(client: str, folder: Path, packages: list[str]) -> None:
     print(f"Installing {', '.join(packages)} from conda-forge", file=sys.stderr, flush=True)
     argv = [client, "create", "-q", "-y", "-p", str(folder), "--override-channels", "-c", "conda-forge"]
-    done = subprocess.run([*argv, *packages], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    with package_access():
+        done = subprocess.run([*argv, *packages], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise Unavailable(f"{client} could not install {', '.join(packages)}:\n{done.stdout}{done.stderr}")
 
