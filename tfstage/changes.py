@@ -39,6 +39,11 @@ class Item(Struct, frozen=True):
     reason: str = ""  # such as "region forces replacement"
     imported: bool = False
 
+    @property
+    def engine_action(self) -> Action:
+        """As the engine's plan for it has it."""
+        return "replace" if self.action == "rerun" else self.action
+
 
 class Counts(Struct, frozen=True):
     """Totals as Terraform counts them: a replacement is one to add and one to destroy."""
@@ -94,3 +99,7 @@ def address_of(item: Item) -> Address:
 
 def is_deposed(item: Item) -> bool:
     return item.address.endswith(")")
+
+
+def deposed_key(item: Item) -> str:
+    return item.address.rpartition(_DEPOSED)[2][:-1] if is_deposed(item) else ""

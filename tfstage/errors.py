@@ -23,6 +23,16 @@ class NeedsPerson(TfstageError):
     outcome = "needs_person"
 
 
+class ForeignWrite(NeedsPerson):
+    """The state is not the one that the run's decisions rest on."""
+
+    def __init__(self, evidence: str) -> None:
+        super().__init__(
+            "Someone else changed the state during this run",
+            f"{evidence}\nMake sure that no other run is active, then run the command again.",
+        )
+
+
 class Interrupted(TfstageError):
     """A signal asked the run to stop."""
 

@@ -1,28 +1,33 @@
-"""The direction of imports, and which modules may start processes, print, or load slowly."""
+"""The direction of imports, and who may write, start processes, print or load slowly."""
 
 import ast
 import subprocess
 import sys
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import get_args
 
 import pytest
+
+from tfstage.engine.launcher import ReadingCommand
 
 TOP = Path(__file__).parents[2]
 TREES = {
     ".".join(path.relative_to(TOP).with_suffix("").parts): ast.parse(path.read_bytes())
     for path in sorted((TOP / "tfstage").rglob("*.py"))
 }
+SHARED = ["changes", "layering", "words"]
 # What each part may import, besides itself and `errors`.
 BELOW = {
-    "cli": ["run", "planner", "report", "engine", "settings", "catalog", "graph", "changes", "words"],
-    "run": ["planner", "report", "engine", "settings", "catalog", "graph", "changes", "words"],
+    "cli": ["run", "planner", "report", "engine", "settings", "catalog", "graph", *SHARED],
+    "run": ["planner", "report", "engine", "settings", "catalog", "graph", *SHARED],
     "planner": [
-        "graph", "catalog", "settings.model",
-        "engine.events", "engine.plan", "engine.request", "engine.state",
-        "changes", "layering", "words",
+        "graph", "catalog", "settings.model", *SHARED,
+        "engine.events", "engine.plan", "engine.request", "engine.state", "engine.state_edit",
     ],
-    "report": ["engine", "graph.address", "changes", "layering", "words"],
-    "engine": ["graph.address"],
+    "report": ["engine.events", "graph.address", *SHARED],
+    "engine": ["graph.address", "catalog.signatures"],
     "settings": ["graph.address", "words"],
     "catalog": [],
     "graph": [],
@@ -34,7 +39,8 @@ BELOW = {
 }  # fmt: skip
 STARTING = ("subprocess", "multiprocessing", "pty", "asyncio.subprocess")
 STARTING_CALLS = ("os.exec", "os.system", "os.spawn", "os.posix_spawn", "os.popen", "os.fork")
-SLOW = ("typer", "pydantic", "rich", "tenacity", "tree_sitter")
+SLOW = ("typer", "pydantic", "rich", "tenacity")
+WRITER = "tfstage.run.execution.writer"
 
 
 def imports(module):
@@ -47,8 +53,20 @@ def imports(module):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def call_nodes(module):
+    return [node for node in ast.walk(TREES[module]) if isinstance(node, ast.Call)]
+
+
 def calls(module):
-    return [ast.unparse(node.func) for node in ast.walk(TREES[module]) if isinstance(node, ast.Call)]
+    return [ast.unparse(node.func) for node in call_nodes(module)]
+
+
+def callers_of(name):
+    return {module for module in TREES for call in calls(module) if call.rpartition(".")[2] == name}
+
+
+def importers_of(name):
+    return {module for module in TREES for found in imports(module) if within(found, [name])}
 
 
 def within(name, packages):
@@ -80,6 +98,53 @@ def test_imports_run_one_way(part):
     ] == []
 
 
+def test_no_modules_or_packages_import_each_other_in_a_circle():
+    """Each import counts between the two children of the package where its ends part."""
+    needs = defaultdict(set)
+    for module in TREES:
+        for name in (name for name in imports(module) if within(name, ["tfstage"])):
+            ours, theirs = module.split("."), name.split(".")
+            depth = next(at for at, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1])
+            needs[".".join(ours[: depth + 1])].add(".".join(theirs[: depth + 1]))
+
+    order = list(TopologicalSorter(needs).static_order())  # raises for a circle, and names it
+
+    assert order.index("tfstage.run.planning") < order.index("tfstage.run.execution")
+
+
+def test_only_the_state_writer_reaches_a_command_that_writes():
+    assert importers_of("tfstage.engine.writing") == {WRITER}
+    assert callers_of("start_any") == {"tfstage.engine.launcher", "tfstage.engine.writing"}
+    assert callers_of("command_line") == {"tfstage.engine.launcher"}
+    assert callers_of("edited") == {WRITER}
+
+
+def test_every_other_engine_call_names_a_command_that_only_reads():
+    commands = {
+        ast.unparse(call.args[0])
+        for module in TREES
+        for call in call_nodes(module)
+        if isinstance(call.func, ast.Attribute) and call.func.attr == "start" and call.args
+    }
+
+    assert commands == set(map(repr, get_args(ReadingCommand)))
+    assert commands == {"'plan'", "'show'", "'state pull'", "'fmt'", "'init'", "'workspace select'"}
+
+
+def test_no_program_is_started_past_the_launcher_but_the_version_call_and_the_users_own_commands():
+    assert callers_of("Child") == {
+        "tfstage.engine.launcher",
+        "tfstage.run.session",
+        "tfstage.run.host_checks",
+    }
+    assert callers_of("command_failure") == {"tfstage.run.host_checks", WRITER}
+    assert callers_of("hand_over") == {"tfstage.cli.passthrough", "tfstage.run.entry"}
+
+
+def test_only_authorize_makes_a_permit():
+    assert callers_of("Permit") == {"tfstage.planner.authorize"}
+
+
 def test_one_module_starts_processes():
     assert {
         module
@@ -90,13 +155,18 @@ def test_one_module_starts_processes():
 
 
 def test_one_module_uses_python_terraform():
-    users = {module for module in TREES for name in imports(module) if within(name, ["python_terraform"])}
+    assert importers_of("python_terraform") == {"tfstage.engine.argv"}
 
-    assert users == {"tfstage.engine.argv"}
+
+def test_no_two_classes_share_a_name():
+    classes = (node for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    names = Counter(node.name for node in classes if not node.name.startswith("_"))
+
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_planner_has_no_way_to_print_or_to_reach_out():
-    outside = ("sys", "logging", "socket", "urllib", "http", "rich", "typer")
+    outside = ("sys", "logging", "socket", "urllib.request", "http", "rich", "typer")
 
     assert [
         f"{module} uses {name}"
@@ -106,7 +176,7 @@ def test_the_planner_has_no_way_to_print_or_to_reach_out():
     ] == []
 
 
-def test_the_planner_loads_no_process_client_or_terminal_even_indirectly():
+def test_the_planner_loads_no_process_client_or_report_even_indirectly():
     loaded = loaded_by(*modules_of("planner"))
 
     banned = ("tfstage.engine.process", "tfstage.engine.client", "tfstage.report", "rich")
@@ -114,7 +184,13 @@ def test_the_planner_loads_no_process_client_or_terminal_even_indirectly():
 
 
 def test_the_everyday_command_starts_without_the_slow_libraries():
-    loaded = loaded_by("tfstage.cli.main", "tfstage.cli.runs", "tfstage.run.command")
+    loaded = loaded_by("tfstage.cli.main", "tfstage.cli.runs", "tfstage.run.commands.conduct")
 
-    assert "tfstage.run.command" in loaded
+    assert "tfstage.run.commands.apply" in loaded
     assert [name for name in loaded if within(name, SLOW)] == []
+
+
+def test_the_first_plan_starts_before_the_planner_and_the_parser_are_loaded():
+    loaded = loaded_by("tfstage.cli.main", "tfstage.cli.runs")
+
+    assert [name for name in loaded if within(name, ("tfstage.planner", "tree_sitter", "yaml", *SLOW))] == []

@@ -17,6 +17,7 @@ class Cause(StrEnum):
     UNKNOWN_KEYS = auto()  # count, for_each or an import ID is not known until apply
     MISSING_CRD = auto()
     CONDITION = auto()  # a precondition, postcondition, variable validation or prevent_destroy
+    INVALID_MOVE = auto()  # the engine rejects a `moved` block
     EXISTS = auto()
     UNAUTHORIZED = auto()  # a Kubernetes token has expired, or is not accepted yet
     CONNECTION = auto()  # worth a retry only after a host changed
@@ -36,7 +37,13 @@ class Signature(NamedTuple):
 
 
 # The user's lists decide only whether to retry: they change neither staging nor the stop on unsaved state.
-_FIXED = {Cause.STATE_NOT_SAVED, Cause.UNCONFIGURED, Cause.UNKNOWN_KEYS, Cause.MISSING_CRD}
+_FIXED = {
+    Cause.STATE_NOT_SAVED,
+    Cause.INVALID_MOVE,
+    Cause.UNCONFIGURED,
+    Cause.UNKNOWN_KEYS,
+    Cause.MISSING_CRD,
+}
 _NEVER_RETRIED = {Cause.CONDITION, Cause.EXISTS, Cause.PERMANENT}
 _RETRIED_IN_ITS_OWN_WAY = {Cause.UNAUTHORIZED, Cause.CRASH, Cause.LOCKED, Cause.STALE_PLAN}
 

@@ -32,6 +32,12 @@
   summary: '[\w-]+ provisioner error'
   reason: a provisioner failed
 
+# --- A `moved` block that the engine rejects. It checks one only once it knows the block's instances.
+
+- cause: invalid_move
+  summary: moved object still exists|(ambiguous|redundant) move statement|cyclic dependency in move statements
+  reason: a moved block is invalid
+
 # --- Needs a stage, not a retry
 
 - cause: unconfigured

@@ -100,8 +100,8 @@ def _adopt(
     verbose: Verbose = False,
 ) -> int:
     """Bring an object that exists into the state."""
-    own = Own(stages, tuple(root or ()), _reports(context, report), verbose)
-    return runs.run_adopt(context.args, context.obj, own, taint=taint)
+    own = Own(stages, tuple(root or ()), _reports(context, report), verbose, taint=taint)
+    return runs.run_adopt(context.args, context.obj, own)
 
 
 @app.command("init", context_settings=_FORWARD)
@@ -130,7 +130,7 @@ def _init(
 def _show(context: typer.Context) -> None:
     """Print a saved plan, staged or not."""
     from tfstage.cli.flags import from_environment, parse_options, split_flags
-    from tfstage.run.show import show_plan
+    from tfstage.run.commands.show import show_plan
 
     flags, files = split_flags([*from_environment("show", os.environ), *context.args], operands=1)
     kept = [str(flag) for flag in flags if flag.name in ("no-color", "var", "var-file")]
@@ -148,7 +148,7 @@ def _layers(
     root: Roots = None,
 ) -> None:
     """Explain which provider waits for what. Needs no state, provider or network."""
-    from tfstage.cli.static import layers
+    from tfstage.run.commands.layers import layers
 
     typer.echo(layers(Path(context.obj), stages, root or (), format))
 
@@ -156,7 +156,7 @@ def _layers(
 @app.command("pipeline", context_settings=_FORWARD)
 def _pipeline(context: typer.Context, system: Literal["github", "gitlab"], stages: Stages = "") -> None:
     """Print a CI pipeline with one job for each root. Further options go to each job's apply."""
-    from tfstage.cli.static import pipeline
+    from tfstage.run.commands.pipeline import pipeline
 
     typer.echo(pipeline(system, context.obj, stages, context.args), nl=False)
 

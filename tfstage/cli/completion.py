@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from tfstage.cli.commands import RUNS
 from tfstage.cli.flags import flags_of
-from tfstage.cli.main import RUNS
 
 _ENGINE_COMMANDS = (
     "console", "fmt", "force-unlock", "get", "graph", "import", "output", "providers", "state", "taint",

@@ -91,6 +91,11 @@ def from_environment(command: str, environ: Mapping[str, str]) -> list[str]:
     return words
 
 
+def with_added_flags(environ: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
+    """A root's own TF_CLI_ARGS follow those of the whole run, and so win."""
+    return {**environ, **{name: f"{environ.get(name, '')} {words}" for name, words in added.items()}}
+
+
 def parse_options(
     command: Command,
     words: Sequence[str],
@@ -155,6 +160,8 @@ def parse_options(
             state_out=last("state-out"),
             backup=last("backup"),
             chdir=chdir,
+            locks=switch("lock", True),
+            lock_timeout=last("lock-timeout") or "0s",
         ),
         own or Own(),
         engine_words=tuple(words),

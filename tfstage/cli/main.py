@@ -4,12 +4,11 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from tfstage.cli.commands import ALWAYS_OURS, RUNS
 from tfstage.errors import TfstageError
 
-RUNS = ("plan", "apply", "destroy")
-_OTHERS = ("layers", "adopt", "about", "completion", "check-stages", "pipeline")
 _HELP = ("-help", "--help", "-h")
 _VERSION = ("-version", "--version", "-v")
 
@@ -45,16 +44,20 @@ def _dispatch(words: list[str]) -> int:
     if command in RUNS and not asks_help:
         from tfstage.cli.runs import run_command
 
-        return run_command(command, after, chdir)
+        return run_command(command, after, chdir, lambda own: _run_app([command, *own], chdir))
     if command == "layers" and not after:
-        from tfstage.cli.static import layers
+        from tfstage.run.commands.layers import layers
 
         print(layers(Path(chdir), "", (), "text"))
         return 0
+    result = _run_app([*words[at : at + 1], "--help"] if asks_help else [command, *after], chdir)
+    return result if isinstance(result, int) else 0
+
+
+def _run_app(words: list[str], chdir: str) -> Any:
     from tfstage.cli.app import run_app
 
-    result = run_app([*words[at : at + 1], "--help"] if asks_help else [command, *after], chdir)
-    return result if isinstance(result, int) else 0
+    return run_app(words, chdir)
 
 
 def _is_ours(command: str, words: list[str], folder: Path) -> bool:
@@ -67,10 +70,10 @@ def _is_ours(command: str, words: list[str], folder: Path) -> bool:
         )
         return own or bool(find_settings(folder).roots)
     if command == "show" and words:
-        from tfstage.run.planfile import is_staged
+        from tfstage.run.planfile.format import is_staged
 
         return is_staged(folder / words[-1])
-    return command in RUNS or command in _OTHERS
+    return command in ALWAYS_OURS
 
 
 def _pass_on(words: list[str], folder: Path) -> NoReturn:

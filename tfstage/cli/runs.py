@@ -2,60 +2,54 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
-from tfstage.cli.flags import from_environment, parse_options, split_own
+from tfstage.cli.flags import from_environment, parse_options, split_own, with_added_flags
 from tfstage.engine.request import Flags
 from tfstage.errors import TfstageError
 from tfstage.run.entry import run
 from tfstage.run.options import Command, Options, Own
 
 
-def run_command(command: str, words: Sequence[str], chdir: str) -> int:
-    """typer takes long to load, so it reads tfstage's own options, if any, while the first plan runs."""
+def run_command(command: str, words: Sequence[str], chdir: str, read_own: Callable[[list[str]], Own]) -> int:
+    """typer takes long to load, so `read_own` reads tfstage's own options while the first plan runs."""
     own_words, others = split_own(words)
-    options, _ = parse_options(cast(Command, command), others, os.environ, chdir=chdir)
-
-    def read_own() -> Own:
-        from tfstage.cli.app import run_app
-
-        return cast(Own, run_app([command, *own_words], chdir))
-
+    options, _ = _options(cast(Command, command), others, chdir, Own())
     early = not any(word.partition("=")[0] in ("--stages", "--root", "--verbose") for word in own_words)
-    return run(
-        options._replace(typed=tuple(sys.argv[1:])),
-        os.environ,
-        early=early,
-        read_own=read_own if own_words else Own,
-    )
+    return run(options, os.environ, early=early, read_own=partial(read_own, own_words) if own_words else Own)
 
 
-def run_adopt(words: Sequence[str], chdir: str, own: Own, *, taint: bool) -> int:
-    options, operands = parse_options("adopt", words, os.environ, chdir=chdir, own=own)
+def run_adopt(words: Sequence[str], chdir: str, own: Own) -> int:
+    options, operands = _options("adopt", words, chdir, own)
     if not operands:
         raise TfstageError(
             "adopt needs an address", "For example: tfstage adopt --taint aws_eks_cluster.main main"
         )
-    from tfstage.run.command import adopt
+    from tfstage.run.commands.adopt import adopt
 
     address, given_id = [*operands, ""][:2]
-    return run(
-        options._replace(typed=tuple(sys.argv[1:])),
-        os.environ,
-        partial(adopt, address=address, given_id=given_id, taint=taint),
-    )
+    return run(options, os.environ, partial(adopt, address=address, given_id=given_id))
 
 
 def run_init(words: Sequence[str], chdir: str, own: Own) -> int:
-    from tfstage.run.init import init_roots
+    from tfstage.run.commands.init import init_roots
 
-    words = (*from_environment("init", os.environ), *words)
-    color = "-no-color" not in words and not os.environ.get("NO_COLOR")
-    options = Options("init", flags=Flags(chdir=chdir), own=own, engine_words=words, color=color)
-    return run(
-        options,
-        {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"},
-        init_roots,
-    )
+    def read(added: Mapping[str, str]) -> Options:
+        given = (*from_environment("init", with_added_flags(os.environ, added)), *words)
+        color = "-no-color" not in given and not os.environ.get("NO_COLOR")
+        return Options(
+            "init", flags=Flags(chdir=chdir), own=own, engine_words=given, color=color, reread=read
+        )
+
+    environ = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
+    return run(read({}), environ, init_roots)
+
+
+def _options(command: Command, words: Sequence[str], chdir: str, own: Own) -> tuple[Options, list[str]]:
+    def read(added: Mapping[str, str]) -> tuple[Options, list[str]]:
+        return parse_options(command, words, with_added_flags(os.environ, added), chdir=chdir, own=own)
+
+    options, operands = read({})
+    return options._replace(typed=tuple(sys.argv[1:]), reread=lambda added: read(added)[0]), operands

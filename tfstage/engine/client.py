@@ -1,34 +1,44 @@
-"""The engine's commands, for one root module."""
+"""The engine's commands that only read, for one root module."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
-from tfstage.engine.events import Diagnostic, Event, Log, failure, parse_event
-from tfstage.engine.files import write_private
+from msgspec.structs import replace
+
+from tfstage.catalog.signatures import Cause
+from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
 from tfstage.engine.launcher import Launcher
 from tfstage.engine.plan import Plan, parse_plan
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.request import Flags, Request
-from tfstage.engine.state import Embedded, State, parse_state, read_embedded
+from tfstage.engine.scratch import require_room
+from tfstage.engine.state import Embedded, Objects, read_embedded, read_prior_state
 from tfstage.engine.version import Version
 from tfstage.errors import TfstageError
 
-_PRIVATE = 0o077
+_CUT_SHORT = "Check that TMPDIR has room, and that TFSTAGE_BINARY passes on all that the engine prints."
 
 
 class EngineFailed(TfstageError):
-    """The engine reported errors. `applying` tells that it may have changed something first."""
+    """The engine reported errors. With `applied`, it may have carried out some of that plan first."""
 
-    def __init__(self, errors: Sequence[Diagnostic], *, applying: bool = False) -> None:
+    def __init__(self, errors: Sequence[Diagnostic], *, applied: "Planned | None" = None) -> None:
         super().__init__(errors[0].summary, errors[0].detail)
-        self.errors, self.applying = list(errors), applying
+        self.errors, self.applied = list(errors), applied
         self.advice: list[str] = []  # what the run knows about them
         self.refreshed: Collection[str] = ()  # objects that the failed plan could still read
 
+    @property
+    def causes(self) -> set[Cause]:
+        return {error.cause for error in self.errors}
+
 
 class Listener(Protocol):
+    """Whoever shows what the engine does."""
+
     def event(self, event: Event | None) -> None:
         """Called with None while the engine is quiet."""
 
@@ -40,6 +50,8 @@ class Listener(Protocol):
 
 
 class Engine(Launcher):
+    """Makes plans and reads the state of one root module, and tells a listener what the engine says."""
+
     def __init__(
         self,
         binary: str,
@@ -59,17 +71,6 @@ class Engine(Launcher):
 
     def plan(self, request: Request, *extra: str) -> "Planned":
         return self.start_plan(request, *extra).finished()
-
-    def start_apply(self, file: Path, variables: Sequence[str]) -> Child:
-        flags = self.flags
-        child = self.start(
-            "apply",
-            *variables, *flags.locking, *flags.walking, *flags.applying, str(file),
-            json=True, input=False, state=self._state_file or None,
-            state_out=flags.state_out or None, backup=flags.backup or None,
-        )  # fmt: skip
-        self._state_file = flags.state_out or self._state_file
-        return child
 
     def follow(self, child: Child) -> Log:
         log = Log()
@@ -95,37 +96,11 @@ class Engine(Launcher):
 
     def start_pull(self, *, cleanup: bool = False) -> Callable[[], bytes]:
         """Call the result for the state."""
-        if self._state_file:
-            path = self.folder / self._state_file
+        if self.state_file:
+            path = self.folder / self.state_file
             data = path.read_bytes() if path.is_file() else b""
             return lambda: data
         return partial(output_of, self.start("state pull", *self.key_variables(), cleanup=cleanup))
-
-    def pull(self) -> bytes:
-        return self.start_pull()()
-
-    def state(self, *, cleanup: bool = False) -> State:
-        return parse_state(self.start_pull(cleanup=cleanup)())
-
-    def edit_state(self, command: str, *arguments: str, cleanup: bool = False) -> None:
-        """Run taint, untaint, state rm or import. Their own backups are made private."""
-        if (out := self.flags.state_out) and self._state_file != out:
-            write_private(self.folder / out, self.pull())
-            self._state_file = out
-        child = self.start(
-            command, *self.flags.locking, *self.key_variables(), *arguments,
-            cleanup=cleanup, umask=_PRIVATE, state=self._state_file or None,
-        )  # fmt: skip
-        output_of(child)
-
-    def push(self, state: bytes) -> None:
-        """The engine refuses a state of another lineage, or one whose serial has been used meanwhile."""
-        if self._state_file:  # `state push` has no -state
-            self._state_file = self.flags.state_out or self._state_file
-            return write_private(self.folder / self._state_file, state)
-        words = (*self.flags.locking, *self.key_variables(), "-")
-        output_of(self.start("state push", *words, umask=_PRIVATE, stdin=state))
-        return None
 
     def key_variables(self) -> Sequence[str]:
         """OpenTofu needs variables in every command, for encryption keys and module sources."""
@@ -141,7 +116,16 @@ class Planned:
 
     @cached_property
     def log(self) -> Log:
-        return self.engine.follow(self.child) if self.child else Log()
+        if not self.child:
+            return Log()
+        log = self.engine.follow(self.child)
+        require_room()
+        if not (log.errors or log.summarised):
+            raise_if_interrupted()
+            log.errors.append(
+                Diagnostic("error", "The engine's account of its plan is cut short", _CUT_SHORT)
+            )
+        return log
 
     def finished(self) -> "Planned":
         _ = self.log
@@ -175,9 +159,15 @@ class Planned:
     def embedded(self) -> Embedded | None:
         return read_embedded(self.file)
 
+    def prior_objects(self) -> Objects:
+        """The objects as this plan's refresh found them."""
+        return read_prior_state(self.file).objects() if self.embedded else self.json.prior_objects()
+
 
 def succeeded(child: Child) -> Child:
-    if code := child.wait():
+    code = child.wait()
+    require_room()
+    if code:
         raise_if_interrupted()
         raise EngineFailed([failure(child.stderr(), code)])
     return child
@@ -185,3 +175,14 @@ def succeeded(child: Child) -> Child:
 
 def output_of(child: Child) -> bytes:
     return succeeded(child).stdout()
+
+
+def syntax_error(binary: str, folder: Path, file: str, environ: Mapping[str, str]) -> Diagnostic | None:
+    """What the engine finds wrong with one file. This needs no `init`."""
+    launcher = Launcher(binary, folder, environ, Flags(), Path())
+    child = launcher.start("fmt", "-no-color", "-", stdin=(folder / file).read_bytes())
+    if not child.wait():
+        return None
+    found = failure(child.stderr().replace("<stdin>", file), child.wait())
+    line = re.search(r"on .*? line (\d+)", found.detail)
+    return replace(found, range=Range(file, Position(int(line[1]))) if line else None)

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from tfstage.catalog.signatures import Cause, classify
+
 _TARGETING = ("Resource targeting is in effect", "Applied changes may be incomplete")
 
 
@@ -38,12 +40,19 @@ class Snippet(Struct, frozen=True):
 
 
 class Diagnostic(Struct, frozen=True, omit_defaults=True):
+    """An error or a warning, as the engine gives it."""
+
     severity: str
     summary: str
     detail: str = ""
     address: str = ""
     range: Range | None = None
     snippet: Snippet | None = None
+
+    @property
+    def cause(self) -> Cause:
+        """By the built-in signatures alone. The user's lists decide only what is retried."""
+        return classify(self.summary, self.detail).cause
 
     @property
     def about_targeting(self) -> bool:
@@ -62,6 +71,8 @@ class Subject(Struct, frozen=True):
     action: str = ""
     reason: str = ""
     importing: Any = None
+    id_key: str = ""
+    id_value: str = ""
 
 
 class Output(Struct, frozen=True, omit_defaults=True):
@@ -104,7 +115,8 @@ class Log:
     unfinished: Counter[tuple[str, str]] = field(default_factory=Counter)  # by address and action
     errors: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
-    outputs: dict[str, Output] = field(default_factory=dict)
+    outputs: dict[str, Output] | None = None
+    summarised: bool = False  # the totals came, which follow every change of a plan
     applyable: bool = False  # the plan changes something, be it only an output
     text: list[str] = field(default_factory=list)
     planning: list[Event] = field(default_factory=list)  # the events that describe the plan
@@ -126,6 +138,8 @@ class Log:
             case "apply_complete":
                 self.unfinished[address, subject.action] -= 1
                 self.completed.append(subject)
+            case "change_summary":
+                self.summarised = True
             case "outputs":
                 self.outputs = event.outputs or {}
             case "diagnostic" if event.diagnostic:

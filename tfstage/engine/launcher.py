@@ -3,16 +3,22 @@
 import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Literal
 
 from tfstage.engine.argv import Option, command_line, redacted
 from tfstage.engine.binary import mark_call
 from tfstage.engine.process import Child
 from tfstage.engine.request import Flags, Request
+from tfstage.engine.scratch import private_file
+
+ReadingCommand = Literal["plan", "show", "state pull", "fmt", "init", "workspace select"]
 
 _numbers = itertools.count(1)
 
 
 class Launcher:
+    """Runs the engine in one folder, with one environment and the flags that every stage shares."""
+
     def __init__(
         self,
         binary: str,
@@ -22,17 +28,22 @@ class Launcher:
         scratch: Path,
         trace: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.binary, self.folder, self.flags, self.scratch, self._trace = (
-            binary,
-            folder,
-            flags,
-            scratch,
-            trace,
-        )
-        self.env = without_cli_args(env)
-        self._state_file = flags.state
+        self.binary, self.folder, self.flags, self.scratch = binary, folder, flags, scratch
+        self.env, self._trace = without_cli_args(env), trace
+        self.state_file = flags.state  # -state, and after the first write -state-out
 
     def start(
+        self,
+        command: ReadingCommand,
+        *arguments: str,
+        cleanup: bool = False,
+        stdin: bytes | None = None,
+        **options: Option,
+    ) -> Child:
+        """A command that changes no object. engine/writing.py has the others."""
+        return self.start_any(command, *arguments, cleanup=cleanup, umask=-1, stdin=stdin, **options)
+
+    def start_any(
         self,
         command: str,
         *arguments: str,
@@ -48,13 +59,11 @@ class Launcher:
         return Child(argv, cwd, mark_call(argv, cwd, self.env), cleanup=cleanup, umask=umask, stdin=stdin)
 
     def launch_plan(self, request: Request, *extra: str) -> tuple[Path, Child]:
-        file = self.scratch / f"{next(_numbers)}.tfplan"
-        file.touch(0o600)
-        flags = self.flags
+        file, flags = private_file(self.scratch / f"{next(_numbers)}.tfplan"), self.flags
         return file, self.start(
             "plan",
             *flags.variables, *flags.locking, *flags.walking, *flags.planning, *extra,
-            json=True, input=False, detailed_exitcode=True, out=str(file), state=self._state_file or None,
+            json=True, input=False, detailed_exitcode=True, out=str(file), state=self.state_file or None,
             destroy=request.mode == "destroy" or None, refresh_only=request.mode == "refresh-only" or None,
             refresh=None if request.refresh else False,
             target=request.targets, exclude=request.excludes, replace=request.replaces,

@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from tfstage.engine.state import Objects, StoredObject
 from tfstage.errors import TfstageError
+from tfstage.graph.address import parse_address
 
 _NULL = Raw(b"null")
 
@@ -21,6 +23,8 @@ class Delta(Struct, gc=False):
 
 
 class Change(Struct, gc=False):
+    """What a plan does to one object, or what a refresh found changed."""
+
     address: str
     change: Delta
     mode: str = "managed"
@@ -63,6 +67,9 @@ class Variable(Struct):
 
 class _Object(Struct):
     address: str
+    mode: str = "managed"
+    deposed_key: str = ""
+    tainted: bool = False
     values: Raw = _NULL
 
 
@@ -96,8 +103,17 @@ class Plan(Struct):
 
     def refreshed_values(self) -> dict[str, Raw]:
         """The attributes of each object and data source, as the plan read them."""
-        state = msgspec.json.decode(self.prior_state, type=_PriorState)
-        return {found.address: found.values for found in state.values.root_module.objects()}
+        return {found.address: found.values for found in self._prior()}
+
+    def prior_objects(self) -> Objects:
+        return {
+            (parse_address(found.address), found.deposed_key): StoredObject(found.tainted, found.values)
+            for found in self._prior()
+            if found.mode == "managed"
+        }
+
+    def _prior(self) -> Iterator[_Object]:
+        return msgspec.json.decode(self.prior_state, type=_PriorState).values.root_module.objects()
 
 
 def parse_plan(data: bytes) -> Plan:

@@ -8,13 +8,13 @@ import mmap
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn, TypeVar
 
+from tfstage.engine.scratch import require_room, unnamed_file
 from tfstage.errors import Interrupted, TfstageError
 
 Parsed = TypeVar("Parsed")
@@ -82,13 +82,15 @@ class Child:
     ) -> None:
         if not cleanup:
             raise_if_interrupted()
-        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._out, self._err = unnamed_file(), unnamed_file()
+        given = subprocess.DEVNULL if stdin is None else unnamed_file(stdin)
+        require_room()
         try:
             self._process = subprocess.Popen(
                 argv,
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.DEVNULL if stdin is None else _holding(stdin),
+                stdin=given,
                 stdout=self._out,
                 stderr=self._err,
                 start_new_session=True,
@@ -176,14 +178,6 @@ class _Tail:
         lines = (self._partial + data).split(b"\n")
         self._partial = b"" if ended else lines.pop()
         return [line for line in lines if line]
-
-
-def _holding(data: bytes) -> IO[bytes]:
-    """A file without a name, so that not even a SIGKILL leaves it behind."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    file.write(data)
-    file.seek(0)
-    return file
 
 
 def _read_from(file: IO[bytes], offset: int) -> bytes:

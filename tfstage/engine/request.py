@@ -33,9 +33,17 @@ class Flags(NamedTuple):
     state_out: str = ""
     backup: str = ""
     chdir: str = ""
+    locks: bool = True  # what `locking` adds up to
+    lock_timeout: str = "0s"
 
 
 def anchored(word: str, folder: Path) -> str:
     """A -var or -var-file flag that means in any folder what it means in this one."""
     flag, _, value = word.partition("=")
     return f"{flag}={(folder / value).absolute()}" if flag == "-var-file" else word
+
+
+def assignment(word: str) -> tuple[str, str]:
+    """The name and the value in a -var flag. Both are empty for any other word."""
+    name, _, value = word.removeprefix("-var=").partition("=") if word.startswith("-var=") else ("", "", "")
+    return name, value

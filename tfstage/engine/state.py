@@ -32,6 +32,16 @@ class Instance(NamedTuple):
     attributes: Raw
 
 
+class StoredObject(NamedTuple):
+    """What someone's write can change about an object."""
+
+    tainted: bool
+    attributes: Raw
+
+
+Objects = dict[tuple[Address, str], StoredObject]  # by address and, for a deposed one, its key
+
+
 class _Instance(Struct, gc=False):
     index_key: int | str | None = None
     status: str = ""
@@ -51,6 +61,8 @@ class _Resource(Struct, gc=False):
 
 
 class State(Struct):
+    """One version of a state. Attributes stay undecoded until one is asked for."""
+
     lineage: str = ""
     serial: int = 0
     outputs: dict[str, Output] = {}
@@ -61,6 +73,14 @@ class State(Struct):
     def stamp(self) -> Stamp:
         """Some backends make up a lineage each time that a state which was never written is read."""
         return Stamp(self.lineage, self.serial) if self.serial or self.resources else Stamp()
+
+    def objects(self) -> Objects:
+        """Without the data sources."""
+        return {
+            (address, one.deposed): StoredObject(one.status == "tainted", one.attributes)
+            for address, resource, one in self._objects()
+            if resource.mode == "managed"
+        }
 
     def deposed(self) -> Iterator[tuple[Address, str]]:
         """Objects that a replacement has left to be destroyed, with their keys."""
@@ -116,6 +136,12 @@ def read_embedded(plan_file: Path) -> Embedded | None:
     except (OSError, KeyError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError):
         return None
     return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage))
+
+
+def read_prior_state(plan_file: Path) -> State:
+    """The state after the refresh, for a plan file that `read_embedded` can read."""
+    with zipfile.ZipFile(plan_file) as archive:
+        return parse_state(archive.read("tfstate"))
 
 
 def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:

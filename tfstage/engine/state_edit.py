@@ -1,13 +1,15 @@
-"""New versions of a state, for edits that the engine's commands cannot make in one write."""
+"""The next version of a state after an edit. However much the edit changes, it is one write."""
 
 import uuid
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
 
 Json = dict[str, Any]
@@ -16,49 +18,62 @@ Entry = tuple[Address, Json, Json]  # with its resource and its instance
 _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)  # numbers stay as they are written
 
 
-def with_imports(
-    current: bytes, plan_file: Path, addresses: Collection[Address], tainted: Collection[Address]
-) -> bytes:
-    """`current`, with these objects as a plan has imported them."""
-    with zipfile.ZipFile(plan_file) as archive:
-        imported = _DECODER.decode(archive.read("tfstate"))
-    state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
-    added = [
-        (address, resource, instance | ({"status": "tainted"} if address in tainted else {}))
-        for address, resource, instance in _entries(imported)
-        if address in addresses and not instance.get("deposed")
-    ]
-    return _next_version(state, [*_entries(state), *added])
+@dataclass(frozen=True)
+class StateEdit:
+    """Changes to a state that no plan makes. Addresses are as the state has them before the moves.
 
-
-def with_moves(current: bytes, moves: Mapping[Address, Address]) -> bytes:
-    """`current` after all these moves.
-
-    `state mv` will not do. It erases the dependencies of other objects, which order their destruction, and a
-    run that dies between two of them leaves a `moved` block that the engine no longer finishes.
+    `state mv` will not do for those. It erases the dependencies of other objects, which order their
+    destruction, and a run that dies between two of them leaves a `moved` block half done for good.
     """
-    state = _DECODER.decode(current)
+
+    moves: Mapping[Address, Address] = field(default_factory=dict)
+    taints: Collection[Address] = ()
+    untaints: Collection[Address] = ()
+    forgets: Collection[Address] = ()
+    imports: Collection[Address] = ()
+    imported_by: Path | None = None  # the plan file that has those objects
+
+    def __bool__(self) -> bool:
+        return bool(self.moves or self.taints or self.untaints or self.forgets or self.imports)
+
+
+def edited(current: bytes, edit: StateEdit) -> bytes:
+    imported = _plans_state(edit.imported_by) if edit.imported_by else {}
+    state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
+    taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
+    entries = [entry for entry in _entries(state) if entry[0] not in forgets]
+    entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
+    for address, _, instance in entries:
+        if address in taints and not instance.get("deposed"):
+            instance["status"] = "tainted"
+        elif address in untaints and not instance.get("deposed"):
+            instance.pop("status", None)
+    return _next_version(state, _moved(entries, edit.moves))
+
+
+def _plans_state(plan_file: Path) -> Json:
+    with zipfile.ZipFile(plan_file) as archive:
+        return dict(_DECODER.decode(archive.read("tfstate")))
+
+
+def _moved(entries: list[Entry], moves: Mapping[Address, Address]) -> list[Entry]:
     renamed: dict[str, set[str]] = {}
-    for address, _, _ in _entries(state):
+    for address, _, _ in entries:
         renamed.setdefault(address.block, set()).add(moves.get(address, address).block)
-    entries = []
-    for address, resource, instance in _entries(state):
+    for _, _, instance in entries:
         if dependencies := instance.get("dependencies"):
             instance["dependencies"] = sorted(
                 {new for old in dependencies for new in renamed.get(old, (old,))}
             )
-        entries.append((moves.get(address, address), resource, instance))
-    return _next_version(state, entries)
+    # A resource that is there already keeps its provider.
+    entries.sort(key=lambda entry: entry[0] in moves)
+    return [(moves.get(address, address), resource, instance) for address, resource, instance in entries]
 
 
 def _entries(state: Json) -> Iterator[Entry]:
     for resource in state.get("resources") or ():
-        parts = (
-            resource.get("module"),
-            "data" * (resource["mode"] == "data"),
-            resource["type"],
-            resource["name"],
-        )
+        mode = "" if resource["mode"] == "managed" else resource["mode"]
+        parts = (resource.get("module"), mode, resource["type"], resource["name"])
         whole = parse_address(".".join(filter(None, parts)))
         for instance in resource["instances"]:
             yield whole._replace(key=instance.get("index_key")), resource, instance
@@ -66,9 +81,13 @@ def _entries(state: Json) -> Iterator[Entry]:
 
 def _next_version(state: Json, entries: Iterable[Entry]) -> bytes:
     resources: dict[Address, Json] = {}
+    taken = set()
     for address, resource, instance in entries:
+        if (slot := (address, instance.get("deposed"))) in taken:
+            raise TfstageError(f"Two objects would stand at {address}", "The state was not changed.")
+        taken.add(slot)
         place = {"module": str(Address(address.module)), "name": address.resource.rpartition(".")[2]}
         home = resources.setdefault(address._replace(key=None), resource | place | {"instances": []})
         home["instances"].append(instance | {"index_key": address.key})
     stamp = {"lineage": state.get("lineage") or str(uuid.uuid4()), "serial": state.get("serial", 0) + 1}
-    return msgspec.json.encode(state | stamp | {"resources": list(resources.values())})
+    return msgspec.json.format(msgspec.json.encode(state | stamp | {"resources": list(resources.values())}))

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from tfstage.graph.address import Address, parse_address
+
+Name = TypeVar("Name")
 
 
 class Kind(StrEnum):
@@ -75,6 +77,8 @@ class Backend(NamedTuple):
 
 @dataclass(slots=True)
 class Node:
+    """One block of the configuration, or one local value, with what it waits for."""
+
     name: str
     kind: Kind
     place: Place
@@ -112,6 +116,8 @@ class Source(Protocol):
 
 @dataclass
 class Graph:
+    """What refers to what in a root module and the modules that it calls."""
+
     nodes: dict[str, Node]
     moves: tuple[Move, ...] = ()
     imports: tuple[Import, ...] = ()
@@ -165,7 +171,7 @@ class Graph:
         return reverse
 
 
-def closure(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+def closure(start: Iterable[Name], edges: Mapping[Name, Iterable[Name]]) -> set[Name]:
     """All that is reachable from `start`, itself included."""
     seen = set(start)
     queue = list(seen)

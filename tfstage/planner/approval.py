@@ -1,7 +1,7 @@
 """What has been approved, and what a later plan holds beyond that."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from tfstage.catalog.hosts import is_file
@@ -12,21 +12,33 @@ Manner = Literal["prompt", "auto", "saved"]
 
 
 class Approval:
+    """The changes to one root that a person has agreed to: at the prompt, in a saved plan, or in advance."""
+
     def __init__(self, manner: Manner) -> None:
         self.manner = manner
+        self.replanning = False  # the next plan stands in for one that was approved, as in a retry
+        self._given = manner != "prompt"
         self._shown: dict[str, set[str]] = defaultdict(set)
         self._blocks: dict[str, set[str]] = defaultdict(set)
         self._half_made: set[Address] = set()
         self._adopted: set[Address] = set()
 
     def grant(self, items: Iterable[Item]) -> None:
+        self._given = True
         for item in items:
             self._shown[item.address].add(item.action)
             self._blocks[address_of(item).block].add(item.action)
 
+    def note_moves(self, moves: Mapping[Address, Address]) -> None:
+        """Objects that ended at another address than the one that they were shown at."""
+        self._shown |= {str(new): self._shown.get(str(old), set()) for old, new in moves.items()}
+
     def note_half_made(self, addresses: Iterable[Address]) -> None:
         """Creates that this run began and could not finish, which the engine then replaces."""
         self._half_made.update(addresses)
+
+    def is_half_made(self, address: Address) -> bool:
+        return address in self._half_made
 
     def note_adopted(self, address: Address) -> None:
         """It is somebody's real object now, so what was approved for its address no longer holds."""
@@ -34,16 +46,16 @@ class Approval:
         self._half_made.discard(address)
         self._shown[str(address)] = {"create"}
 
-    def excess(self, items: Iterable[Item], *, retrying: bool, tearing_down: bool = False) -> list[Item]:
+    def excess(self, items: Iterable[Item], *, tearing_down: bool = False) -> list[Item]:
         """The items that need a new approval. -auto-approve covers each stage's first plan."""
-        unshown = [item for item in items if not self._covers(item, tearing_down)]
+        unshown = [item for item in items if not (self._given and self._covers(item, tearing_down))]
         if self.manner != "auto":
             return unshown
         return [
             item
             for item in unshown
             if item.action in DESTRUCTIVE and address_of(item) not in self._half_made
-            if retrying or address_of(item) in self._adopted
+            if self.replanning or address_of(item) in self._adopted
         ]
 
     def _covers(self, item: Item, tearing_down: bool) -> bool:

@@ -6,16 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, is_blind, is_file, is_hosted, is_relay
-from tfstage.engine.state import State
+from tfstage.catalog.hosts import host_type
 from tfstage.graph.address import Address
-from tfstage.graph.model import Backend, Kind
+from tfstage.graph.model import Backend, Kind, closure
 from tfstage.planner.facts.declared import resolve
 from tfstage.planner.facts.host_search import stands_in
-from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.topology import Topology
-from tfstage.planner.hosts.losses import ContentsInRoot, is_blind_node
-from tfstage.planner.hosts.reachability import lives_in
 from tfstage.settings.model import RootSettings, Settings
 
 # The settings that name a state. A backend that is not listed is compared by all that it sets.
@@ -33,63 +29,65 @@ _IDENTITY = {
 _OPTIONAL = ("prefix",)
 
 
-class Site(NamedTuple):
-    """One root, as far as the others are concerned."""
+class Home(NamedTuple):
+    """The host that a whole root lives in."""
 
-    folder: Path
-    topology: Topology
-    backend: Backend  # with `backend_config` and the workspace
+    root: str
+    host: Address  # a missing key means any
 
 
 class Relations(NamedTuple):
-    order: list[str]
-    needs: dict[str, set[str]]
-    reads_state_of: dict[str, set[str]]
-    homes: dict[str, tuple[str, Address]]  # the root and the host that each root lives in
+    """How one root depends on the others."""
+
+    needs: frozenset[str] = frozenset()
+    after: frozenset[str] = frozenset()  # those, and all that they need in turn
+    reads_state_of: frozenset[str] = frozenset()
+    home: Home | None = None
 
 
-def relate(settings: Settings, sites: Mapping[str, Site]) -> Relations:
+class RootFiles(NamedTuple):
+    """One root, as its files and stages.yaml show it."""
+
+    settings: RootSettings
+    topology: Topology
+    backend: Backend  # with `backend_config` and the workspace
+    relations: Relations = Relations()
+
+
+def relate(settings: Settings, roots: Mapping[str, RootFiles]) -> dict[str, Relations]:
+    """Each root comes after those that it needs."""
     owners: dict[tuple[str, ...], str] = {}
-    for name, site in sites.items():
-        if (identity := _identity(site.backend, site.folder)) and owners.setdefault(identity, name) != name:
+    for name, root in roots.items():
+        if (identity := _identity(root.backend, root.settings.path)) and owners.setdefault(
+            identity, name
+        ) != name:
             raise settings.error(
                 ("roots", name),
                 f'The roots "{owners[identity]}" and "{name}" use one state',
                 "Give one of them another backend key, `backend_config` or `workspace`.",
             )
     needs, readers, homes = {}, {}, {}
-    for name, site in sites.items():
+    for name, root in roots.items():
         given = settings.roots[name]
-        _check_inputs(settings, name, sites)
-        remote = (_identity(backend, site.folder) for backend in site.topology.graph.remote_states.values())
+        _check_inputs(settings, name, roots)
+        remote = (
+            _identity(backend, root.settings.path) for backend in root.topology.graph.remote_states.values()
+        )
         readers[name] = {owners[identity] for identity in remote if identity in owners} - {name}
         needs[name] = _stated_needs(given) | readers[name]
         if given.lives_in:
-            homes[name] = given.lives_in.root, _home(settings, name, sites[given.lives_in.root].topology)
-    return Relations(_ordered(settings, needs), needs, readers, homes)
-
-
-def tenancy(root: str, topology: Topology, state: State, host: Address) -> ContentsInRoot:
-    """What a root that lives in a host has in it."""
-    stored, nodes = Inventory(topology, state), topology.graph.nodes
-    objects = list(stored.objects.values())
-    contents = [i for i in objects if is_inside(host, i.address, stored.provider(i).type)]
-    blind = [i for i in objects if (node := nodes.get(i.address.block)) and is_blind_node(node)]
-    inner = {i.address.block for i in contents}
-    behind = [name for name, link in topology.links.items() if any(h.block in inner for h in link.hosts)]
-    contents += [i for i in objects if stored.provider(i).name in behind and i.address.block not in inner]
-    return ContentsInRoot(root, stored, contents, blind)
-
-
-def is_inside(host: Address, address: Address, provider_type: str) -> bool:
-    """For an object of a root that lives in a host. Of an unknown host, all that has substance counts."""
-    if host_type(host.type):
-        return lives_in(host, provider_type)
-    return (
-        is_hosted(provider_type)
-        or is_file(address.type)
-        or not (is_relay(address.type) or is_blind(address.type))
-    )
+            homes[name] = Home(
+                given.lives_in.root, _home(settings, name, roots[given.lives_in.root].topology)
+            )
+    return {
+        name: Relations(
+            frozenset(needs[name]),
+            frozenset(closure(needs[name], needs)),
+            frozenset(readers[name]),
+            homes.get(name),
+        )
+        for name in _ordered(settings, needs)
+    }
 
 
 def check_order(settings: Settings) -> None:
@@ -117,10 +115,10 @@ def _ordered(settings: Settings, needs: Mapping[str, set[str]]) -> list[str]:
     return order
 
 
-def _check_inputs(settings: Settings, name: str, sites: Mapping[str, Site]) -> None:
+def _check_inputs(settings: Settings, name: str, roots: Mapping[str, RootFiles]) -> None:
     def declared(root: str, prefix: str) -> list[str]:
         return [
-            node.removeprefix(prefix) for node in sites[root].topology.graph.nodes if node.startswith(prefix)
+            node.removeprefix(prefix) for node in roots[root].topology.graph.nodes if node.startswith(prefix)
         ]
 
     for variable, source in settings.roots[name].inputs.items():

@@ -1,8 +1,10 @@
-"""The record of one run. Every report is a view of it, and it holds no sensitive value."""
+"""The record of one run. Every report is a view of it, once `masked` has taken the sensitive values out."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfstage.changes import Counts, Problem, Stage, Status
 
@@ -18,6 +20,8 @@ Outcome = Literal[
     "failed",
 ]
 
+Part = TypeVar("Part", bound=Struct)
+
 
 class Retry(Struct, frozen=True):
     root: str
@@ -27,6 +31,8 @@ class Retry(Struct, frozen=True):
 
 
 class RootRecord(Struct):
+    """What was shown and what was done in one root."""
+
     name: str  # "." without `roots:`
     preview: list[Stage] = []  # the whole run as first shown
     stages: list[Stage] = []  # what was then carried out, in order
@@ -35,6 +41,8 @@ class RootRecord(Struct):
 
 
 class RunRecord(Struct):
+    """What one command planned and did, and how it ended."""
+
     command: Literal["plan", "apply", "destroy", "adopt"]
     engine: str = ""  # such as "Terraform 1.15.5"
     outcome: Outcome = "failed"
@@ -49,3 +57,26 @@ class RunRecord(Struct):
     @property
     def planned(self) -> Counts:
         return Counts.of(item for root in self.roots for stage in root.preview for item in stage.items)
+
+
+def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
+    """A copy in which all text that comes from a configuration or an engine has passed through `mask`."""
+
+    def texts(part: Part, *names: str) -> Part:
+        return replace(part, **{name: mask(getattr(part, name)) for name in names})
+
+    def stages(some: list[Stage]) -> list[Stage]:
+        return [
+            replace(
+                texts(stage, "waits_for", "diff"), items=[texts(i, "address", "reason") for i in stage.items]
+            )
+            for stage in some
+        ]
+
+    return replace(
+        texts(record, "next_command"),
+        roots=[
+            replace(root, preview=stages(root.preview), stages=stages(root.stages)) for root in record.roots
+        ],
+        problems=[texts(problem, "summary", "detail", "address") for problem in record.problems],
+    )

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,12 +10,13 @@ from typing import TYPE_CHECKING
 from tfstage.engine import process
 from tfstage.engine.binary import find_engine
 from tfstage.engine.launcher import Launcher
+from tfstage.engine.scratch import run_folder
 from tfstage.errors import TfstageError
 from tfstage.run.options import Options, Own
 from tfstage.run.settings import DEFAULT_NAME
 
 if TYPE_CHECKING:
-    from tfstage.run.command import Work
+    from tfstage.run.commands.conduct import Work
 
 
 def run(
@@ -29,14 +29,14 @@ def run(
 ) -> int:
     """`early`: none of the options that `read_own` will give changes the first plan."""
     process.watch_signals()
-    with tempfile.TemporaryDirectory(prefix="tfstage-") as scratch:
-        head_start = _start_probe(options, environ, Path(scratch)) if early else None
+    with run_folder() as scratch:
+        head_start = _start_probe(options, environ, scratch) if early else None
         try:
-            from tfstage.run.command import conduct
+            from tfstage.run.commands.conduct import conduct
             from tfstage.run.session import Session
 
             options = options._replace(own=read_own()) if read_own else options
-            session = Session(options, environ, Path(scratch), head_start)
+            session = Session(options, environ, scratch, head_start)
             code = conduct(session, work)
         finally:
             if head_start:  # still running only after bad input, and then nobody wants its result

@@ -1,5 +1,6 @@
 """What the user asked for."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -25,9 +26,12 @@ class Own(NamedTuple):
     jobs: int = DEFAULT_JOBS
     fail_fast: bool = False
     max_duration: float | None = None
+    taint: bool = False
 
 
 class Options(NamedTuple):
+    """One command line, read."""
+
     command: Command
     request: Request = Request()
     flags: Flags = Flags()
@@ -45,7 +49,20 @@ class Options(NamedTuple):
     compact_warnings: bool = False
     concise: bool = False
     detailed_exitcode: bool = False
+    reread: Callable[[Mapping[str, str]], "Options"] | None = None  # with these TF_CLI_ARGS added
 
     @property
     def folder(self) -> Path:
         return Path(self.flags.chdir or ".")
+
+    @property
+    def run_wide(self) -> tuple[object, ...]:
+        """What cannot differ from one root to another."""
+        outputs = (self.out, self.generate_config_out, self.json, self.json_into, self.detailed_exitcode)
+        states = (self.flags.state, self.flags.state_out, self.flags.backup)
+        return self.request, self.plan_file, self.auto_approve, self.input, *outputs, *states
+
+    def with_flags_from(self, env: Mapping[str, str]) -> "Options":
+        """As they are for a root with this `env` in stages.yaml."""
+        added = {name: words for name, words in env.items() if name.startswith("TF_CLI_ARGS")}
+        return self.reread(added) if added and self.reread else self

@@ -28,6 +28,8 @@ from tfstage.words import duration
 
 
 class Session:
+    """The command's options, its engine, its output and its record."""
+
     def __init__(
         self,
         options: Options,
@@ -72,17 +74,11 @@ class Session:
             return self._version
 
     @cached_property
-    def version_call(self) -> Child:
-        """Started early, and read when first needed."""
-        argv, folder = [self.binary, "version"], self.options.folder
-        env = without_cli_args(
-            {name: value for name, value in self.environ.items() if not name.startswith("TF_LOG")}
-        )
-        return Child(argv, folder, mark_call(argv, folder, env | {"CHECKPOINT_DISABLE": "1"}))
-
-    @cached_property
     def _version(self) -> Version:
-        version = read_version(self.binary, output_of(self.version_call).decode(errors="replace"))
+        argv, folder = [self.binary, "version"], self.options.folder
+        env = without_cli_args({k: value for k, value in self.environ.items() if not k.startswith("TF_LOG")})
+        child = Child(argv, folder, mark_call(argv, folder, env | {"CHECKPOINT_DISABLE": "1"}))
+        version = read_version(self.binary, output_of(child).decode(errors="replace"))
         self.record.engine = str(version)
         return version
 
@@ -137,6 +133,8 @@ class Session:
 
 
 class Halted(TfstageError):
+    """A root stopped for another's failure, which is the one to report."""
+
     def __init__(self) -> None:
         super().__init__("Stopped, because another root failed")
 

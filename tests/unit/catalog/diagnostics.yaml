@@ -9,6 +9,9 @@ condition:
   - "Resource postcondition failed // not healthy"
   - "Module output value precondition failed // x"
   - "Invalid value for variable // the name already exists"
+invalid_move:
+  - "Moved object still exists // This statement declares a move from terraform_data.old, but that resource is still declared at main.tf:1,1."
+  - "Ambiguous move statements"
 unconfigured:
   - 'Get "http://localhost/api/v1/namespaces/shop": dial tcp [::1]:80: connect: connection refused'
   - 'Get "http://localhost/": dial tcp 127.0.0.1:80: connect: connection refused'

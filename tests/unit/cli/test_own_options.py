@@ -3,6 +3,7 @@
 import typer
 
 from tfstage.cli.app import app
+from tfstage.cli.commands import ALWAYS_OURS
 from tfstage.cli.flags import OWN_OPTIONS, split_own
 
 
@@ -19,3 +20,7 @@ def test_they_are_taken_from_anywhere_but_a_flags_value():
         ["--report", "a.md", "--allow-replace=t.a", "--adopt"],
         ["-var", "--adopt", "--var=x=1", "saved"],
     )
+
+
+def test_the_table_of_commands_has_those_that_typer_declares():
+    assert set(typer.main.get_command(app).commands) == {*ALWAYS_OURS, "init", "show"}

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from tfstage.engine import client, launcher
+from tfstage.engine import client, launcher, writing
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.version import Version
 
@@ -59,7 +59,7 @@ def test_plan(connect, child, asked, expected):
 
 
 def test_apply_takes_no_planning_flags_and_ends_with_its_file(connect, child):
-    connect().start_apply(Path("p"), ["-var=ephemeral=1"])
+    writing.start_apply(connect(), Path("p"), ["-var=ephemeral=1"])
 
     assert (
         " ".join(words(child))
@@ -70,9 +70,10 @@ def test_apply_takes_no_planning_flags_and_ends_with_its_file(connect, child):
 def test_the_stage_after_an_apply_reads_the_state_that_it_wrote(connect, child):
     engine = connect(Flags(state="in", state_out="out", backup="-"))
 
-    engine.start_apply(Path("p"), [])
+    writing.start_apply(engine, Path("p"), [])
     assert " ".join(words(child)) == "apply -json -input=false -state=in -state-out=out -backup=- p"
 
+    writing.finish_apply(engine, Mock(**{"follow.return_value": [], "wait.return_value": 0}))
     engine.start_plan(Request())
     assert words(child)[-1] == "-state=out"
 
@@ -85,27 +86,30 @@ def test_only_opentofu_gets_variables_in_other_commands(connect, child, product,
     assert words(child) == ["show", "-json", *variables, "p"]
     engine.show(Path("p"), json=False)
     assert words(child) == ["show", "-no-color", *variables, "p"]
-    engine.pull()
+    engine.start_pull()
     assert words(child) == ["state", "pull", *variables]
-    engine.edit_state("state rm", 't.a["x"]')
-    assert words(child) == ["state", "rm", "-lock-timeout=5s", *variables, 't.a["x"]']
+    writing.push_state(engine, b"{}", Mock())
+    assert words(child) == ["state", "push", "-lock-timeout=5s", "-lock-timeout=0s", *variables, "-"]
     assert child.call_args.kwargs["umask"] == 0o077
 
 
 def test_a_state_is_pushed_through_stdin(connect, child):
-    connect(Flags()).push(b"{}")
+    writing.push_state(connect(Flags()), b"{}", Mock())
 
-    assert (words(child), child.call_args.kwargs["stdin"]) == (["state", "push", "-"], b"{}")
+    assert (words(child), child.call_args.kwargs["stdin"]) == (
+        ["state", "push", "-lock-timeout=0s", "-"],
+        b"{}",
+    )
 
 
 def test_chdir_is_passed_on_before_the_command(connect, child):
-    connect(Flags(chdir="infra")).pull()
+    connect(Flags(chdir="infra")).start_pull()
 
     assert (words(child), child.call_args.args[1]) == (["-chdir=infra", "state", "pull"], Path())
 
 
 def test_flags_from_the_environment_do_not_reach_the_engine_twice(connect, child):
-    connect(env={"TF_CLI_ARGS": "-x", "TF_CLI_ARGS_plan": "-y", "TF_WORKSPACE": "prod"}).pull()
+    connect(env={"TF_CLI_ARGS": "-x", "TF_CLI_ARGS_plan": "-y", "TF_WORKSPACE": "prod"}).start_pull()
 
     assert [name for name in child.call_args.args[2] if name.startswith("TF_")] == ["TF_WORKSPACE"]
 
@@ -117,3 +121,10 @@ def test_the_listener_sees_only_the_redacted_command(connect):
 
     (shown,) = listener.command.call_args.args
     assert "-var=a=REDACTED -var-file=b" in shown
+
+
+def test_a_plan_whose_events_end_early_is_not_taken_for_a_smaller_one(connect, child):
+    child.return_value.follow.return_value = [b'{"type": "version"}']
+
+    with pytest.raises(client.EngineFailed, match="cut short"):
+        connect().plan(Request()).checked()

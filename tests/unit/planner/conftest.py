@@ -9,11 +9,11 @@ from tfstage.settings.model import Settings
 def topology(tmp_path):
     """Write main.tf, and NAME/main.tf for each module, and work out the hosts and layers."""
 
-    def build(main, hosts=None, **modules):
-        for folder, text in {".": main, **modules}.items():
-            (tmp_path / folder).mkdir(exist_ok=True)
-            (tmp_path / folder / "main.tf").write_text(text)
-        graph = load_graph(tmp_path)
+    def build(main, hosts=None, folder=".", **modules):
+        for name, text in {".": main, **modules}.items():
+            (tmp_path / folder / name).mkdir(exist_ok=True)
+            (tmp_path / folder / name / "main.tf").write_text(text)
+        graph = load_graph(tmp_path / folder)
         assert not graph.unparsed
         return build_topology(graph, Settings(hosts=hosts or {}))
 

@@ -1,4 +1,4 @@
-"""Surveys, from recordings or made up, and the round that the planner makes of one."""
+"""Planning inputs, from recordings or made up, and the round that the planner makes of one."""
 
 import json
 from functools import cache
@@ -13,10 +13,8 @@ from tfstage.graph.load import load_graph
 from tfstage.planner.facts.declared import build_topology
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.observation import Observation, observe
-from tfstage.planner.hosts.guards import Consent
-from tfstage.planner.hosts.losses import find_losses
-from tfstage.planner.stages.applying import plan_apply
-from tfstage.planner.stages.deferral import defer
+from tfstage.planner.hosts.consent import Consent
+from tfstage.planner.stages.decide import assess, plan_round
 from tfstage.settings.model import Settings
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -71,10 +69,9 @@ def made_up(topology, stored, actions, *, vanished=(), errors=(), **request):
 
 
 def round_plan_of(inputs, **consent):
-    losses = find_losses(inputs)
-    deferral = defer(inputs, losses)
-    assert not deferral.fatal
-    return plan_apply(inputs, deferral, losses, Consent(**consent))
+    found = assess(inputs)
+    assert not found.deferral.fatal
+    return plan_round(inputs, found, Consent(inputs.request, **consent))
 
 
 def actions(stage):

@@ -13,8 +13,9 @@ ADDRESSES = ["t.a", "t.a[0]", "t.a[1]", 't.a["x)"]', "module.m.t.a", "t.a (depos
 ITEMS = st.lists(st.builds(Item, st.sampled_from(ADDRESSES), st.sampled_from(get_args(Action))), max_size=6)
 
 
-def approved(manner, *shown):
+def approved(manner, *shown, replanning=False):
     approval = Approval(manner)
+    approval.replanning = replanning
     approval.grant(shown)
     return approval
 
@@ -22,14 +23,14 @@ def approved(manner, *shown):
 @SEEDED
 @given(st.sampled_from(["prompt", "saved"]), ITEMS, ITEMS, st.booleans(), st.booleans())
 def test_nothing_is_destroyed_that_was_not_shown_as_destroyed(manner, shown, planned, retrying, half_made):
-    approval = approved(manner, *shown)
+    approval = approved(manner, *shown, replanning=retrying)
     approval.note_half_made([parse_address("t.a")] if half_made else [])
     doomed = {item.address for item in shown if item.action in DESTRUCTIVE}
     # A deposed object is the old half of a replacement, and deletion is all that can be shown for it.
     if "t.a" in doomed or any(item.address == ADDRESSES[-1] for item in shown):
         doomed.add(ADDRESSES[-1])
 
-    passed = set(planned) - set(approval.excess(planned, retrying=retrying))
+    passed = set(planned) - set(approval.excess(planned))
 
     assert {item.address for item in passed if item.action in DESTRUCTIVE} <= doomed
 
@@ -37,7 +38,7 @@ def test_nothing_is_destroyed_that_was_not_shown_as_destroyed(manner, shown, pla
 @SEEDED
 @given(st.sampled_from(["prompt", "saved", "auto"]), ITEMS, st.booleans())
 def test_what_was_shown_is_never_asked_about_again(manner, shown, retrying):
-    assert approved(manner, *shown).excess(shown, retrying=retrying) == []
+    assert approved(manner, *shown, replanning=retrying).excess(shown) == []
 
 
 @pytest.mark.parametrize(
@@ -53,24 +54,28 @@ def test_what_was_shown_is_never_asked_about_again(manner, shown, retrying):
     ],
 )
 def test_which_later_changes_need_a_new_approval(manner, shown, planned, asks):
-    assert bool(approved(manner, shown).excess([planned], retrying=False)) is asks
+    assert bool(approved(manner, shown).excess([planned])) is asks
 
 
 def test_auto_approve_covers_a_first_plan_but_not_what_a_retry_adds():
     approval, planned = approved("auto"), [Item("t.a", "replace"), Item("t.b", "update")]
 
-    assert approval.excess(planned, retrying=False) == []
-    assert approval.excess(planned, retrying=True) == planned[:1]
+    approval.replanning = False
+    assert approval.excess(planned) == []
+    approval.replanning = True
+    assert approval.excess(planned) == planned[:1]
 
 
 def test_a_half_made_object_is_replaced_unasked_until_it_is_adopted():
     approval, planned = approved("auto", Item("t.a", "create")), [Item("t.a", "replace")]
 
     approval.note_half_made([parse_address("t.a")])
-    assert approval.excess(planned, retrying=True) == []
+    approval.replanning = True
+    assert approval.excess(planned) == []
 
     approval.note_adopted(parse_address("t.a"))
-    assert approval.excess(planned, retrying=False) == planned
+    approval.replanning = False
+    assert approval.excess(planned) == planned
 
 
 @pytest.mark.parametrize("manner", ["prompt", "saved"])
@@ -78,4 +83,8 @@ def test_an_approved_replacement_is_no_approval_of_a_plain_deletion(manner):
     approval = Approval(manner)
     approval.grant([Item("t.a", "recreate")])
 
-    assert approval.excess([Item("t.a", "delete")], retrying=False)
+    assert approval.excess([Item("t.a", "delete")])
+
+
+def test_nothing_passes_at_the_prompt_before_its_first_answer():
+    assert Approval("prompt").excess([Item("t.a", "create")]) == [Item("t.a", "create")]

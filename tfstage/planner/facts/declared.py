@@ -25,7 +25,7 @@ def build_topology(graph: Graph, settings: Settings, root: str = ".") -> Topolog
                 declared[provider.name] = (*declared.get(provider.name, ()), host)
     if declared:
         graph = _with_links(graph, declared, settings, top)
-    return Topology(graph, {parse_address(text): given for text, given in hosts.items()}, declared)
+    return Topology(graph, {parse_address(text): given for text, given in hosts.items()}, declared, root=root)
 
 
 def resolve(graph: Graph, settings: Settings, keys: Keys, text: str) -> Address:

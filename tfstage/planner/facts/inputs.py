@@ -1,6 +1,6 @@
 """What is known at the start of a round: the configuration, the state and a probe."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -27,18 +27,35 @@ class ExternalHost(NamedTuple):
     gone: bool = False
 
 
+class Tenant(NamedTuple):
+    """Another root, which lives in a host of the planned one or of another tenant."""
+
+    stored: Inventory
+    home_root: str
+    home: Address  # a missing key means any
+    goes_first: bool = False  # the run destroys all of it before the planned root
+
+
 @dataclass
 class PlanningInputs:
+    """All that the planner knows at the start of a round."""
+
     topology: Topology
     request: Request  # the user's, with the replacements that are still to do
     probe: Observation
     state: State
     external_host: ExternalHost | None = None
-    still_deferred: Mapping[str, str] = field(
-        default_factory=dict
-    )  # what waited for a stage that then failed
+    tenants: Sequence[Tenant] = ()  # outermost first; read only if a host may be lost
+    still_deferred: Mapping[str, str] = field(default_factory=dict)  # waits for a stage that is not done
+    has_values: bool = True  # false if the probe is known from its events alone
+    one_pass: bool = False  # in a destroy: the probe is the engine's own destroy plan
+    program: str = "tfstage"  # how a command for this root starts
     lookahead: Observation | None = None  # `-refresh=false`: what the configuration changes behind a deferral
     inspection: Observation | None = None  # `-refresh-only`: the contents as their old host has them
+
+    @property
+    def root(self) -> str:
+        return self.topology.root
 
     @property
     def graph(self) -> Graph:

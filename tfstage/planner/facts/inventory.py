@@ -14,6 +14,7 @@ from tfstage.graph.address import Address
 from tfstage.graph.model import Node
 from tfstage.planner.facts.moves import pending_moves
 from tfstage.planner.facts.topology import Topology
+from tfstage.settings.model import HostSettings
 
 
 @dataclass
@@ -26,12 +27,36 @@ class Inventory:
     drift: Mapping[Address, Raw] = field(default_factory=dict)  # hosts as a refresh found them
     _providers: dict[str, Node] = field(default_factory=dict)
 
+    @property
+    def root(self) -> str:
+        return self.topology.root
+
+    @cached_property
+    def addresses(self) -> set[Address]:
+        """As the state has them now, before any move."""
+        return {*(instance.address for instance in self._instances), *(a for a, _ in self.state.deposed())}
+
+    @cached_property
+    def foreseen_moves(self) -> dict[Address, Address]:
+        return pending_moves(self.topology.graph, self.addresses)
+
     @cached_property
     def moves(self) -> dict[Address, Address]:
-        return {
-            **pending_moves(self.topology.graph, (i.address for i in self._instances)),
-            **self.planned_moves,
-        }
+        return {**self.foreseen_moves, **self.planned_moves}
+
+    def as_stored(self, addresses: Iterable[Address]) -> list[Address]:
+        """Where the state has these objects now. Those that it lacks are left out."""
+        old = {new: old for old, new in self.moves.items()}
+        return [old.get(address, address) for address in addresses if address in self.objects]
+
+    def settings_of(self, address: Address) -> HostSettings:
+        """From stages.yaml. A host that was renamed without a `moved` block gets those of its new name."""
+        topology = self.topology
+        if address.block not in topology.graph.nodes:
+            for pattern, settings in topology.settings.items():
+                if pattern.type == address.type and not self.matching(pattern):
+                    return settings
+        return topology.settings_of(address)
 
     @cached_property
     def everything(self) -> dict[Address, Instance]:

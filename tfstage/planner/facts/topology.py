@@ -24,14 +24,24 @@ class Link(NamedTuple):
 
 @dataclass
 class Topology:
+    """What the files and stages.yaml say about one root's hosts, before any plan or state is read."""
+
     graph: Graph
     settings: Mapping[Address, HostSettings] = field(default_factory=dict)
     declared: Mapping[str, tuple[Address, ...]] = field(default_factory=dict)  # hosts by provider node
     exported: tuple[Address, ...] = ()  # hosts that other roots live in
+    root: str = "."  # its name
 
     @cached_property
     def resources(self) -> list[str]:
         return [name for name, node in self.graph.nodes.items() if node.kind is Kind.RESOURCE]
+
+    @cached_property
+    def variables(self) -> dict[str, Node]:
+        """The root module's own, by name."""
+        return {
+            name[len("var.") :]: node for name, node in self.graph.nodes.items() if name.startswith("var.")
+        }
 
     @cached_property
     def providers(self) -> list[Node]:

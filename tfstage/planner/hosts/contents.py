@@ -1,128 +1,119 @@
-"""Which instance of a host each object lives in."""
+"""What lives in a host: one answer for the root that has it, and for the roots that live in it."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from tfstage.catalog.hosts import host_type
-from tfstage.engine.plan import decode
+from tfstage.engine.plan import Plan
+from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
-from tfstage.graph.address import Address, parse_address
-from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.errors import NeedsPerson
+from tfstage.graph.address import Address
+from tfstage.graph.model import closure
+from tfstage.planner.facts.inputs import PlanningInputs, Tenant
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.observation import Observation
+from tfstage.planner.hosts.endpoints import host_endpoints
+from tfstage.planner.hosts.external import Placement, place
+from tfstage.planner.hosts.linked import contents_by_host, fate
+from tfstage.words import listed
 
-How = Literal["replaced", "deleted", "gone", "absent"]
-ContentsByHost = Mapping[Address, list[Instance]]
-
-_PROVIDER_KEY = re.compile(r'"\]\.[\w-]+(\[.*\])$')
-
-
-def contents_by_host(inputs: PlanningInputs) -> ContentsByHost:
-    """The contents of each host instance. Where the state has no host, the one to be created has them."""
-    homes: dict[Address, list[Instance]] = defaultdict(list)
-    for (provider, key), contents in _by_provider(inputs.stored).items():
-        for host in _hosts_of(inputs, provider, key, contents):
-            homes[host] += contents
-    return homes
+Located = tuple[str, Address]  # a root's name, and an address in it
 
 
-def former_contents_by_host(inputs: PlanningInputs) -> ContentsByHost:
-    """Contents of hosts that go while their provider turns elsewhere, which only the state still connects."""
-    topology, stored, probe = inputs.topology, inputs.stored, inputs.probe
-    going = [a for a, change in probe.pending if "delete" in change.change.actions and not change.deposed]
-    types = {host.type for host in topology.hosts}
-    current = contents_by_host(inputs) if going or probe.vanished else {}
-    doomed = {i.address for other, inside in current.items() if fate(inputs, other) for i in inside}
-    homes = defaultdict(list)
-    for host in (
-        address for address in (*going, *probe.vanished) if host_type(address.type) or address.type in types
-    ):
-        known, inside = host_type(host.type), {instance.address for instance in current.get(host, ())}
-        for instance in stored.dependents([host.block]):
-            provider = stored.provider(instance)
-            patterns = link.hosts if (link := topology.links.get(provider.name)) else ()
-            compatible = (
-                provider.type in known.providers if known else host.type in {p.type for p in patterns}
+@dataclass(frozen=True)
+class ContentsInRoot:
+    """What one root has in a host, and so loses with it."""
+
+    stored: Inventory
+    contents: Sequence[Instance] = ()
+    unsure: frozenset[Address] = frozenset()  # contents that may as well be elsewhere
+    blind: Sequence[Instance] = ()  # whose work is lost although no refresh can tell
+    not_rerun: Sequence[Address] = ()  # would be blind, but are hosts themselves
+
+    @property
+    def root(self) -> str:
+        return self.stored.root
+
+    @property
+    def certain(self) -> list[Instance]:
+        return [instance for instance in self.contents if instance.address not in self.unsure]
+
+    def label(self, address: Address) -> str:
+        return str(address) if self.root == "." else f"{self.root}:{address}"
+
+
+class HostMap:
+    """Who lives where. A host's contents may be hosts in turn, and whole roots may live in those."""
+
+    def __init__(self, inputs: PlanningInputs) -> None:
+        self._inputs, self.own = inputs, contents_by_host(inputs)
+        self._stored = {inputs.root: inputs.stored, **{t.stored.root: t.stored for t in inputs.tenants}}
+        self._inside: dict[Located, list[Located]] = defaultdict(list)
+        self._certainly_inside: dict[Located, list[Located]] = defaultdict(list)
+        self._homes: dict[str, list[Located]] = {}  # of each tenant: one host, unless that cannot be told
+        for host, contents in self.own.items():
+            self._add((inputs.root, host), inputs.root, Placement(contents, frozenset(), True))
+        for tenant in inputs.tenants:
+            self._add_tenant(tenant)
+
+    def within(
+        self, host: Address, also: Iterable[Instance] = (), along: Iterable[Address] = (), root: str = ""
+    ) -> list[ContentsInRoot]:
+        """This root's part first, then each tenant's, outermost first.
+
+        `also` are further contents of the host, and `along` are further hosts that go with it.
+        `root` is the host's, if that is another one.
+        """
+        root, hosts = self._inputs.root, {(root or self._inputs.root, address) for address in (host, *along)}
+        start = hosts | {(root, instance.address) for instance in also}
+        reached, certain = closure(start, self._inside), closure(start, self._certainly_inside)
+        members = defaultdict(list)
+        for name, address in sorted(reached - hosts, key=str):
+            members[name].append(self._stored[name].objects[address])
+        return [
+            ContentsInRoot(
+                stored,
+                members[name],
+                frozenset(i.address for i in members[name] if (name, i.address) not in certain),
             )
-            if not compatible or instance.address in inside or instance.address in probe.answered:
-                continue
-            if not patterns and probe.action(host) == "replace":
-                continue
-            # Dependencies are per block, so only a refresh shows that a provider has turned to a sibling.
-            turned = instance.address in probe.vanished or instance.address in probe.impostors
-            turned &= instance.address not in doomed
-            housed = [p for p in patterns if p.block in instance.dependencies and stored.matching(p)]
-            if all(pattern.block == host.block and turned for pattern in housed):
-                homes[host].append(instance)
-    return homes
+            for name, stored in self._stored.items()
+            if name == root or not reached.isdisjoint(self._homes[name])
+        ]
 
+    def require_one_fate(self, part: ContentsInRoot, lost: Iterable[Address]) -> None:
+        """Stop if a tenant may live in any of several hosts, and only some of them go."""
+        homes = [address for root, address in self._homes[part.root] if root == self._inputs.root]
+        if (part.contents or part.blind) and not set(homes) <= set(lost):
+            raise NeedsPerson(
+                f'Cannot tell which of these the root "{part.root}" lives in',
+                f"{listed(map(str, homes))}\n\nThis run loses only some of them. In stages.yaml, give its "
+                f"`lives_in` the instance's key, as in {self._inputs.root}:{homes[0]}",
+            )
 
-def with_inner_contents(contents: Iterable[Instance], homes: ContentsByHost) -> list[Instance]:
-    """These, and all that lives in those of them that are hosts too."""
-    found = {instance.address: instance for instance in contents}
-    queue = [address for address in found if address in homes]
-    while queue:
-        for inner in homes.get(queue.pop(), ()):
-            if inner.address not in found:
-                found[inner.address] = inner
-                queue.append(inner.address)
-    return list(found.values())
-
-
-def fate(inputs: PlanningInputs, host: Address) -> How | None:
-    action = inputs.probe.action(host)
-    if host in inputs.probe.vanished:
-        return "gone"
-    if action == "create":
-        return "absent"
-    return "replaced" if action == "replace" else "deleted" if action == "delete" else None
-
-
-def _hosts_of(
-    inputs: PlanningInputs, provider: str, key: int | str | None, contents: Sequence[Instance]
-) -> list[Address]:
-    link = inputs.topology.links.get(provider)
-    patterns = link.hosts if link else ()
-    stored = [instance.address for pattern in patterns for instance in inputs.stored.matching(pattern)]
-    new = [
-        a for pattern in patterns for a, change in inputs.probe.matching(pattern) if change.action == "create"
-    ]
-    if len(stored) + len(new) > 1:  # as in `cluster[each.key]` or `cluster[var.active]`
-        variables = inputs.probe.plan.variables
-        values = (
-            decode(variables[name].value)
-            for name in inputs.topology.variables_in(provider) & variables.keys()
+    def _add_tenant(self, tenant: Tenant) -> None:
+        owner, name, inputs = self._stored[tenant.home_root], tenant.stored.root, self._inputs
+        placements = {
+            host.address: place(tenant.stored, host.address, host_endpoints(host), {})
+            for host in owner.matching(tenant.home)
+        }
+        placements = {host: found for host, found in placements.items() if found.matched} or placements
+        if tenant.home_root == inputs.root:
+            standing = {host: found for host, found in placements.items() if fate(inputs, host) != "gone"}
+            placements = standing if standing and inputs.request.mode == "destroy" else placements
+            coming = (a for a, change in inputs.probe.matching(tenant.home) if change.action == "create")
+            placements = placements or {host: place(tenant.stored, host, (), {}) for host in coming}
+        self._homes[name] = [(tenant.home_root, host) for host in placements]
+        for host, placement in placements.items():
+            self._add((tenant.home_root, host), name, placement)
+        unplanned = PlanningInputs(
+            tenant.stored.topology, Request(), Observation(Plan()), tenant.stored.state
         )
-        keys = (
-            {str(key)}
-            if key is not None
-            else {str(value) for value in values if isinstance(value, str | int)}
-        )
-        if named := [host for host in (*stored, *new) if not keys.isdisjoint(map(str, host.keys))]:
-            return [host for host in named if host in stored] or named
-    survivors = [host for host in stored if not fate(inputs, host)]
-    if any(instance.address in inputs.probe.answered for instance in contents) and _is_direct(
-        inputs, provider
-    ):
-        return survivors or stored or new  # a provider that read a host which goes would have had no answer
-    # Replacing one of several machines loses no cluster.
-    spare = {host.block for host in survivors if not host_type(host.type)}
-    return [host for host in stored if host in survivors or host.block not in spare] or new
+        for host, contents in contents_by_host(unplanned).items():
+            self._add((name, host), name, Placement(contents, frozenset(), True))
 
-
-def _is_direct(inputs: PlanningInputs, provider: str) -> bool:
-    """Whether it reads its hosts themselves, and not a file or a look-up that may be out of date."""
-    read = {read.address.block for read in inputs.graph.reads(provider)}
-    link = inputs.topology.links.get(provider)
-    return link is not None and all(host.block in read for host in link.hosts)
-
-
-def _by_provider(stored: Inventory) -> dict[tuple[str, int | str | None], list[Instance]]:
-    """By provider node and, for OpenTofu's provider for_each, the provider's key."""
-    groups = defaultdict(list)
-    for instance in stored.objects.values():
-        keyed = _PROVIDER_KEY.search(instance.provider)
-        key = parse_address(f"a.b{keyed[1]}").key if keyed else None
-        groups[stored.provider(instance).name, key].append(instance)
-    return groups
+    def _add(self, host: Located, root: str, placement: Placement) -> None:
+        for instance in placement.contents:
+            self._inside[host].append((root, instance.address))
+            if instance.address not in placement.unsure:
+                self._certainly_inside[host].append((root, instance.address))

@@ -9,8 +9,7 @@ from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.observation import Observation
-from tfstage.planner.hosts.contents import ContentsByHost, contents_by_host
-from tfstage.planner.hosts.guards import Consent, mode_of
+from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.losses import Loss
 from tfstage.words import listed
 
@@ -22,23 +21,18 @@ Disposal = Literal[
 ]
 
 
-def wants_drain(inputs: PlanningInputs, loss: Loss, consent: Consent) -> bool:
-    return (
-        loss.live
-        and bool(loss.population)
-        and (not loss.returns or mode_of(inputs, loss, consent) == "drain")
-    )
+def wants_drain(loss: Loss, consent: Consent) -> bool:
+    return loss.live and bool(loss.population) and (not loss.returns or consent.mode_for(loss) == "drain")
 
 
 def disposal_of(inputs: PlanningInputs, loss: Loss, consent: Consent) -> Disposal:
     if not loss.returns:
         _refuse_homeless(inputs, loss)
     if not loss.live:
-        gone = not loss.returns and is_proved_gone(inputs, loss.contents, contents_by_host(inputs))
-        return "forgotten" if gone else "with_host"
-    if not wants_drain(inputs, loss, consent):
+        return "with_host" if loss.returns or loss.own.unsure else "forgotten"
+    if not wants_drain(loss, consent):
         return "with_host"
-    if not loss.unlinked and reaches_old_host(inputs, loss.contents, inputs.inspection):
+    if not loss.unlinked and reaches_old_host(inputs, loss.own.contents, inputs.inspection):
         return "drained"
     if not loss.returns:
         return "stranded"
@@ -63,17 +57,6 @@ def reaches_old_host(
     return inspection is None or any(instance.address in inspection.answered for instance in contents)
 
 
-def is_proved_gone(inputs: PlanningInputs, contents: Sequence[Instance], homes: ContentsByHost) -> bool:
-    """For the contents of a vanished host: whether nothing suggests that they are in another one."""
-    addresses = {instance.address for instance in contents}
-    standing = (
-        inside
-        for host, inside in homes.items()
-        if host not in inputs.probe.vanished and host not in addresses
-    )
-    return addresses.isdisjoint({*inputs.probe.answered, *(i.address for inside in standing for i in inside)})
-
-
 def refuse_impostors(inspection: Observation, contents: Sequence[Address]) -> None:
     """For a root that lives in another: nothing but a refresh shows where its providers connect."""
     if inspection.answered.isdisjoint(contents) and (others := inspection.impostors.intersection(contents)):
@@ -96,7 +79,9 @@ def _switched_off(inputs: PlanningInputs, provider: str) -> bool:
 
 
 def _refuse_homeless(inputs: PlanningInputs, loss: Loss) -> None:
-    kept = [i.address for i in loss.contents if inputs.intent(i.address) and not inputs.is_leaving(i.address)]
+    kept = [
+        i.address for i in loss.own.contents if inputs.intent(i.address) and not inputs.is_leaving(i.address)
+    ]
     kept += [
         i.address
         for t in loss.tenants

@@ -1,90 +1,147 @@
 """Which hosts a plan loses, and what goes with each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from tfstage.catalog.hosts import is_blind
 from tfstage.engine.plan import Change
 from tfstage.engine.state import Instance
-from tfstage.graph.address import Address, parse_address
-from tfstage.graph.model import Node
+from tfstage.graph.address import Address
 from tfstage.planner.facts.connections import unsettled_providers
 from tfstage.planner.facts.host_search import noun_of
 from tfstage.planner.facts.inputs import PlanningInputs
-from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.hosts.contents import (
-    ContentsByHost,
-    How,
-    contents_by_host,
-    fate,
-    former_contents_by_host,
-    with_inner_contents,
-)
-
-
-@dataclass(frozen=True)
-class ContentsInRoot:
-    """What another root has in a host."""
-
-    root: str
-    stored: Inventory
-    contents: Sequence[Instance]
-    blind: Sequence[Instance]
-
-
-Tenants = Callable[[Address], Sequence[ContentsInRoot]]
+from tfstage.planner.hosts.blind import with_own_blind, with_tenants_blind
+from tfstage.planner.hosts.contents import ContentsInRoot, HostMap
+from tfstage.planner.hosts.external import place
+from tfstage.planner.hosts.linked import How, fate, former_contents_by_host
 
 
 @dataclass(frozen=True)
 class Loss:
+    """One host that is lost, with all that is in it."""
+
+    root: str
     host: Address
-    noun: str
     how: How  # "gone": its provider found it deleted; "absent": the state has its contents but not it
     change: Change | None
-    contents: Sequence[Instance]
-    blind: Sequence[Instance] = ()
-    returns: bool = True  # it, or a successor, will be there for the contents
+    own: ContentsInRoot  # in the root that was planned
+    tenants: Sequence[ContentsInRoot] = ()  # in other roots, outermost first
+    returns: bool = False  # it, or a successor, will be there for the contents
     unlinked: bool = False  # the configuration no longer connects the contents' provider to it
-    tenants: Sequence[ContentsInRoot] = ()
 
     @property
     def live(self) -> bool:
         return self.how in ("replaced", "deleted")
 
     @property
+    def parts(self) -> list[ContentsInRoot]:
+        return [self.own, *self.tenants]
+
+    @property
     def population(self) -> int:
-        return len(self.contents) + sum(len(tenant.contents) for tenant in self.tenants)
+        return sum(len(part.contents) for part in self.parts)
+
+    @property
+    def noun(self) -> str:
+        return noun_of(
+            self.host, (part.stored.provider(i).type for part in self.parts for i in part.contents)
+        )
+
+    def part_in(self, root: str) -> ContentsInRoot | None:
+        return next((part for part in self.parts if part.root == root), None)
+
+    def takes(self, root: str) -> set[Address]:
+        """All that a root loses: the host, its contents and the blind resources."""
+        part = self.part_in(root)
+        inside = {instance.address for instance in (*part.contents, *part.blind)} if part else set()
+        return inside | ({self.host} if root == self.root else set())
 
 
-def find_losses(inputs: PlanningInputs, tenants: Tenants = lambda _: ()) -> list[Loss]:
-    homes, former = contents_by_host(inputs), former_contents_by_host(inputs)
-    blind_spots = inputs.graph.downstream(unsettled_providers(inputs))
+def may_lose_a_host(inputs: PlanningInputs) -> bool:
+    """Whether what other roots have in this one's hosts can matter."""
+    return inputs.request.mode == "destroy" or any(fate(inputs, host) for host in _host_instances(inputs))
+
+
+def find_losses(inputs: PlanningInputs) -> list[Loss]:
+    """For `plan` and `apply`."""
+    hosts, stored = HostMap(inputs), inputs.stored
+    former = former_contents_by_host(inputs, hosts.own)
+    unconnected = inputs.graph.downstream(unsettled_providers(inputs))
     losses = []
     for host in dict.fromkeys([*_host_instances(inputs), *former]):
-        stored = inputs.stored.objects.get(host)
         # A chart that is a host looks deleted to an unconfigured provider. A later round will tell.
-        if not (how := fate(inputs, host)) or (stored and inputs.stored.provider(stored).name in blind_spots):
-            continue
-        contents = with_inner_contents([*homes.get(host, ()), *former.get(host, ())], homes)
-        providers = {inputs.stored.provider(instance).name: instance for instance in contents}
-        loss = Loss(
-            host,
-            noun_of(host, (inputs.stored.provider(instance).type for instance in providers.values())),
-            how,
-            inputs.probe.changes.get(host),
-            contents,
-            returns=inputs.probe.action(host) in ("create", "replace")
-            or _has_successor(inputs, host, providers),
-            unlinked=host in former,
-            tenants=tenants(host),
-        )
-        losses.append(replace(loss, blind=_blind(inputs, loss, homes)))
+        unknown = host in stored.objects and stored.provider(stored.objects[host]).name in unconnected
+        if (how := fate(inputs, host)) and not unknown:
+            losses.append(_with_return(inputs, hosts, _loss(inputs, hosts, host, how, former.get(host, ()))))
+    _require_known_homes(hosts, losses)
     renamed = {old.host: old for loss in losses for old in _predecessors(inputs, loss, losses)}
     return [*(loss for loss in losses if loss.host not in renamed), *renamed.values()]
 
 
-def is_blind_node(node: Node) -> bool:
-    return is_blind(node.type) or (node.provisioned and node.type in ("null_resource", "terraform_data"))
+def losses_of(inputs: PlanningInputs, doomed: Collection[Address]) -> list[Loss]:
+    """The hosts among objects that a destroy plan takes, whatever the probe says of them."""
+    hosts = HostMap(inputs)
+    losses = [
+        _loss(inputs, hosts, host, "gone" if host in inputs.probe.vanished else "deleted")
+        for host in dict.fromkeys(_host_instances(inputs))
+        if host in doomed
+    ]
+    _require_known_homes(hosts, losses)
+    return losses
+
+
+def external_loss(inputs: PlanningInputs) -> list[Loss]:
+    """The host that this whole root lives in, if it is gone."""
+    external, stored = inputs.external_host, inputs.stored
+    if not (external and external.gone):
+        return []
+    placed = place(stored, external.host, external.endpoints, inputs.probe.plan.variables)
+    alive = {stored.provider(i).name for i in placed.contents if i.address in inputs.probe.answered}
+    contents = [instance for instance in placed.contents if stored.provider(instance).name not in alive]
+    certain = [instance for instance in contents if instance.address not in placed.unsure]
+    inner = HostMap(inputs).within(external.host, certain, root=external.root)[0].contents
+    everything = {instance.address: instance for instance in (*contents, *inner)}
+    own = ContentsInRoot(stored, list(everything.values()), placed.unsure)
+    return [Loss(external.root, external.host, "gone", None, own)]
+
+
+def _loss(
+    inputs: PlanningInputs, hosts: HostMap, host: Address, how: How, former: Sequence[Instance] = ()
+) -> Loss:
+    own, *tenants = hosts.within(host, former)
+    if how == "gone" and not _is_proved_gone(inputs, hosts, own.contents):
+        own = replace(own, unsure=frozenset(instance.address for instance in own.contents))
+    return Loss(inputs.root, host, how, inputs.probe.changes.get(host), own, tenants, unlinked=bool(former))
+
+
+def _with_return(inputs: PlanningInputs, hosts: HostMap, loss: Loss) -> Loss:
+    """Only a host that comes back has work to be done again."""
+    if inputs.probe.action(loss.host) not in ("create", "replace") and not _has_successor(inputs, loss):
+        return loss
+    own, tenants = loss.own, loss.tenants
+    if own.contents or loss.how != "absent":
+        own = with_own_blind(own, inputs, loss.host, hosts.own)
+    if along := [i.address for i in own.blind if inputs.topology.is_host(i.address)]:
+        wider, *tenants = hosts.within(loss.host, own.contents, along)
+        own = replace(own, contents=wider.contents)
+    return replace(loss, own=own, tenants=[with_tenants_blind(part) for part in tenants], returns=True)
+
+
+def _require_known_homes(hosts: HostMap, losses: Sequence[Loss]) -> None:
+    lost = {address for loss in losses for address in loss.takes(loss.root)}
+    for part in (part for loss in losses for part in loss.tenants):
+        hosts.require_one_fate(part, lost)
+
+
+def _is_proved_gone(inputs: PlanningInputs, hosts: HostMap, contents: Sequence[Instance]) -> bool:
+    """For the contents of a vanished host: whether nothing suggests that they are in another one."""
+    addresses = {instance.address for instance in contents}
+    standing = (
+        instance.address
+        for host, inside in hosts.own.items()
+        if host not in inputs.probe.vanished and host not in addresses
+        for instance in inside
+    )
+    return addresses.isdisjoint({*inputs.probe.answered, *standing})
 
 
 def _host_instances(inputs: PlanningInputs) -> Iterable[Address]:
@@ -98,15 +155,13 @@ def _predecessors(inputs: PlanningInputs, new: Loss, losses: Sequence[Loss]) -> 
 
     This finds those that the state does not connect: contents in another root, or linked only by stages.yaml.
     """
-    deleted = (
-        [
-            (a, c)
-            for a, c in inputs.probe.pending
-            if c.action == "delete" and not c.deposed and a.type == new.host.type
-        ]
-        if new.how == "absent" and new.population
-        else []
-    )
+    if new.how != "absent" or not new.population:
+        return []
+    deleted = [
+        (address, change)
+        for address, change in inputs.probe.pending
+        if change.action == "delete" and not change.deposed and address.type == new.host.type
+    ]
     known = {loss.host: loss for loss in losses if loss.population}
     if found := [known[address] for address, _ in deleted if address in known and known[address].unlinked]:
         return [replace(loss, tenants=loss.tenants or new.tenants) for loss in found]
@@ -118,52 +173,18 @@ def _predecessors(inputs: PlanningInputs, new: Loss, losses: Sequence[Loss]) -> 
     ]
 
 
-def _has_successor(inputs: PlanningInputs, host: Address, providers: Iterable[str]) -> bool:
-    """Whether the contents' providers connect to some other host after this plan."""
-    for provider in providers:
+def _has_successor(inputs: PlanningInputs, loss: Loss) -> bool:
+    """Whether what lives in the host is connected to some other one after this plan."""
+    patterns = [t.home for t in inputs.tenants if t.home_root == loss.root and loss.part_in(t.stored.root)]
+    for provider in {inputs.stored.provider(instance).name for instance in loss.own.contents}:
         link = inputs.topology.links.get(provider)
-        for pattern in link.hosts if link else ():
-            if inputs.graph.nodes[provider].repetition and pattern.matches(host):
-                continue
-            if any(
-                a != host and c.action not in ("delete", "forget") for a, c in inputs.probe.matching(pattern)
-            ):
-                return True
-    return False
-
-
-def _blind(inputs: PlanningInputs, loss: Loss, homes: ContentsByHost) -> list[Instance]:
-    graph, stored, host = inputs.graph, inputs.stored, loss.host
-    if not loss.returns or (loss.how == "absent" and not loss.contents):
-        return []
-    settings = inputs.topology.settings_of(host)
-    siblings = [instance.address for instance in stored.in_block(host.block) if instance.address != host]
-
-    def behind(contents: Iterable[Instance]) -> set[str]:
-        return graph.downstream({stored.provider(instance).name for instance in contents})
-
-    ours, theirs = behind(loss.contents), behind(i for sibling in siblings for i in homes.get(sibling, ()))
-    their_keys = {key for sibling in siblings for key in sibling.keys} - set(host.keys)
-
-    def serves_this_host(address: Address) -> bool:
-        if their_keys & set(address.keys):
-            return False
-        if address.block in ours:
-            return True
-        read = [r.address for r in graph.reads(address.block) if r.address.block == host.block]
-        return any(pattern.matches(host) for pattern in read) if read else address.block not in theirs
-
-    found = {
-        instance.address: instance
-        for name in graph.downstream([host.block]) | ours
-        if (node := graph.nodes.get(name)) and is_blind_node(node)
-        for instance in stored.in_block(name)
-        if not inputs.topology.is_host(instance.address) and serves_this_host(instance.address)
-    }
-    found |= {i.address: i for text in settings.rerun for i in stored.matching(parse_address(text))}
-    spared = {i.address for text in settings.keep for i in stored.matching(parse_address(text))}
-    return [
-        found[address]
-        for address in sorted(found.keys() - spared, key=str)
-        if inputs.probe.action(address) not in ("delete", "forget")
-    ]
+        patterns += [
+            pattern
+            for pattern in (link.hosts if link else ())
+            if not (inputs.graph.nodes[provider].repetition and pattern.matches(loss.host))
+        ]
+    return any(
+        address != loss.host and change.action not in ("delete", "forget")
+        for pattern in patterns
+        for address, change in inputs.probe.matching(pattern)
+    )

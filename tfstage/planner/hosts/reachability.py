@@ -4,34 +4,36 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, is_hosted, reports_silence
+from tfstage.catalog.hosts import is_hosted, reports_silence
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.facts.host_search import noun_of
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.topology import provider_label
-from tfstage.planner.hosts.contents import contents_by_host
+from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.endpoints import host_endpoints, provider_endpoints
-from tfstage.planner.hosts.losses import ContentsInRoot
+from tfstage.planner.hosts.external import place
+from tfstage.planner.hosts.linked import contents_by_host
+from tfstage.planner.hosts.losses import Loss
 from tfstage.settings.model import ReadyCheck
 
 
 class ReachabilityCheck(NamedTuple):
     """Objects that would leave the state although nothing has shown that their host answers."""
 
+    root: str  # of the objects
+    owner: str  # the host's root
     host: Address | str  # or the provider, where the server is managed elsewhere
     noun: str
     endpoints: tuple[str, ...] = ()  # the host's own, of which one must respond
     ready: ReadyCheck | None = None
     at_risk: tuple[str, ...] = ()
     guesses: tuple[str, ...] = ()  # URLs that its providers read; without endpoints, all must respond
-    root: str = ""  # of the objects, if it is another one
-    owner: str = ""  # the host's root, if it is another one
 
     @property
     def name(self) -> str:
-        return f"{self.owner}:{self.host}" if self.owner else str(self.host)
+        return str(self.host) if self.owner == self.root else f"{self.owner}:{self.host}"
 
     @property
     def askable(self) -> bool:
@@ -51,53 +53,36 @@ def reachability_checks(inputs: PlanningInputs, at_risk: Collection[Address]) ->
     return checks
 
 
-def tenant_doubts(owner: Inventory, host: Address, tenant: ContentsInRoot) -> list[ReachabilityCheck]:
+def tenant_checks(loss: Loss, tenant: ContentsInRoot) -> list[ReachabilityCheck]:
     """Before another root's objects are drained from a host."""
     exposed = _trusting(tenant.stored, tenant.contents)
     guesses = tuple(provider_endpoints(tenant.stored, exposed, {}))
-    check = _about(owner, host, tenant.stored, exposed)
-    return [check._replace(at_risk=_addresses(exposed), guesses=guesses, root=tenant.root)] if exposed else []
-
-
-def lives_in(host: Address, provider_type: str) -> bool:
-    known = host_type(host.type)
-    return provider_type in known.providers if known else is_hosted(provider_type)
+    check = _about(loss.own.stored, loss.host, tenant.stored, exposed)
+    return [check._replace(at_risk=_addresses(exposed), guesses=guesses)] if exposed else []
 
 
 def _places(inputs: PlanningInputs) -> Iterator[tuple[ReachabilityCheck, Sequence[Instance], bool]]:
     """Each server with its contents, and whether it must be asked even if its address is not known."""
-    stored, external_host = inputs.stored, inputs.external_host
+    stored, root, external = inputs.stored, inputs.root, inputs.external_host
     homes = {host: contents for host, contents in contents_by_host(inputs).items() if host in stored.objects}
     yield from ((_about(stored, host, stored, contents), contents, True) for host, contents in homes.items())
     housed = {instance.address for contents in homes.values() for instance in contents}
+    if external:
+        placed = place(stored, external.host, external.endpoints, inputs.probe.plan.variables).contents
+        inside = [i for i in placed if i.address not in housed and is_hosted(stored.provider(i).type)]
+        noun = noun_of(external.host, (stored.provider(instance).type for instance in inside))
+        check = ReachabilityCheck(
+            root, external.root, external.host, noun, external.endpoints, external.ready
+        )
+        yield check, inside, True
+        housed |= {instance.address for instance in inside}
     others = defaultdict(list)
     for instance in stored.objects.values():
-        provider = stored.provider(instance)
-        if instance.address not in housed and is_hosted(provider.type):
-            others[
-                "" if external_host and lives_in(external_host.host, provider.type) else provider.name
-            ].append(instance)
+        if instance.address not in housed and is_hosted((provider := stored.provider(instance)).type):
+            others[provider.name].append(instance)
     for name, contents in others.items():
-        provider, link = stored.provider(contents[0]), inputs.topology.links.get(name)
-        if external_host and not name:
-            noun = noun_of(external_host.host, [provider.type])
-            yield (
-                ReachabilityCheck(
-                    external_host.host,
-                    noun,
-                    external_host.endpoints,
-                    external_host.ready,
-                    owner=external_host.root,
-                ),
-                contents,
-                True,
-            )
-        else:
-            yield (
-                ReachabilityCheck(provider_label(provider), "server of"),
-                contents,
-                bool(link and link.hosts),
-            )
+        label, link = provider_label(stored.provider(contents[0])), inputs.topology.links.get(name)
+        yield ReachabilityCheck(root, root, label, "server of"), contents, bool(link and link.hosts)
 
 
 def _about(
@@ -105,7 +90,9 @@ def _about(
 ) -> ReachabilityCheck:
     noun = noun_of(host, {stored.provider(instance).type for instance in contents})
     endpoints = tuple(host_endpoints(owner.objects[host]))
-    return ReachabilityCheck(host, noun, endpoints, owner.topology.settings_of(host).ready)
+    return ReachabilityCheck(
+        stored.root, owner.root, host, noun, endpoints, owner.topology.settings_of(host).ready
+    )
 
 
 def _trusting(stored: Inventory, contents: Iterable[Instance]) -> list[Instance]:

@@ -1,26 +1,26 @@
-"""The course of a round of `plan` or `apply`."""
+"""The steps of a round of `plan` or `apply`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tfstage.changes import Item, Problem, address_of
 from tfstage.engine.request import Request
-from tfstage.engine.state import Instance
-from tfstage.graph.address import Address, parse_address
+from tfstage.graph.address import Address
 from tfstage.planner.facts.inputs import PlanningInputs
-from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.items import item_of, items_of_plan
 from tfstage.planner.facts.topology import layer_name
+from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.disposal import Disposal, disposal_of
-from tfstage.planner.hosts.guards import Consent, loss_warnings
-from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.reachability import ReachabilityCheck, reachability_checks, tenant_doubts
+from tfstage.planner.hosts.losses import Loss, losses_of
+from tfstage.planner.hosts.reachability import ReachabilityCheck, reachability_checks, tenant_checks
+from tfstage.planner.hosts.warnings import loss_warnings
 from tfstage.planner.stages.deferral import Deferral
 from tfstage.planner.stages.preview import later_stages
 from tfstage.planner.stages.round import RoundPlan, Step
 from tfstage.planner.stages.selection import Selection, lost_triggers, select
 from tfstage.planner.stages.targets import batches
-from tfstage.planner.stages.teardown import drain_steps, forget_step, must_go_first, with_hooks
+from tfstage.planner.stages.teardown import drain_steps, forget_step, must_go_first
 
 Disposals = Sequence[tuple[Loss, Disposal]]
 
@@ -38,28 +38,36 @@ def plan_apply(
         name = layer_name(max((inputs.topology.depths.get(a.block, 0) for a, _ in selection.now), default=0))
         items = [item_of(change) for _, change in selection.now]
     else:
-        selection = Selection(inputs.probe.pending, [], (), [], set(), [])
+        selection = Selection(inputs.probe.pending, [], (), False, set(), [])
         request, items = inputs.request, items_of_plan(inputs.probe.plan)
         name = last_stage_name(inputs.topology.depths, items)
     later = deferral.nodes | {address.block for address, _ in selection.held}
     triggered = lost_triggers(inputs, selection.now, later)
     before, after = _clearing(inputs, selection, deferral, disposals), _stranded(disposals, selection)
-    cleared = {address_of(item) for step in before if not step.root for item in step.items}
+    cleared = {address_of(item) for step in before if step.root == inputs.root for item in step.items}
     main = Step(
-        name, request, _remaining(items, cleared), moves=selection.moves, deferred=frozenset(deferral.nodes)
+        inputs.root,
+        name,
+        request,
+        _remaining(items, cleared),
+        moves_first=selection.moves_first,
+        deferred=frozenset(deferral.nodes),
     )
     swept = {str(loss.host): loss.population for loss, how in disposals if how == "with_host" and loss.live}
     main = _with_reruns(inputs, replace(main, swept=swept), losses, later, cleared, triggered)
     steps = [*before, *([main] if selection.targets or not deferral.blockers else []), *after]
-    earlier = [item for step in steps if not step.root for item in step.items]
+    earlier = [item for step in steps if step.root == inputs.root for item in step.items]
     waiting = later_stages(inputs, deferral, losses, selection.held, triggered, earlier)
     awaited = [entry for entry in selection.now if entry[0].block in selection.needed] or selection.now
+    # A tear-down may take a host that the probe could not plan. It meets the guards as any other.
+    unplanned = cleared - {address for loss in losses for address in loss.takes(inputs.root)}
+    losses = [*losses, *(losses_of(inputs, unplanned) if unplanned else ())]
     return RoundPlan(
         steps,
         final=not deferral.blockers,
         later=waiting,
         losses=losses,
-        checks=_doubts(inputs, selection, deferral, disposals, cleared),
+        checks=_checks(inputs, selection, deferral, disposals, cleared),
         warnings=[*loss_warnings(losses, consent), *selection.warnings, *_leak_warnings(disposals)],
         awaited=frozenset((str(address), change.action) for address, change in awaited if deferral.blockers),
         blockers=deferral.blockers,
@@ -74,14 +82,14 @@ def wants_lookahead(
     if not waiting or inputs.topology.links.keys().isdisjoint(deferral.blockers):
         return False
     going = {address.block for address, change in inputs.probe.pending if "delete" in change.change.actions}
-    inside = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
+    inside = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     outside = any(i.address not in inside and not going.isdisjoint(i.dependencies) for i in waiting)
     return reviewed or outside or any(not loss.returns for loss in losses)
 
 
 def lookahead_request(inputs: PlanningInputs, losses: Sequence[Loss]) -> Request:
     """What goes with a host is planned as replaced, so that what reads it shows its changes too."""
-    lost = (i.address for loss in losses if loss.returns for i in (*loss.blind, *loss.contents))
+    lost = (i.address for loss in losses if loss.returns for i in (*loss.own.blind, *loss.own.contents))
     again = next(batches(str(a) for a in lost if a.block in inputs.graph.nodes and inputs.selects(a)), ())
     return inputs.request._replace(
         refresh=False, replaces=tuple(dict.fromkeys((*inputs.request.replaces, *again)))
@@ -102,15 +110,15 @@ def _clearing(
     emptying: list[Step] = []
     for tenant in reversed([tenant for loss in drained for tenant in loss.tenants]):
         may_go = [instance.address for instance in tenant.blind]
-        emptying += drain_steps(tenant.stored, tenant.contents, may_go, root=tenant.root)
-    doomed = [instance for loss in drained for instance in loss.contents]
+        emptying += drain_steps(tenant.stored, tenant.contents, may_go)
+    doomed = [instance for loss in drained for instance in loss.own.contents]
     doomed += must_go_first(inputs, selection.now, deferral.nodes, losses)
     emptying += drain_steps(inputs.stored, doomed, _going_anyway(inputs, losses))
-    return steps + with_hooks(emptying, [loss.host for loss in drained])
+    return steps + [replace(step, lost=drained) for step in emptying]
 
 
 def _going_anyway(inputs: PlanningInputs, losses: Sequence[Loss]) -> set[Address]:
-    going = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
+    going = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     for address in inputs.stored.objects:
         change = inputs.intent(address) or inputs.probe.changes.get(address)
         if (change and "delete" in change.change.actions) or str(address) in inputs.request.replaces:
@@ -131,10 +139,7 @@ def _stranded(disposals: Disposals, selection: Selection) -> list[Step]:
 
 def _forgetting(loss: Loss) -> list[Step]:
     why = f"goes with the {loss.noun}" if loss.live else f"the {loss.noun} is gone"
-    parts = [*((tenant.contents, tenant.root) for tenant in loss.tenants), (loss.contents, "")]
-    return [
-        replace(step, lost=[loss]) for contents, root in parts for step in forget_step(contents, why, root)
-    ]
+    return [step for part in reversed(loss.parts) for step in forget_step(part.root, part.certain, why)]
 
 
 def _remaining(items: Sequence[Item], cleared: set[Address]) -> list[Item]:
@@ -156,39 +161,34 @@ def _with_reruns(
 ) -> Step:
     """Mark blind resources before their host is touched, so that the intent survives a dead runner."""
     assert step.request
-    blind = {i.address: i for loss in losses for i in loss.blind if i.address not in cleared}
-    taints, carried = {"": _taintable(inputs.stored, list(blind.values()))}, {"": [str(a) for a in triggered]}
-    for address in _replaceable(inputs.stored, list(blind.values())):
-        (carried if inputs.selects(parse_address(address)) else taints)[""].append(address)
-    for loss in losses:
-        for tenant in loss.tenants if loss.returns else ():
-            taints[tenant.root] = [*taints.get(tenant.root, ()), *_taintable(tenant.stored, tenant.blind)]
-            carried[tenant.root] = [*carried.get(tenant.root, ()), *_replaceable(tenant.stored, tenant.blind)]
-    now = [str(address) for address in blind if address.block not in later and inputs.selects(address)]
+    taints, carried = defaultdict[str, set[Address]](set), defaultdict(set, {inputs.root: set(triggered)})
+    now = set()
+    for part in (part for loss in losses for part in loss.parts):
+        own = part.root == inputs.root
+        for instance in (i for i in part.blind if not (own and i.address in cleared)):
+            address, selected = instance.address, not own or inputs.selects(instance.address)
+            # A taint would be consent to lose a host, and it skips destroy-time provisioners.
+            is_host = part.stored.topology.is_host(address)
+            node = part.stored.topology.graph.nodes[address.block]
+            if selected and (is_host or node.destroy_provisioned):
+                carried[part.root].add(address)
+            elif not (is_host or instance.tainted):
+                taints[part.root].add(address)
+            if own and selected and address.block not in later:
+                now.add(str(address))
     items = {item.address: item for item in step.items}
-    items |= {text: Item(text, "rerun", "its work goes with its host") for text in now}
+    items |= {text: Item(text, "rerun", "its work goes with its host") for text in sorted(now)}
     return replace(
         step,
-        request=step.request._replace(replaces=tuple(dict.fromkeys([*step.request.replaces, *now]))),
+        request=step.request._replace(replaces=tuple(dict.fromkeys([*step.request.replaces, *sorted(now)]))),
         items=list(items.values()),
-        taints={root: addresses for root, addresses in taints.items() if addresses},
-        carried={root: addresses for root, addresses in carried.items() if addresses},
+        taints={root: sorted(found, key=str) for root, found in taints.items()},
+        carried={root: sorted(found, key=str) for root, found in carried.items() if found},
         lost=losses,
     )
 
 
-def _replaceable(stored: Inventory, blind: Sequence[Instance]) -> list[str]:
-    """A taint would skip their destroy-time provisioners."""
-    nodes = stored.topology.graph.nodes
-    return [str(i.address) for i in blind if nodes[i.address.block].destroy_provisioned]
-
-
-def _taintable(stored: Inventory, blind: Sequence[Instance]) -> list[str]:
-    others = set(_replaceable(stored, blind))
-    return [str(i.address) for i in blind if not i.tainted and str(i.address) not in others]
-
-
-def _doubts(
+def _checks(
     inputs: PlanningInputs,
     selection: Selection,
     deferral: Deferral,
@@ -197,9 +197,11 @@ def _doubts(
 ) -> list[ReachabilityCheck]:
     at_risk = {address for address in inputs.probe.vanished if address.block not in deferral.nodes}
     at_risk |= {address for address, change in selection.now if "delete" in change.change.actions}
-    at_risk |= cleared - {i.address for loss, how in disposals if how == "forgotten" for i in loss.contents}
-    drained = [(loss.host, tenant) for loss, how in disposals if how == "drained" for tenant in loss.tenants]
-    others = [check for host, tenant in drained for check in tenant_doubts(inputs.stored, host, tenant)]
+    at_risk |= cleared - {
+        i.address for loss, how in disposals if how == "forgotten" for i in loss.own.contents
+    }
+    drained = [(loss, tenant) for loss, how in disposals if how == "drained" for tenant in loss.tenants]
+    others = [check for loss, tenant in drained for check in tenant_checks(loss, tenant)]
     return reachability_checks(inputs, at_risk) + others
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import host_type, needs_crd
-from tfstage.catalog.signatures import Cause, classify
+from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
@@ -13,15 +13,15 @@ from tfstage.planner.facts.connections import name_of, unsettled_providers
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.losses import Loss
 
-_NEVER_EXPLAINED = (Cause.CONDITION, Cause.LOCKED, Cause.STATE_NOT_SAVED)
+_NEVER_EXPLAINED = (Cause.CONDITION, Cause.INVALID_MOVE, Cause.LOCKED, Cause.STATE_NOT_SAVED)
 _NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
 
 
 class Deferral(NamedTuple):
+    """What cannot be planned before an earlier stage has been applied."""
+
     blockers: dict[str, str]  # the nodes that wait, with the reason
-    nodes: set[
-        str
-    ]  # those, all behind them, and the blocks of their objects that have left the configuration
+    nodes: set[str]  # those, all behind them, and the blocks of their objects that have left the files
     fatal: list[Diagnostic]  # errors that no stage cures
 
 
@@ -29,9 +29,11 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
     graph, stored = inputs.graph, inputs.stored
     blockers = unsettled_providers(inputs)
     for loss in losses:
-        for instance in loss.contents if loss.unlinked else ():
-            provider = stored.provider(instance)
-            blockers.setdefault(provider.name, f"{name_of(provider)}, no longer connects to {loss.host}")
+        # The probe shows neither a host that a provider has left, nor one that `rerun` replaces.
+        rerun = any(inputs.topology.is_host(instance.address) for instance in loss.own.blind)
+        why = f"no longer connects to {loss.host}" if loss.unlinked else f"needs the new {loss.noun}" * rerun
+        for provider in map(stored.provider, loss.own.contents) if why else ():
+            blockers.setdefault(provider.name, f"{name_of(provider)}, {why}")
     if inputs.still_deferred:  # a retry finishes its stage first, so that node pools still come before charts
         waited = graph.downstream(inputs.still_deferred)
         if any(
@@ -41,10 +43,7 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
             blockers = {**inputs.still_deferred, **blockers}
     behind = graph.downstream(blockers)
     moving = graph.downstream({address.block for address, _ in inputs.probe.pending} - behind)
-    located = [
-        (error, classify(error.summary, error.detail).cause, _locate(inputs, error))
-        for error in inputs.probe.errors
-    ]
+    located = [(error, error.cause, _locate(inputs, error)) for error in inputs.probe.errors]
     cured = []
     for error, cause, nodes in located:
         if not (nodes and all(node.name in behind for node in nodes)) and (
@@ -54,11 +53,13 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
             cured.append(error)
     waiting = graph.downstream(blockers)
     waiting |= {i.address.block for i in stored.objects.values() if stored.provider(i).name in waiting}
-    blind = graph.downstream(n for n in waiting if n in graph.nodes and graph.nodes[n].kind is Kind.DATA)
+    misinformed = graph.downstream(
+        n for n in waiting if n in graph.nodes and graph.nodes[n].kind is Kind.DATA
+    )
     fatal = [
         error
         for error, cause, nodes in located
-        if error not in cured and not _explained(error, cause, nodes, waiting, blind)
+        if error not in cured and not _explained(error, cause, nodes, waiting, misinformed)
     ]
     return Deferral(blockers, waiting, fatal)
 
@@ -140,15 +141,15 @@ def _gated(inputs: PlanningInputs, provider: str, moving: set[str]) -> bool:
 
 
 def _explained(
-    error: Diagnostic, cause: Cause, nodes: list[Node], waiting: set[str], blind: set[str]
+    error: Diagnostic, cause: Cause, nodes: list[Node], waiting: set[str], misinformed: set[str]
 ) -> bool:
-    """`blind` is what reads a deferred data source, and so may have been given nonsense."""
+    """`misinformed` is what reads a deferred data source, and so may have been given nonsense."""
     if cause in _NEVER_EXPLAINED or not waiting:
         return False
     if not nodes:
         return True  # every other block that the probe omits is in the stage, whose own plan will tell
     from_a_provider = bool(error.address) or cause is not Cause.UNKNOWN
     return any(
-        node.name in waiting and (from_a_provider or node.kind is Kind.PROVIDER or node.name in blind)
+        node.name in waiting and (from_a_provider or node.kind is Kind.PROVIDER or node.name in misinformed)
         for node in nodes
     )

@@ -11,7 +11,8 @@ from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.items import item_of
 from tfstage.planner.facts.topology import layer_name
-from tfstage.planner.hosts.losses import ContentsInRoot, Loss
+from tfstage.planner.hosts.contents import ContentsInRoot
+from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.stages.deferral import Deferral
 from tfstage.planner.stages.selection import Entry
 
@@ -117,11 +118,11 @@ def _expected(
 ) -> list[Item]:
     found: dict[Address, Item] = {}
     for loss in losses:
-        for instance in loss.blind:
+        for instance in loss.own.blind:
             found[instance.address] = Item(
                 str(instance.address), "rerun", f"its work goes with the {loss.noun}"
             )
-        for instance in loss.contents:
+        for instance in loss.own.contents:
             found[instance.address] = _lost(
                 loss, instance.address, kept=not inputs.is_leaving(instance.address)
             )
@@ -157,13 +158,13 @@ def _lost(loss: Loss, address: Address, *, kept: bool) -> Item:
 
 def _in_block(inputs: PlanningInputs, deferral: Deferral, block: str) -> Iterator[tuple[Address, Item]]:
     node = inputs.graph.nodes.get(block)
-    asked_blindly = not node or node.provider in deferral.nodes
+    unconnected = not node or node.provider in deferral.nodes
     for address, change in inputs.lookahead.in_block(block) if inputs.lookahead else ():
         if change.pending:
             yield address, item_of(change)
     for address, change in inputs.probe.in_block(block):
         new = change.action == "create" and address not in inputs.stored.objects
-        if change.pending and (new or not (asked_blindly or inputs.intent(address))):
+        if change.pending and (new or not (unconnected or inputs.intent(address))):
             yield address, item_of(change)
     for instance in inputs.stored.in_block(block):
         if (

@@ -1,4 +1,4 @@
-"""What the planner hands to the run: the steps to take before it must look again."""
+"""What the planner hands to the run: the steps to take before it must plan again."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,20 +14,17 @@ from tfstage.planner.hosts.reachability import ReachabilityCheck
 class Step:
     """One plan and apply or, without a request, the removal of its items from the state."""
 
+    root: str  # the planned one, or one that lives in a host of it
     name: str
     request: Request | None
     items: Sequence[Item]
-    root: str = ""  # another root, which lives in a host of this one
-    moves: Sequence[tuple[Address, Address]] = ()  # to make in the state first
-    taints: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by root; "" is this one
-    carried: Mapping[str, Sequence[str]] = field(
-        default_factory=dict
-    )  # to -replace in a later stage, by root
+    moves_first: bool = False  # the pending moves must be made in the state before its plan
+    taints: Mapping[str, Sequence[Address]] = field(default_factory=dict)  # to make first, by root
+    carried: Mapping[str, Sequence[Address]] = field(default_factory=dict)  # to -replace later, by root
     deferred: frozenset[str] = frozenset()  # blocks that its plan must not hold
     limit: frozenset[Address] | None = None  # all that its plan may touch
-    emptied: Sequence[Address] = ()  # hosts whose before_destroy runs first
     tokens: Sequence[str] = ()  # what its providers get their tokens from, to read again first
-    lost: Sequence[Loss] = ()  # the hosts that it takes away or brings back
+    lost: Sequence[Loss] = ()  # the hosts that it empties, takes away or brings back
     swept: Mapping[str, int] = field(default_factory=dict)  # how many objects go with each of those
 
     @property
@@ -37,11 +34,21 @@ class Step:
 
 @dataclass(frozen=True)
 class RoundPlan:
+    """The steps that one probe allows, and what is expected after them."""
+
     steps: Sequence[Step]
     final: bool  # nothing is left after these steps
-    later: Sequence[Stage] = ()  # what is expected after them
+    later: Sequence[Stage] = ()
     losses: Sequence[Loss] = ()
-    checks: Sequence[ReachabilityCheck] = ()
+    checks: Sequence[ReachabilityCheck] = ()  # to pass before the first step
     warnings: Sequence[Problem] = ()
     awaited: frozenset[tuple[str, str]] = frozenset()  # the changes that the later stages wait for
     blockers: Mapping[str, str] = field(default_factory=dict)  # what waits for them, and why
+
+    @property
+    def single(self) -> bool:
+        """Whether one plan is the whole run, as with Terraform."""
+        first, *others = self.steps
+        prepared = first.taints or first.carried or first.moves_first
+        swept = not first.tears_down and any(loss.population for loss in self.losses)
+        return self.final and not (others or self.later or prepared or swept)

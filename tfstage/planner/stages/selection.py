@@ -8,19 +8,21 @@ from tfstage.engine.plan import Change
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, Trigger
 from tfstage.planner.facts.inputs import PlanningInputs
-from tfstage.planner.facts.moves import moves_to_make
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.stages.deferral import Deferral
+from tfstage.planner.stages.moving import needs_moves_first
 from tfstage.planner.stages.targets import batches, collapse
 
 Entry = tuple[Address, Change]
 
 
 class Selection(NamedTuple):
+    """The probe's changes, divided between the next stage and those after it."""
+
     now: list[Entry]
     held: list[Entry]  # could be planned, but belongs in a later stage
     targets: tuple[str, ...]
-    moves: list[tuple[Address, Address]]  # to make before the plan
+    moves_first: bool
     needed: set[str]  # the blocks that deferred ones wait for
     warnings: list[Problem]
 
@@ -29,7 +31,7 @@ def select(inputs: PlanningInputs, deferral: Deferral, losses: Sequence[Loss]) -
     graph = inputs.graph
     ready = [entry for entry in inputs.probe.pending if entry[0].block not in deferral.nodes]
     needed = graph.upstream(deferral.blockers) | {loss.host.block for loss in losses}
-    reruns = [i.address for loss in losses for i in loss.blind if i.address.block not in deferral.nodes]
+    reruns = [i.address for loss in losses for i in loss.own.blind if i.address.block not in deferral.nodes]
     reruns = [address for address in reruns if inputs.selects(address)]
     consumed = _consumed_later(inputs, deferral, ready, losses)
     late = graph.downstream((consumed | _volatile(inputs, ready)) - needed) - needed
@@ -52,8 +54,8 @@ def select(inputs: PlanningInputs, deferral: Deferral, losses: Sequence[Loss]) -
     old = {new: old for old, new in inputs.stored.moves.items()}
     wanted += [old[address] for address in wanted if address in old]
     targets = next(batches(_targets(inputs, wanted, held, deferral.nodes | late)), ())
-    moves = moves_to_make(inputs.stored.moves, targets)
-    return Selection(now, held, targets, moves, needed, _warnings(now, consumed, losses))
+    moves_first = needs_moves_first(inputs.stored, targets)
+    return Selection(now, held, targets, moves_first, needed, _warnings(now, consumed, losses))
 
 
 def lost_triggers(inputs: PlanningInputs, now: Sequence[Entry], later: set[str]) -> list[Address]:
@@ -85,7 +87,7 @@ def _consumed_later(
     inputs: PlanningInputs, deferral: Deferral, ready: Sequence[Entry], losses: Sequence[Loss]
 ) -> set[str]:
     """Blocks replaced with create_before_destroy, whose old object a deferred resource still uses."""
-    going = {instance.address for loss in losses for instance in loss.contents}
+    going = {instance.address for loss in losses for instance in loss.own.contents}
     return {
         block
         for block in {address.block for address, change in ready if change.creates_first}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 
 from tfstage.catalog.hosts import host_type, is_controller
 from tfstage.changes import Item
@@ -13,8 +12,8 @@ from tfstage.errors import Refused
 from tfstage.graph.address import Address
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.inventory import Inventory, attribute
-from tfstage.planner.facts.moves import moves_to_make
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages.moving import needs_moves_first
 from tfstage.planner.stages.round import Step
 from tfstage.planner.stages.selection import Entry
 from tfstage.planner.stages.targets import batches, collapse
@@ -23,63 +22,47 @@ from tfstage.words import listed
 _WORKLOADS = ("helm_release", "deployment", "daemonset", "daemon_set", "_addon")
 
 
-def drain_steps(
-    stored: Inventory,
-    doomed: Sequence[Instance],
-    may_go: Collection[Address],
-    *,
-    root: str = "",
-) -> list[Step]:
+def drain_steps(stored: Inventory, doomed: Sequence[Instance], may_go: Collection[Address]) -> list[Step]:
     """Destroy `doomed`, controllers last. `may_go` is what else the run destroys anyway."""
     limit = frozenset(may_go) | {instance.address for instance in doomed}
     # A destroy plan would not honour `removed { destroy = false }`.
     reached = {i.address: i for i in (*doomed, *stored.dependents({i.address.block for i in doomed}))}
     done = {a for a in reached if any(pattern.matches(a) for pattern in stored.topology.graph.forgotten)}
-    spared = forget_step(
-        [reached[address] for address in sorted(done, key=str)], "a removed block keeps it", root
-    )
-    steps: list[Step] = []
+    steps = forget_step(stored.root, [reached[a] for a in sorted(done, key=str)], "a removed block keeps it")
     for wave in _waves(stored, [instance for instance in doomed if instance.address not in done]):
         taken = {i.address for i in (*wave, *stored.dependents({i.address.block for i in wave}))} - done
-        refuse_collateral(taken - limit)
+        if taken - limit:
+            raise collateral(taken - limit)
         done |= taken
         wanted = [instance.address for instance in wave]
         items = [Item(text, "delete") for text in sorted(map(str, taken))]
         for targets in batches(collapse(wanted, stored.objects.keys() - set(wanted))):
-            first = not steps
             steps.append(
                 Step(
+                    stored.root,
                     "tear-down",
                     Request("destroy", targets, refresh=False),
                     items,
-                    root,
-                    moves=moves_to_make(stored.moves, targets) if first else (),
+                    moves_first=needs_moves_first(stored, targets),
                     limit=limit,
                     tokens=_token_sources(stored, wave),
                 )
             )
             items = []
-    return spared + steps
+    return steps
 
 
-def with_hooks(steps: Sequence[Step], hosts: Sequence[Address]) -> list[Step]:
-    """The before_destroy of these hosts runs before the first step that destroys anything."""
-    first = next((step for step in steps if step.request), None)
-    return [replace(step, emptied=hosts) if step is first else step for step in steps]
+def collateral(kept: Collection[Address]) -> Refused:
+    return Refused(
+        "Tearing down would destroy resources that this run keeps",
+        f"The engine destroys dependents first, block by block:\n\n{listed(map(str, kept))}\n\n"
+        "Use --on-replace=recreate, or add -replace for those that may be destroyed and created again.",
+    )
 
 
-def refuse_collateral(kept: Collection[Address]) -> None:
-    if kept:
-        raise Refused(
-            "Tearing down would destroy resources that this run keeps",
-            f"The engine destroys dependents first, block by block:\n\n{listed(map(str, kept))}\n\n"
-            "Use --on-replace=recreate, or add -replace for those that may be destroyed and created again.",
-        )
-
-
-def forget_step(contents: Sequence[Instance], why: str, root: str = "") -> list[Step]:
+def forget_step(root: str, contents: Sequence[Instance], why: str) -> list[Step]:
     items = [Item(str(instance.address), "forget", why) for instance in contents]
-    return [Step("forget", None, items, root)] if items else []
+    return [Step(root, "forget", None, items)] if items else []
 
 
 def must_go_first(
@@ -87,7 +70,7 @@ def must_go_first(
 ) -> list[Instance]:
     """Deferred objects, such as a node pool that waits for a chart, on something that this stage destroys."""
     stored = inputs.stored
-    inside = {instance.address for loss in losses for instance in (*loss.contents, *loss.blind)}
+    inside = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     going = defaultdict(list)
     for address, change in now:
         if address in stored.objects and not change.deposed and "delete" in change.change.actions:

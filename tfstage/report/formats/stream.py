@@ -116,16 +116,9 @@ class Stream(View):
 
     def _send(self, line: str) -> None:
         if self.secrets:  # the JSON's own spelling of a secret may differ, and its keys must stay
-            line = msgspec.json.encode(self._masked(_DECODER.decode(line))).decode()
+            line = msgspec.json.encode(self.secrets.mask_json(_DECODER.decode(line), _FIXED)).decode()
         with self.lock:
             self._sink(line.replace("##[", "##\\u005b") + "\n")
-
-    def _masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: inner if key in _FIXED else self._masked(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [self._masked(inner) for inner in value]
-        return self.secrets.mask(value) if isinstance(value, str) else value
 
 
 class Both(View):

@@ -5,7 +5,9 @@ from itertools import product
 import pytest
 
 from tests.unit.planner.rounds import REPLACE, actions, addresses, made_up, round_plan_of
+from tfstage.graph.address import parse_address
 from tfstage.planner.hosts.losses import find_losses
+from tfstage.planner.stages.decide import assess
 from tfstage.planner.stages.destroying import forgettable
 
 KEYS = ("a", "b", "c")
@@ -37,6 +39,10 @@ resource "helm_release" "app" {}
 MAIN, APP = "aws_eks_cluster.main", "helm_release.app"
 
 
+def forgotten(inputs):
+    return forgettable(assess(inputs).losses)
+
+
 @pytest.mark.parametrize("style", CLUSTERS)
 def test_losing_one_cluster_never_touches_what_is_in_another(topology, style):
     declaration, name = CLUSTERS[style]
@@ -50,14 +56,14 @@ def test_losing_one_cluster_never_touches_what_is_in_another(topology, style):
         lost = [key for key in KEYS if "create" in planned[name.format(key)]]
         inputs = made_up(found, stored, planned, vanished=[a for a in planned if planned[a] == "create"])
 
-        course = round_plan_of(inputs)
+        plan = round_plan_of(inputs)
 
-        assert {str(loss.host): addresses([*loss.contents, *loss.blind]) for loss in course.losses} == {
+        assert {str(loss.host): addresses([*loss.own.contents, *loss.own.blind]) for loss in plan.losses} == {
             name.format(key): {f"helm_release.{key}", f"terraform_data.{key}"} for key in lost
         }
-        tainted = [text for step in course.steps for text in step.taints.get("", ())]
+        tainted = [str(address) for step in plan.steps for address in step.taints.get(".", ())]
         assert sorted(tainted) == [f"terraform_data.{key}" for key in lost]
-        touched = {a for stage in course.later for a, action in actions(stage).items() if action != "unknown"}
+        touched = {a for stage in plan.later for a, action in actions(stage).items() if action != "unknown"}
         assert {text[-1] for text in touched} == set(lost)
 
 
@@ -72,7 +78,7 @@ def test_a_cluster_of_machines_is_lost_only_with_the_last_of_them(topology, repl
 
     losses = find_losses(made_up(found, [*machines, APP], {machines[index]: REPLACE for index in replaced}))
 
-    assert any(loss.contents for loss in losses) is lost
+    assert any(loss.own.contents for loss in losses) is lost
 
 
 def test_what_lives_in_a_lost_chart_is_lost_too(topology):
@@ -82,7 +88,7 @@ def test_what_lives_in_a_lost_chart_is_lost_too(topology):
 
     (loss,) = find_losses(made_up(found, [MAIN, APP, "keycloak_realm.shop"], {MAIN: REPLACE}))
 
-    assert addresses(loss.contents) == {APP, "keycloak_realm.shop"}
+    assert addresses(loss.own.contents) == {APP, "keycloak_realm.shop"}
 
 
 def test_what_only_follows_the_contents_outlives_the_host(topology):
@@ -90,7 +96,7 @@ def test_what_only_follows_the_contents_outlives_the_host(topology):
 
     (loss,) = find_losses(made_up(found, [MAIN, APP, "github_repository_file.entry"], {MAIN: REPLACE}))
 
-    assert (addresses(loss.contents), loss.blind) == ({APP}, [])
+    assert (addresses(loss.own.contents), loss.own.blind) == ({APP}, [])
 
 
 @pytest.mark.parametrize("action", ["no-op", "update", "forget"])
@@ -119,7 +125,7 @@ def test_a_destroy_time_provisioner_is_run_by_replace_and_not_skipped_by_a_taint
 
     (step,) = round_plan_of(made_up(found, [MAIN, APP, "null_resource.hook"], {MAIN: REPLACE})).steps
 
-    assert (step.taints, step.carried) == ({}, {"": ["null_resource.hook"]})
+    assert (step.taints, step.carried) == ({}, {".": [parse_address("null_resource.hook")]})
 
 
 def test_a_vanished_tag_source_does_not_make_destroy_forget_the_whole_account(topology):
@@ -133,9 +139,7 @@ def test_a_vanished_tag_source_does_not_make_destroy_forget_the_whole_account(to
     """)
     tag = "aws_servicecatalogappregistry_application.it"
 
-    assert (
-        forgettable(made_up(found, [tag, "aws_db_instance.main"], {}, vanished=[tag], mode="destroy")) == {}
-    )
+    assert forgotten(made_up(found, [tag, "aws_db_instance.main"], {}, vanished=[tag], mode="destroy")) == {}
 
 
 def test_objects_that_answered_are_never_forgotten(topology):
@@ -148,7 +152,7 @@ def test_objects_that_answered_are_never_forgotten(topology):
     entry = "aws_eks_access_entry.ci"
 
     assert (
-        forgettable(made_up(found, [entry, "kubernetes_namespace.app"], {}, vanished=[entry], mode="destroy"))
+        forgotten(made_up(found, [entry, "kubernetes_namespace.app"], {}, vanished=[entry], mode="destroy"))
         == {}
     )
 
@@ -163,7 +167,7 @@ def test_replacing_the_idle_cluster_of_a_blue_green_pair_loses_nothing(topology)
     blue, green = 'aws_eks_cluster.it["blue"]', 'aws_eks_cluster.it["green"]'
     inputs = made_up(found, [blue, green, "helm_release.app"], {}, vanished=[green], mode="destroy")
 
-    assert forgettable(inputs) == {}
+    assert forgotten(inputs) == {}
 
 
 def test_retiring_the_idle_cluster_keeps_the_contents(topology):
@@ -177,4 +181,4 @@ def test_retiring_the_idle_cluster_keeps_the_contents(topology):
 
     (loss,) = find_losses(made_up(found, [blue, green, "helm_release.app"], {green: "delete"}))
 
-    assert not loss.contents
+    assert not loss.own.contents

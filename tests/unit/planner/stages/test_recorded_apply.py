@@ -6,10 +6,10 @@ from tests.lab.names import CLUSTER
 from tests.unit.planner.rounds import actions, recorded, recorded_log, round_plan_of
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.request import Request
+from tfstage.graph.address import parse_address
 from tfstage.planner.hosts.losses import find_losses
 from tfstage.planner.stages.applying import wants_lookahead
 from tfstage.planner.stages.deferral import defer
-from tfstage.planner.stages.shortcuts import is_routine
 from tfstage.settings.model import HostSettings
 
 NAMESPACE, SETTINGS = "kubernetes_namespace_v1.app", "kubernetes_config_map_v1.settings"
@@ -19,61 +19,61 @@ ORDINARY = (NAMESPACE, SETTINGS, CHART)
 
 
 def test_a_fresh_root_has_the_cluster_then_its_contents_then_custom_resources():
-    course = round_plan_of(recorded("fresh"))
+    plan = round_plan_of(recorded("fresh"))
 
-    (step,) = course.steps
+    (step,) = plan.steps
     assert (step.name, step.request) == ("infrastructure", Request(targets=(CLUSTER,)))
     assert actions(step) == {CLUSTER: "create"}
-    assert [(stage.name, actions(stage)) for stage in course.later] == [
+    assert [(stage.name, actions(stage)) for stage in plan.later] == [
         ("in-cluster", dict.fromkeys((*ORDINARY, BOOTSTRAP), "create")),
         ("custom resources", {WIDGET: "create"}),
     ]
-    assert 'provider "kubernetes", main.tf:30, needs the new cluster' in course.later[0].waits_for
-    assert not (course.final or course.warnings or step.taints)
+    assert 'provider "kubernetes", main.tf:30, needs the new cluster' in plan.later[0].waits_for
+    assert not (plan.final or plan.warnings or step.taints)
 
 
 def test_a_custom_resource_alone_waits_for_its_crd():
-    course = round_plan_of(recorded("missing_crd"))
+    plan = round_plan_of(recorded("missing_crd"))
 
-    (step,) = course.steps
+    (step,) = plan.steps
     assert set(step.request.targets) == {*ORDINARY, BOOTSTRAP}
-    (later,) = course.later
+    (later,) = plan.later
     assert actions(later) == {WIDGET: "create"}
     assert later.waits_for.endswith("needs its CRD")
 
 
 def test_a_change_that_leaves_the_connection_alone_is_one_untargeted_plan():
-    course = round_plan_of(recorded("running"))
+    plan = round_plan_of(recorded("running"))
 
-    (step,) = course.steps
+    (step,) = plan.steps
     assert (step.request, actions(step)) == (Request(), {CLUSTER: "update"})
-    assert course.final
-    assert not (course.later or course.losses or course.checks)
+    assert plan.final
+    assert not (plan.later or plan.losses or plan.checks)
 
 
 def test_a_resize_behind_a_data_source_goes_first_and_loses_nothing():
-    course = round_plan_of(recorded("resize"))
+    plan = round_plan_of(recorded("resize"))
 
-    (step,) = course.steps
+    (step,) = plan.steps
     assert (step.request.targets, actions(step)) == ((CLUSTER,), {CLUSTER: "update"})
-    (later,) = course.later
+    (later,) = plan.later
     assert actions(later) == dict.fromkeys((*ORDINARY, WIDGET, BOOTSTRAP), "unknown")
     assert f"needs data.{CLUSTER}, which is read first" in later.waits_for
-    assert not (course.losses or course.warnings or step.taints)
+    assert not (plan.losses or plan.warnings or step.taints)
 
 
 def test_a_replacement_taints_blind_resources_and_lists_all_that_comes_back():
-    course = round_plan_of(recorded("replace"))
+    plan = round_plan_of(recorded("replace"))
 
-    (step,) = course.steps
+    (step,) = plan.steps
     assert step.request.targets == (CLUSTER,)
     assert [(item.action, item.reason) for item in step.items] == [("replace", "region forces replacement")]
-    assert (step.taints, step.swept) == ({"": [BOOTSTRAP]}, {CLUSTER: 4})
-    assert list(map(actions, course.later)) == [
+    assert (step.taints, step.swept) == ({".": [parse_address(BOOTSTRAP)]}, {CLUSTER: 4})
+    assert list(map(actions, plan.later)) == [
         dict.fromkeys(ORDINARY, "recreate") | {BOOTSTRAP: "rerun"},
         {WIDGET: "recreate"},
     ]
-    (warning,) = course.warnings
+    (warning,) = plan.warnings
     assert warning.summary == "Changing region destroys a live cluster and everything in it"
     assert f"--allow-replace={CLUSTER}" in warning.detail
 
@@ -85,52 +85,52 @@ def test_a_blind_resource_that_stages_yaml_keeps_is_not_tainted():
 
 
 def test_a_drain_empties_the_old_cluster_first_and_wants_proof_that_it_answers():
-    course = round_plan_of(recorded("replace"), on_replace="drain")
+    plan = round_plan_of(recorded("replace"), on_replace="drain")
 
-    drain, rebuild = course.steps
+    drain, rebuild = plan.steps
     assert (drain.request.mode, drain.request.refresh) == ("destroy", False)
     assert set(drain.request.targets) == {*ORDINARY, WIDGET}
     assert actions(drain) == dict.fromkeys((*ORDINARY, WIDGET, BOOTSTRAP), "delete")
     assert (rebuild.request.targets, rebuild.taints) == ((CLUSTER,), {})
-    (check,) = course.checks
+    (check,) = plan.checks
     assert (check.name, check.endpoints, check.at_risk) == (CLUSTER, ("https://127.0.0.1:6443",), (CHART,))
 
 
 def test_a_node_pool_that_waits_for_a_chart_goes_before_its_cluster_does():
-    course = round_plan_of(recorded("late_pool"))
+    plan = round_plan_of(recorded("late_pool"))
 
-    assert [(step.request.mode, step.request.targets) for step in course.steps] == [
+    assert [(step.request.mode, step.request.targets) for step in plan.steps] == [
         ("destroy", (POOL,)),
         ("normal", (CLUSTER,)),
     ]
-    assert actions(course.later[0])[POOL] == "create"
+    assert actions(plan.later[0])[POOL] == "create"
 
 
 def test_a_vanished_cluster_is_rebuilt_without_forgetting_anything():
-    course = round_plan_of(recorded("vanished"))
+    plan = round_plan_of(recorded("vanished"))
 
-    (step,) = course.steps
-    assert (actions(step), step.taints) == ({CLUSTER: "create"}, {"": [BOOTSTRAP]})
-    assert actions(course.later[0]) == dict.fromkeys(ORDINARY, "create") | {BOOTSTRAP: "rerun"}
-    assert "no longer exists" in course.warnings[0].summary
+    (step,) = plan.steps
+    assert (actions(step), step.taints) == ({CLUSTER: "create"}, {".": [parse_address(BOOTSTRAP)]})
+    assert actions(plan.later[0]) == dict.fromkeys(ORDINARY, "create") | {BOOTSTRAP: "rerun"}
+    assert "no longer exists" in plan.warnings[0].summary
 
 
 def test_a_cluster_that_count_turns_off_is_emptied_and_then_deleted():
-    course = round_plan_of(recorded("count_zero"))
+    plan = round_plan_of(recorded("count_zero"))
 
-    assert [(step.request.mode, actions(step)) for step in course.steps] == [
+    assert [(step.request.mode, actions(step)) for step in plan.steps] == [
         ("destroy", {f"{NAMESPACE}[0]": "delete"}),
         ("normal", {f"{CLUSTER}[0]": "delete"}),
     ]
-    assert not (course.later or course.checks)
+    assert not (plan.later or plan.checks)
 
 
 def test_unknown_keys_hold_back_only_their_block_and_what_reads_it():
-    course = round_plan_of(recorded("unknown_keys"))
+    plan = round_plan_of(recorded("unknown_keys"))
 
-    (step,) = course.steps
+    (step,) = plan.steps
     assert set(step.request.targets) == {"terraform_data.zones", "terraform_data.unrelated"}
-    (later,) = course.later
+    (later,) = plan.later
     assert actions(later) == {"terraform_data.record": "unknown", "terraform_data.summary": "create"}
 
 
@@ -156,14 +156,6 @@ def test_a_connection_error_is_fatal_where_nothing_is_about_to_cure_it():
     inputs.probe.errors = recorded_log("replace").errors
 
     assert defer(inputs, []).fatal == inputs.probe.errors != []
-
-
-@pytest.mark.parametrize(
-    ("case", "plan", "routine"),
-    [("running", "refresh", True), ("running", "probe", False), ("vanished", "refresh", False)],
-)
-def test_events_alone_suffice_only_where_the_host_is_untouched(case, plan, routine):
-    assert is_routine(recorded(case).topology, recorded_log(case, plan)) is routine
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
-"""The course of `destroy`, planned from what a real engine said."""
+"""The steps of `destroy`, planned from what a real engine said."""
 
 import pytest
 
 from tests.lab.names import CLUSTER
-from tests.unit.planner.rounds import actions, recorded, recorded_log
+from tests.unit.planner.rounds import actions, recorded, recorded_log, round_plan_of
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson
-from tfstage.planner.stages.destroying import fatal_errors, forgettable, plan_destroy
+from tfstage.planner.stages.decide import assess
+from tfstage.planner.stages.destroying import forgettable
 
 CONTENTS = {
     "kubernetes_namespace_v1.app",
@@ -21,28 +22,24 @@ def destroying(case):
     return recorded(case, "refresh", mode="destroy")
 
 
-def no_tenants(host):
-    return []
-
-
 def test_contents_go_while_their_cluster_lives():
-    course = plan_destroy(destroying("running"), no_tenants)
+    plan = round_plan_of(destroying("running"))
 
-    inside, rest = course.steps
+    inside, rest = plan.steps
     assert (set(inside.request.targets), inside.request.refresh) == (CONTENTS, False)
     assert actions(inside) == dict.fromkeys([*CONTENTS, BOOTSTRAP], "delete")
-    assert list(map(str, inside.emptied)) == [CLUSTER]
+    assert [str(loss.host) for loss in inside.lost] == [CLUSTER]
     assert (rest.request, actions(rest)) == (Request("destroy", refresh=False), {CLUSTER: "delete"})
-    assert course.final
-    assert not course.checks
+    assert plan.final
+    assert not plan.checks
 
 
 def test_the_contents_of_a_cluster_that_is_proved_gone_are_forgotten():
     inputs = destroying("vanished")
 
-    forget, refresh, rest = plan_destroy(inputs, no_tenants).steps
+    forget, refresh, rest = round_plan_of(inputs).steps
 
-    assert not fatal_errors(inputs)
+    assert not assess(inputs).deferral.fatal
     assert (forget.request, actions(forget)) == (None, dict.fromkeys(CONTENTS, "forget"))
     assert refresh.request == Request("refresh-only", (CLUSTER,))
     assert actions(rest) == {BOOTSTRAP: "delete"}
@@ -52,15 +49,15 @@ def test_a_silent_cluster_is_not_a_gone_one():
     inputs = destroying("running")
     inputs.probe.errors = recorded_log("vanished").errors
 
-    assert fatal_errors(inputs) == inputs.probe.errors != []
-    assert not forgettable(inputs)
+    assert assess(inputs).deferral.fatal == inputs.probe.errors != []
+    assert not forgettable(assess(inputs).losses)
 
 
 def test_a_chart_is_not_destroyed_on_trust_where_nothing_answered():
     inputs = destroying("running")
     inputs.probe.refreshed = [CLUSTER]
 
-    (check,) = plan_destroy(inputs, no_tenants).checks
+    (check,) = round_plan_of(inputs).checks
 
     assert (check.name, check.at_risk) == (CLUSTER, ("helm_release.operator",))
 
@@ -70,6 +67,6 @@ def test_contents_whose_cluster_is_not_in_the_state_need_a_person():
     inputs.state.resources = [r for r in inputs.state.resources if not CLUSTER.startswith(r.type)]
 
     with pytest.raises(NeedsPerson, match="whose host it does not have") as caught:
-        plan_destroy(inputs, no_tenants)
+        round_plan_of(inputs)
 
     assert "tfstage adopt" in caught.value.detail

@@ -1,0 +1,115 @@
+"""What a targeted stage holds back or carries over, because -target would get it wrong."""
+
+import pytest
+
+from tests.unit.planner.rounds import REPLACE, actions, made_up, round_plan_of
+from tfstage.errors import Refused
+from tfstage.graph.address import parse_address
+from tfstage.planner.stages.preparing import edit_before
+from tfstage.planner.stages.progress import standstill
+
+BASE = """
+resource "aws_eks_cluster" "main" {}
+provider "helm" { kubernetes = { host = aws_eks_cluster.main.endpoint } }
+resource "helm_release" "app" {}
+"""
+MAIN, APP = "aws_eks_cluster.main", "helm_release.app"
+FRESH = {MAIN: "create", APP: "create"}
+
+
+def test_a_node_group_that_the_provider_does_not_need_still_comes_first(topology):
+    found = topology(BASE + 'resource "aws_eks_node_group" "main" { cluster_name = aws_eks_cluster.main.id }')
+
+    (step,) = round_plan_of(made_up(found, [], FRESH | {"aws_eks_node_group.main": "create"})).steps
+
+    assert step.request.targets == (MAIN, "aws_eks_node_group.main")
+
+
+def test_a_plain_deletion_waits_for_the_last_stage(topology):
+    found = topology(BASE + 'resource "aws_s3_bucket" "old" { count = 0 }')
+
+    plan = round_plan_of(made_up(found, ["aws_s3_bucket.old[0]"], FRESH | {"aws_s3_bucket.old[0]": "delete"}))
+
+    assert plan.steps[0].request.targets == (MAIN,)
+    assert actions(plan.later[-1])["aws_s3_bucket.old[0]"] == "delete"
+
+
+def test_a_timestamp_trigger_fires_only_in_the_last_stage(topology):
+    found = topology(BASE + 'resource "terraform_data" "always" { triggers_replace = timestamp() }')
+
+    plan = round_plan_of(
+        made_up(found, ["terraform_data.always"], FRESH | {"terraform_data.always": REPLACE})
+    )
+
+    assert plan.steps[0].request.targets == (MAIN,)
+    assert actions(plan.later[-1])["terraform_data.always"] == "replace"
+
+
+def test_create_before_destroy_stays_with_its_deferred_consumer(topology):
+    found = topology(f"""{BASE}
+        resource "aws_acm_certificate" "www" {{}}
+        resource "aws_lb_listener" "www" {{ input = [aws_acm_certificate.www.arn, helm_release.app.id] }}
+    """)
+    stored = [MAIN, APP, "aws_acm_certificate.www", "aws_lb_listener.www"]
+
+    plan = round_plan_of(made_up(found, stored, {MAIN: REPLACE, "aws_acm_certificate.www": "create delete"}))
+
+    assert plan.steps[0].request.targets == (MAIN,)
+    assert actions(plan.later[-1])["aws_acm_certificate.www"] == "replace"
+
+
+def test_replace_triggered_by_is_carried_to_the_later_stage(topology):
+    found = topology(f"""{BASE}
+        resource "random_id" "generation" {{
+          depends_on = [helm_release.app]
+          lifecycle {{ replace_triggered_by = [aws_eks_cluster.main] }}
+        }}
+    """)
+
+    (step,) = round_plan_of(made_up(found, [MAIN, APP, "random_id.generation"], {MAIN: REPLACE})).steps
+
+    assert step.carried == {".": [parse_address("random_id.generation")]}
+
+
+def test_a_move_outside_the_targets_is_made_in_the_state_first(topology):
+    inputs = made_up(topology(BASE.replace('"app" {}', '"app" { count = 1 }')), [MAIN, APP], {MAIN: REPLACE})
+
+    (step,) = round_plan_of(inputs).steps
+
+    edit = edit_before(step, inputs.stored, has_later_stages=True)
+    assert edit.moves == {parse_address(APP): parse_address(f"{APP}[0]")}
+
+
+def test_a_stage_is_no_wider_than_the_users_target(topology):
+    found = topology(BASE + 'resource "aws_s3_bucket" "it" { count = 2 }')
+    inputs = made_up(
+        found, [], FRESH | {"aws_s3_bucket.it[1]": "create"}, targets=(APP, "aws_s3_bucket.it[1]")
+    )
+
+    assert round_plan_of(inputs).steps[0].request.targets == (MAIN, "aws_s3_bucket.it[1]")
+
+
+def test_a_drain_that_would_take_a_kept_resource_is_refused(topology):
+    found = topology(BASE + 'resource "aws_route53_record" "www" { records = [helm_release.app.id] }')
+
+    with pytest.raises(Refused, match="resources that this run keeps"):
+        round_plan_of(
+            made_up(found, [MAIN, APP, "aws_route53_record.www"], {MAIN: REPLACE}), on_replace="drain"
+        )
+
+
+def test_a_controller_is_drained_after_what_it_serves(topology):
+    found = topology(BASE + 'resource "helm_release" "lb" {}')
+    stored = {MAIN: {}, "helm_release.lb": {"chart": "aws-load-balancer-controller"}, APP: {}}
+
+    steps = round_plan_of(made_up(found, stored, {MAIN: REPLACE}), on_replace="drain").steps
+
+    assert [step.request.targets for step in steps] == [(APP,), ("helm_release.lb",), (MAIN,)]
+
+
+def test_a_change_that_never_settles_stops_the_loop(topology):
+    inputs = made_up(topology(BASE), [MAIN, APP], {MAIN: REPLACE})
+    plan = round_plan_of(inputs)
+
+    assert standstill(inputs, plan, {(MAIN, "update")}) is None
+    assert standstill(inputs, plan, {(MAIN, "replace")}).summary == "A change never settles"

@@ -1,0 +1,7 @@
+"""The one table of the commands that tfstage does not hand to the engine.
+
+`init` is also its own for several roots, and `show` for a staged plan file.
+"""
+
+RUNS = ("plan", "apply", "destroy")
+ALWAYS_OURS = (*RUNS, "layers", "adopt", "about", "completion", "check-stages", "pipeline")

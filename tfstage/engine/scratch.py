@@ -1,0 +1,77 @@
+"""The temporary folder, which holds the plans and all that the engine prints.
+
+The engine ignores a failure to print. So on a full disk its output just ends early, and a plan or a state
+would seem to hold less than it does. Output counts only if there was still room when it ended.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from tfstage.errors import TfstageError
+
+_SPARE_BYTES = 256 * 1024
+
+
+class NoRoom(TfstageError):
+    """The temporary folder is full, or cannot be written."""
+
+    def __init__(self, error: OSError) -> None:
+        super().__init__(
+            f"Cannot write to the temporary folder {_top()}",
+            f"{error.strerror}. Make room there, or set TMPDIR to another folder, and run the command again.",
+        )
+
+
+@contextmanager
+def run_folder() -> Iterator[Path]:
+    """A private folder that is removed at the end."""
+    with _writing():
+        folder = tempfile.TemporaryDirectory(prefix="tfstage-", dir=_top())
+    with folder as name:
+        yield Path(name)
+
+
+def new_folder(parent: Path) -> Path:
+    with _writing():
+        return Path(tempfile.mkdtemp(dir=parent))
+
+
+def private_file(path: Path, content: bytes = b"") -> Path:
+    """An engine that reads an earlier version meanwhile gets all of that."""
+    with _writing():
+        descriptor, name = tempfile.mkstemp(dir=path.parent)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        return Path(name).replace(path)
+
+
+def unnamed_file(content: bytes = b"") -> IO[bytes]:
+    """Not even a SIGKILL leaves it behind."""
+    with _writing():
+        file = tempfile.TemporaryFile(buffering=0, dir=_top())  # noqa: SIM115
+        rest = memoryview(content)
+        while rest:
+            rest = rest[file.write(rest) :]
+        file.seek(0)
+    return file
+
+
+def require_room() -> None:
+    unnamed_file(bytes(_SPARE_BYTES)).close()
+
+
+def _top() -> Path:
+    """The engine's own choice. tempfile would silently take another folder if this one is full."""
+    return Path(os.environ.get("TMPDIR") or "/tmp").absolute()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NoRoom(error) from None

@@ -1,0 +1,239 @@
+"""The gate. Every rule that stands between a run and a write is in this file."""
+
+from collections.abc import Iterator, Sequence
+
+from tfstage.catalog.hosts import host_type
+from tfstage.changes import DESTRUCTIVE, Item, address_of, is_deposed
+from tfstage.errors import NeedsPerson, Refused, TfstageError
+from tfstage.graph.address import Address
+from tfstage.planner.approval import Approval
+from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.facts.moves import settled_moves
+from tfstage.planner.hosts.consent import Consent
+from tfstage.planner.hosts.warnings import allow_flags, headline
+from tfstage.planner.stages.moving import rejected_moves
+from tfstage.planner.stages.teardown import collateral
+from tfstage.planner.writes import (
+    Apply,
+    DueHook,
+    Edit,
+    Expected,
+    Hosts,
+    NotAllowed,
+    NotApproved,
+    Permit,
+    Question,
+    Write,
+)
+from tfstage.words import counted, listed
+
+Objections = Iterator[TfstageError]
+Doomed = list[tuple[Inventory, Address]]  # live objects, each with the state that it is in
+
+
+def authorize(
+    write: Write, approval: Approval, hosts: Hosts, consent: Consent
+) -> Permit[Write] | Question | TfstageError:
+    """A permit, a question for the person at the prompt, or the error that refuses the write."""
+    if isinstance(write, Edit) and write.undoes:
+        return next(_undoing_more_than_was_done(write, write.undoes.write), None) or Permit(write)
+    items: Sequence[Item] = _items_of_edit(write, hosts.stored) if isinstance(write, Edit) else write.items
+    later: Sequence[Item] = write.later if isinstance(write, Expected) else ()
+    doomed = _doomed([*items, *later], hosts)
+    objections = (
+        _beyond_its_step(write, hosts, consent) if isinstance(write, Apply) else iter(()),
+        _unfounded_edit(write, hosts, consent) if isinstance(write, Edit) else iter(()),
+        _rebuild_without_refresh(hosts, consent),
+        _refused_hosts(doomed, hosts, consent),
+        _protected_objects(doomed),
+        _hosts_lost_unasked(hosts, consent),
+    )
+    if refusal := next((found for rule in objections for found in rule), None):
+        return refusal
+    tears_down = not isinstance(write, Edit) and write.tears_down
+    if excess := approval.excess(items, tearing_down=tears_down):
+        return Question(excess) if approval.manner == "prompt" else _not_approved(excess, approval)
+    return Permit(write, items, _due_hooks(write, hosts, approval) if isinstance(write, Apply) else ())
+
+
+def _items_of_edit(edit: Edit, stored: Inventory) -> list[Item]:
+    """An edit as the changes that a preview shows for it. A taint is a replacement that has begun."""
+    change = edit.change
+    return [
+        *(Item(str(address), "import", imported=True) for address in edit.adopted),
+        *(Item(str(stored.moves.get(a, a)), "rerun") for a in change.taints if a not in edit.adopted),
+        *(Item(str(stored.moves.get(a, a)), "forget") for a in change.forgets),
+    ]
+
+
+def _destroyed(items: Sequence[Item]) -> set[Address]:
+    return {address_of(item) for item in items if item.action in DESTRUCTIVE and not is_deposed(item)}
+
+
+def _doomed(items: Sequence[Item], hosts: Hosts) -> Doomed:
+    """What these changes destroy, and all that goes with the hosts that their round loses."""
+    stored = hosts.stored
+    gone = {i.address for loss in hosts.losses if not loss.live for i in loss.own.certain}
+    named = [(stored, address) for address in sorted(_destroyed(items) - gone, key=str)]
+    taken = [
+        (part.stored, address)
+        for loss in hosts.losses
+        if loss.live
+        for part in loss.parts
+        for address in sorted(loss.takes(part.root), key=str)
+    ]
+    found = {(state.root, address): state for state, address in (*named, *taken) if address in state.objects}
+    return [(state, address) for (_, address), state in found.items()]
+
+
+def _beyond_its_step(plan: Apply, hosts: Hosts, consent: Consent) -> Objections:
+    """A targeted plan can reach further than its targets, and the world can change after the probe."""
+    step, touched = plan.step, {address_of(item) for item in plan.items}
+    affected = touched | set(plan.vanished)
+    if step.limit is not None and step.tears_down and touched - step.limit:
+        yield collateral(touched - step.limit)
+    if step.limit is not None and not step.tears_down and affected - step.limit:
+        yield NeedsPerson(
+            f"The {step.name} stage would change more than it is meant to",
+            f"{listed(map(str, affected - step.limit))}\n\n"
+            "Run with the configuration and variables that were last applied.",
+        )
+    if early := [str(address) for address in affected if address.block in step.deferred]:
+        yield NeedsPerson(
+            "A stage's plan holds resources that must wait for a later stage",
+            f"{listed(early)}\n\nThe engine sees a dependency that tfstage does not. Apply what those "
+            "resources wait for with -target, then run again.",
+        )
+    foreseen = {address for loss in hosts.losses for address in loss.takes(plan.root)}
+    surprises = [str(a) for a in _destroyed(plan.items) - foreseen if hosts.stored.topology.is_host(a)]
+    if surprises and consent.request.mode != "destroy":
+        yield Refused(
+            "A stage's plan destroys a host that the first plan kept",
+            f"{listed(surprises)}\n\nSomething changed in between. Run the command again to review it.",
+        )
+
+
+def _unfounded_edit(edit: Edit, hosts: Hosts, consent: Consent) -> Objections:
+    change, stored = edit.change, hosts.stored
+    topology, left_alone = stored.topology, "The state was not changed."
+    if change.untaints or ((change.moves or set(change.taints) - edit.adopted) and not edit.prepares):
+        yield Refused("No approved stage needs this edit of the state", left_alone)
+    if change.moves:
+        yield from rejected_moves(stored)
+        if change.moves != settled_moves(topology.graph, stored.addresses):
+            yield Refused("These are not the moves that the engine would make", left_alone)
+    asked = edit.adopted if consent.adopt_tainted else frozenset()
+    if tainted := [
+        str(a) for a in change.taints if topology.is_host(stored.moves.get(a, a)) and a not in asked
+    ]:
+        yield Refused("Only a person may taint a host", f"{listed(tainted)}\n\n{left_alone}")
+    if edit.adopted and not consent.adopt:
+        yield Refused("Nothing is adopted unasked", "Add --adopt.")
+    if unproved := {stored.moves.get(a, a) for a in change.forgets} - _forgettable(hosts):
+        yield NeedsPerson(
+            "Nothing proves that these are gone",
+            f"{listed(map(str, unproved))}\n\nThey stay in the state. Run the command again.",
+        )
+
+
+def _forgettable(hosts: Hosts) -> set[Address]:
+    """What a `removed` block names, and what is certainly in a host that is proved gone."""
+    stored = hosts.stored
+    found = {
+        a for a in stored.objects if any(pattern.matches(a) for pattern in stored.topology.graph.forgotten)
+    }
+    for loss in hosts.losses:
+        if (loss.how == "gone" or loss.host in hosts.deleted) and (part := loss.part_in(stored.root)):
+            found |= {instance.address for instance in part.certain}
+    return found
+
+
+def _undoing_more_than_was_done(undo: Edit, done: Edit) -> Objections:
+    change, moved = undo.change, done.change.moves
+    own_taints = {end for address in done.change.taints for end in (address, moved.get(address, address))}
+    back = all(moved.get(old) == new for new, old in change.moves.items())
+    if not back or set(change.untaints) - own_taints or change.taints or change.forgets or undo.adopted:
+        yield Refused("This is more than this run's own edit", "The state was not changed.")
+
+
+def _rebuild_without_refresh(hosts: Hosts, consent: Consent) -> Objections:
+    for loss in hosts.losses:
+        if loss.returns and loss.population and not consent.request.refresh:
+            yield Refused(
+                f"-refresh=false cannot be used when {loss.host} is rebuilt",
+                f"Only a refresh finds what the new {loss.noun} lacks. Run without -refresh=false.",
+            )
+
+
+def _refused_hosts(doomed: Doomed, hosts: Hosts, consent: Consent) -> Objections:
+    """`on_replace: refuse`, by whichever route the host would go."""
+    way_out, destroying = "Undo the change, or that setting.", consent.request.mode == "destroy"
+    for loss in hosts.losses:
+        if loss.live and not destroying and consent.mode_for(loss) == "refuse":
+            yield Refused(
+                f"{loss.host} must not be replaced", f"{headline(loss)}, and on_replace is refuse. {way_out}"
+            )
+    for stored, address in doomed:
+        if stored.settings_of(address).on_replace == "refuse":
+            around = (
+                o for o in hosts.losses if o.live and o.host != address and address in o.takes(stored.root)
+            )
+            why = next(
+                (f"It would go with the {o.noun} {o.host}" for o in around), "This run would destroy it"
+            )
+            advice = "To destroy it, first remove that setting from stages.yaml." if destroying else way_out
+            yield Refused(f"{address} must not be destroyed", f"{why}, and on_replace is refuse. {advice}")
+
+
+def _protected_objects(doomed: Doomed) -> Objections:
+    """Read from the files and the state, because a failed probe reports neither."""
+    prevented = []
+    for stored, address in doomed:
+        known = host_type(address.type)
+        for path in known.protection if known else ():
+            if attribute(stored.objects[address], path) is True:
+                yield Refused(
+                    f"{address} has deletion protection",
+                    f"Undo the change, or set {path} = false and apply that alone first.",
+                )
+        if (node := stored.topology.graph.nodes.get(address.block)) and node.prevent_destroy:
+            prevented.append(f"{address} ({node.place})")
+    if prevented:
+        yield Refused(
+            "This run would destroy resources that have prevent_destroy",
+            f"{listed(prevented)}\n\nUndo the change, or remove prevent_destroy from their lifecycle blocks.",
+        )
+
+
+def _hosts_lost_unasked(hosts: Hosts, consent: Consent) -> Objections:
+    unasked = [
+        loss for loss in hosts.losses if consent.is_missing_for(loss) and loss.host not in hosts.accepted
+    ]
+    if unasked and consent.unattended:
+        lines = (f"{headline(o)}: {o.host}, with {counted(o.population, 'resource')}.\n" for o in unasked)
+        yield NotAllowed(
+            f"An unattended run does not destroy a live {unasked[0].noun} unasked",
+            f"{''.join(lines)}\nUndo the change or, if you mean it, add {allow_flags(unasked)}",
+            [f"--allow-replace={loss.host}" for loss in unasked],
+        )
+
+
+def _not_approved(excess: Sequence[Item], approval: Approval) -> NotApproved:
+    what = "the saved plan" if approval.manner == "saved" else "the plan that was approved"
+    lines = listed(f"{item.address}: {item.action}" for item in excess)
+    return NotApproved(
+        f"This stage does more than {what} shows", f"{lines}\n\nIt was not applied. Review a new plan."
+    )
+
+
+def _due_hooks(plan: Apply, hosts: Hosts, approval: Approval) -> list[DueHook]:
+    """The before_destroy of each host that a plan destroys or begins to empty, innermost first."""
+    destroyed = _destroyed(plan.items)
+    begun = [loss for loss in hosts.losses if plan.tears_down or destroyed & loss.takes(plan.root)]
+    outer = {(loss.root, loss.host) for loss in begun}
+    doomed = _doomed(plan.items, hosts._replace(losses=begun)) if destroyed else []
+    return [
+        DueHook(stored.root, address, hook)
+        for stored, address in sorted(doomed, key=lambda found: (found[0].root, found[1]) in outer)
+        if (hook := stored.settings_of(address).before_destroy) and not approval.is_half_made(address)
+    ]

@@ -1,0 +1,67 @@
+"""A plan as its events tell it. They lack values, but cost no `show -json`."""
+
+from tfstage.catalog.hosts import host_type
+from tfstage.engine.events import Log, Subject
+from tfstage.engine.plan import Change, Delta, Plan
+from tfstage.graph.address import parse_address
+from tfstage.planner.facts.items import only_builds
+from tfstage.planner.facts.topology import Topology
+
+_ACTIONS = {"create": ("create",), "read": ("read",), "update": ("update",), "replace": ("delete", "create")}
+_REASONS = {"tainted": "replace_because_tainted", "requested": "replace_by_request"}
+
+
+def is_routine(topology: Topology, log: Log) -> bool:
+    """Whether a plan destroys nothing and leaves every connection alone, so that the state has no bearing."""
+    if log.errors or log.vanished or not only_builds(log):
+        return False
+    if not log.changes:
+        return True
+    feeding = topology.graph.upstream(topology.links) | {host.block for host in topology.hosts}
+    return not any(parse_address(change.resource.addr).block in feeding for change in log.changes)
+
+
+def events_suffice(topology: Topology, log: Log, *, reasons: bool) -> bool:
+    """Whether no decision can depend on a value. `reasons` asks for what forces a replacement."""
+    changed = {change.resource.addr for change in log.changes}
+    replaced = [change for change in log.changes if change.action == "replace"]
+    if not all(map(_is_plain, log.changes)):
+        return False
+    if any(topology.is_host(parse_address(address)) for address in log.vanished - changed):
+        return False
+    if replaced and any(
+        node.create_before_destroy or node.triggers for node in topology.graph.nodes.values()
+    ):
+        return False
+    for change in replaced:
+        address = parse_address(change.resource.addr)
+        known = host_type(address.type)
+        one_of_several = topology.is_host(address) and (len(topology.hosts) > 1 or bool(address.keys))
+        if (known and known.protection) or one_of_several or (reasons and change.reason not in _REASONS):
+            return False
+    return True
+
+
+def plan_from_events(log: Log, *, unchanged: bool) -> Plan:
+    """With `unchanged`, it also lists the objects that were refreshed and need nothing."""
+    mentioned = {change.resource.addr for change in log.changes} | {error.address for error in log.errors}
+    rest = sorted(log.refreshed - mentioned - log.vanished) if unchanged else []
+    return Plan(
+        resource_changes=[*map(_change, log.changes), *(Change(a, Delta(("no-op",))) for a in rest)],
+        resource_drift=[Change(address, Delta(("delete",))) for address in sorted(log.vanished)],
+    )
+
+
+def _is_plain(change: Subject) -> bool:
+    stays = change.importing is None and change.previous_resource is None
+    return stays and change.action in ("create", "read", "replace")
+
+
+def _change(change: Subject) -> Change:
+    return Change(
+        change.resource.addr,
+        Delta(_ACTIONS.get(change.action, ("no-op",)), importing=change.importing),
+        "managed" if parse_address(change.resource.addr).managed else "data",
+        change.previous_resource.addr if change.previous_resource else "",
+        action_reason=_REASONS.get(change.reason, ""),
+    )

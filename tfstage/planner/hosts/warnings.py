@@ -1,0 +1,43 @@
+"""What a preview says about the hosts that a run loses."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfstage.changes import Problem
+from tfstage.planner.facts.items import forcing
+from tfstage.planner.hosts.consent import Consent
+from tfstage.planner.hosts.losses import Loss
+from tfstage.words import listed
+
+
+def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]:
+    for loss in losses:
+        if loss.how == "absent" and any(other.unlinked for other in losses):
+            continue
+        if loss.population:
+            detail = "Volume data and objects that Terraform does not manage will not come back."
+            if consent.is_missing_for(loss):
+                detail += f"\nTo go ahead unattended, add {allow_flags([loss])}"
+            yield Problem("warning", headline(loss), detail, str(loss.host))
+        if spared := [part.label(address) for part in loss.parts for address in part.not_rerun]:
+            yield Problem(
+                "warning",
+                f"Some provisioners behind {loss.host} do not run again",
+                f"{listed(spared)}\n\nOther resources live in these, so they are never replaced unasked. "
+                f"If their work goes with the {loss.noun}, add -replace for them.",
+            )
+
+
+def headline(loss: Loss) -> str:
+    if loss.how == "absent":
+        return f"{loss.host} is a new {loss.noun}, so what the state has in the old one is created again"
+    if not loss.live:
+        return f"The {loss.noun} {loss.host} no longer exists, and nor does what was in it"
+    names = forcing(loss.change) if loss.change else ""
+    verb = "Deleting" if loss.how == "deleted" else "Replacing"
+    cause = f"Changing {names}" if names else f"{verb} {loss.host}"
+    return f"{cause} destroys a live {loss.noun} and everything in it"
+
+
+def allow_flags(losses: Iterable[Loss]) -> str:
+    return " ".join(f"--allow-replace={shlex.quote(str(loss.host))}" for loss in losses)

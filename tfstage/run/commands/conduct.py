@@ -1,0 +1,32 @@
+"""Runs one command from start to end."""
+
+from collections.abc import Callable
+
+from tfstage.errors import TfstageError
+from tfstage.run.commands.apply import apply
+from tfstage.run.commands.apply_saved import apply_saved
+from tfstage.run.commands.plan import plan
+from tfstage.run.ending.conclusion import conclude
+from tfstage.run.planning.remote import HandOver
+from tfstage.run.roots.root import Run
+from tfstage.run.roots.schedule import Failures
+from tfstage.run.session import Session
+
+Work = Callable[[Run], Failures]
+
+
+def conduct(session: Session, work: Work | None) -> int | None:
+    """The exit code, or None if the engine is to run the user's command itself."""
+    run, options = Run(session), session.options
+    work = work or (apply_saved if options.plan_file else plan if options.command == "plan" else apply)
+    try:
+        session.open_json_into()
+        failures = work(run)
+    except TfstageError as error:
+        failures = {next(iter(run.roots)) if len(run.roots) == 1 else "": error}
+    except OSError as error:
+        detail = f"{error.strerror}. Check its path and its permissions."
+        failures = {"": TfstageError(f"Cannot use {error.filename or 'a file'}", detail)}
+    except HandOver:
+        return None
+    return conclude(run, failures)

@@ -1,0 +1,66 @@
+"""`tfstage show` for a staged plan file."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from tfstage.engine.client import output_of
+from tfstage.engine.events import Diagnostic
+from tfstage.engine.plan import decode
+from tfstage.engine.process import watch_signals
+from tfstage.engine.scratch import run_folder
+from tfstage.report.formats.plan_json import merged, whole_plan
+from tfstage.report.record import RootRecord
+from tfstage.report.view import Preview, write
+from tfstage.run.options import Options
+from tfstage.run.planfile.format import Manifest, unpack
+from tfstage.run.planfile.load import unpacked_plans
+from tfstage.run.roots.inputs import secret_inputs
+from tfstage.run.roots.open import open_roots
+from tfstage.run.roots.root import Run
+from tfstage.run.session import Session
+
+
+def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) -> None:
+    manifest, files = unpack(options.folder / options.plan_file)
+    options = options._replace(own=options.own._replace(stages=manifest.stages))
+    watch_signals()
+    with run_folder() as scratch:
+        run = Run(Session(options, environ, scratch))
+        run.session.secrets.add_input(manifest.secrets)
+        # A file that lists no secrets at all was written without masking its text.
+        unmasked = manifest.secrets is None and any(
+            root.inputs for root in run.session.settings.roots.values()
+        )
+        if as_json or unmasked:
+            open_roots(run)
+            _learn_secret_inputs(run, manifest, files)
+        _show_json(run, manifest, files) if as_json else _show_text(run.session, manifest)
+
+
+def _show_text(session: Session, manifest: Manifest) -> None:
+    records = [RootRecord(root.name, root.preview) for root in manifest.roots if root.involved]
+    session.view.preview(Preview(records, any(record.preview for record in records)))
+    for warning in manifest.warnings:
+        session.view.diagnostics(warning.root, [Diagnostic("warning", warning.summary, warning.detail)])
+
+
+def _show_json(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    plans = {}
+    for saved in (saved for saved in manifest.roots if saved.involved and saved.name in run.roots):
+        engine = run.roots[saved.name].engine
+        shows = [planned.prefetch(json=True) for planned in unpacked_plans(engine, saved, files).values()]
+        plans[saved.name] = whole_plan(
+            saved.preview, [msgspec.json.decode(output_of(child)) for child in shows]
+        )
+    write(1, msgspec.json.encode(run.session.secrets.mask_json(merged(plans))).decode() + "\n")
+
+
+def _learn_secret_inputs(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    for saved in manifest.roots:
+        root = run.roots.get(saved.name)
+        if root and saved.plans and (names := secret_inputs(run, root)):
+            variables = next(iter(unpacked_plans(root.engine, saved, files).values())).json.variables
+            run.session.secrets.add_input(
+                [decode(variables[name].value) for name in names if name in variables]
+            )

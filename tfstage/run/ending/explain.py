@@ -1,0 +1,165 @@
+"""How a failure ends: the errors with their help, what was and was not done, and the next command."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+from tfstage.catalog.hosts import host_type
+from tfstage.catalog.signatures import Cause, Signature
+from tfstage.engine.client import EngineFailed
+from tfstage.errors import TfstageError
+from tfstage.graph.address import Address, parse_address
+from tfstage.planner.retries import signatures
+from tfstage.planner.writes import NotAllowed
+from tfstage.report.record import Outcome
+from tfstage.run.ending.next_command import adopt_command, again, engine_command, own_command
+from tfstage.run.execution.retry import lock_holder
+from tfstage.run.planning.imports import adoptable
+from tfstage.run.roots.root import Root, Run
+from tfstage.run.session import Halted, diagnostic_of
+from tfstage.words import counted, listed
+
+_PERSON = (Cause.PERMANENT, Cause.EXISTS, Cause.STATE_NOT_SAVED, Cause.CONDITION)
+_GRAVEST_FIRST = ("interrupted", "needs_person", "refused", "failed", "retries_exhausted", "timed_out")
+_NO_INIT = re.compile(r"(terraform|tofu) init|Module not installed|Backend initialization required")
+
+
+def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
+    """`failures` is by root; "" is for one of the run as a whole."""
+    session, commands, outcomes = run.session, [], []
+    for name, error in failures.items():
+        root = run.roots.get(name)
+        if isinstance(error, Halted):
+            continue
+        if not (root and isinstance(error, EngineFailed)):
+            errors = error.errors if isinstance(error, EngineFailed) else [diagnostic_of(error)]
+            session.tell(
+                name, root.folder if root and not error.file.endswith((".yaml", ".yml")) else Path(), errors
+            )
+            outcomes.append(error.outcome)
+            commands += [again(run, error.flags)] if isinstance(error, NotAllowed) else []
+            continue
+        session.tell(name, root.folder, error.errors)
+        found = signatures(error.errors, session.settings.retry)
+        needs_person = error.outcome == "failed" and any(signature.cause in _PERSON for signature in found)
+        outcomes.append("needs_person" if needs_person else error.outcome)
+        with suppress(TfstageError):
+            for advice, command in _advice(run, root, error):
+                if advice:
+                    root.view.note(advice)
+                commands += [command] if command else []
+    record = session.record
+    record.outcome = cast(Outcome, min(outcomes, key=_GRAVEST_FIRST.index, default="failed"))
+    if not record.state_saved:
+        record.outcome = "needs_person"
+    if any(root.view.probed for root in run.roots.values()):
+        record.next_command = commands[0] if commands else again(run)
+        session.view.note("", "\n".join([*_situation(run), f"Next: {record.next_command}"]))
+
+
+def _advice(run: Run, root: Root, failure: EngineFailed) -> Iterator[tuple[str, str]]:
+    """Paragraphs of help, each with the command that it makes the next one, if any."""
+    session = run.session
+    found = signatures(failure.errors, session.settings.retry)
+    yield from ((lock_holder(error), "") for error in failure.errors)
+    yield from (
+        (text, "") for text in (*dict.fromkeys(signature.help for signature in found), *failure.advice)
+    )
+    if any(signature.cause is Cause.STATE_NOT_SAVED for signature in found):
+        yield "", engine_command(root, "state", "push", "errored.tfstate")
+        return
+    if any(_NO_INIT.search(f"{error.summary} {error.detail}") for error in failure.errors):
+        yield "", own_command(session.options, "init")
+    existing = adoptable(root, failure)
+    for address, import_id in existing.items():
+        left = address in root.progress.abandoned
+        command = adopt_command(run.session.options, root, address, import_id, taint=left)
+        cause = (
+            "A failed create left this object behind"
+            if left
+            else "This object exists, but the state does not have it"
+        )
+        whole_run = import_id and not left and not session.options.own.adopt
+        advice = f"{cause}: {address}. If it belongs to this configuration, adopt it:\n  {command}"
+        yield (
+            advice
+            + (
+                "\nor add --adopt, which adopts every such object whose ID can be derived."
+                if whole_run
+                else ""
+            ),
+            (again(run, ["--adopt"]) if whole_run else command),
+        )
+    for error, signature in zip(failure.errors, found, strict=True):
+        if error.address and not error.address.startswith("provider["):
+            yield from _about_a_host(run, root, parse_address(error.address), signature, failure, existing)
+
+
+def _about_a_host(
+    run: Run,
+    root: Root,
+    address: Address,
+    signature: Signature,
+    failure: EngineFailed,
+    existing: Collection[Address],
+) -> Iterator[tuple[str, str]]:
+    if address in existing or not (host_type(address.type) or root.topology.is_host(address)):
+        return
+    cause, applying, stored = signature.cause, bool(failure.applied), list(root.state.current().instances())
+    # A cluster that cannot even be read, as with wrong credentials, has no fault that a taint would mend.
+    invalid = str(address) in failure.refreshed or "taint" in signature.help
+    known = any(instance.address == address for instance in stored)
+    if applying and not known and address in root.progress.half_made and cause is not Cause.PERMANENT:
+        command = adopt_command(run.session.options, root, address, None, taint=True)
+        yield (
+            f"The create of {address} failed, and the state does not have it. If the cloud shows that "
+            f"it was left behind, adopt it as tainted, and the next apply replaces it:\n  {command}",
+            "",
+        )
+    elif not applying and known and invalid and cause in (Cause.PERMANENT, Cause.UNKNOWN):
+        command = engine_command(root, "taint", str(address))
+        inside = [
+            str(i.address)
+            for i in stored
+            if i.address.managed
+            and address.block in i.dependencies
+            and root.topology.depths.get(i.address.block)
+        ]
+        yield (
+            f"If the provider rejects a value that is left in the state,\n  {command}\nmakes "
+            f"it plan from an empty object, which -replace does not. The next apply then destroys it"
+            + (f", and with it:\n{listed(inside)}" if inside else "."),
+            "",
+        )
+
+
+def _situation(run: Run) -> Iterator[str]:
+    session, roots = run.session, run.roots.values()
+    if not any(root.progress.wrote for root in roots):
+        yield "Nothing was changed."
+        return
+    finished, failed, waiting = [], [], []
+    for root in roots:
+        prefix = "" if root.name == "." else f"{root.name}: "
+        stages = root.progress.record.stages
+        finished += [
+            f"{prefix}{s.name} ({counted(len(s.items), 'change')})" for s in stages if s.status == "applied"
+        ]
+        failed += [prefix + stage.name for stage in stages[-1:] if stage.status == "failed"]
+        begun = {(item.address, item.action == "delete") for stage in stages for item in stage.items}
+        for stage in root.progress.record.preview if root.progress.record.status != "applied" else ():
+            if not any((item.address, item.action == "delete") in begun for item in stage.items):
+                waiting.append(prefix + stage.name)
+    yield f"Finished: {', '.join(finished) or 'no stage'}."
+    yield from [f"Stopped partway: {', '.join(failed)}."] if failed else []
+    yield f"Never started: {', '.join(waiting) or 'nothing'}."
+    for root in roots:
+        for host, noun in root.progress.empty_hosts.items():
+            yield f"The {noun} {host} has lost its contents. An apply creates them again."
+    yield (
+        "The state was saved."
+        if session.record.state_saved
+        else "The state was NOT saved. It is in errored.tfstate."
+    )

@@ -1,0 +1,1 @@
+"""The loop, its retries, and the one class that writes."""

@@ -1,0 +1,68 @@
+"""Takes a write to `authorize`, and its question to the person at the prompt."""
+
+from collections.abc import Callable, Sequence
+
+from tfstage.changes import Item
+from tfstage.errors import TfstageError
+from tfstage.planner.authorize import authorize
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.writes import Edit, Hosts, NotApproved, Permit, Question, Write
+from tfstage.run.planning.round import Round
+from tfstage.run.prompt import confirm
+from tfstage.run.roots.root import Root, Run
+from tfstage.words import listed
+
+
+class Gate:
+    """Gets the permits for one root's writes, also those that it makes in its tenants. It decides nothing."""
+
+    def __init__(self, run: Run, root: Root, round_: Round | None = None) -> None:
+        self._run, self._root, self._round = run, root, round_
+
+    def permit(
+        self, write: Write, show: Callable[[], None] = lambda: None, ask: Callable[[], None] | None = None
+    ) -> Permit[Write]:
+        """`show` puts the write before a person's eyes, if it goes beyond the approval.
+
+        `ask` replaces the usual question, and raises unless the answer is yes.
+        """
+        session, written = self._run.session, self._run.roots[write.root]
+        hosts = self._hosts(write)
+        while isinstance(verdict := authorize(write, written.approval, hosts, self._root.consent), Question):
+            with session.view.lock:
+                session.flush_preview()
+                show()
+                ask() if ask else self._ask(written, verdict.items, hosts.losses)
+            written.approval.grant(verdict.items)
+        if isinstance(verdict, NotApproved):
+            show()
+        if isinstance(verdict, TfstageError):
+            raise verdict
+        written.approval.grant(verdict.items)
+        return verdict
+
+    def _hosts(self, write: Write) -> Hosts:
+        """An edit is judged against the state as it is now, and a plan against the facts of its round."""
+        progress = self._root.progress
+        losses = self._round.losses if self._round else []
+        of_the_round = self._round.hosts(write.root) if self._round and not isinstance(write, Edit) else None
+        return Hosts(
+            of_the_round.stored if of_the_round else self._run.roots[write.root].stored(),
+            losses,
+            {loss.host for loss in losses if (str(loss.host), "delete") in progress.done},
+            progress.rerun_hosts,
+        )
+
+    def _ask(self, written: Root, items: Sequence[Item], losses: Sequence[Loss]) -> None:
+        session = self._run.session
+        lines = listed(f"{item.address}: {item.action}" for item in items)
+        written.view.note(f"These changes were not in the plan that you approved:\n{lines}")
+        parts = [(loss, part) for loss in losses if loss.live for part in loss.parts]
+        for loss in (loss for loss in losses if loss.live):
+            if going := [part.label(i.address) for part in loss.parts for i in (*part.contents, *part.blind)]:
+                written.view.note(f"These go with {loss.host}:\n{listed(going)}")
+        detail = f"{session.version().product} will perform the actions described above."
+        confirm(session, "Do you want to perform these actions?", detail)
+        for _, part in parts:
+            shown = (Item(str(i.address), "recreate") for i in (*part.contents, *part.blind))
+            self._run.roots[part.root].approval.grant(shown)

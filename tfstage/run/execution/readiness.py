@@ -1,0 +1,54 @@
+"""When a run waits for a host's `ready` check."""
+
+from collections.abc import Sequence
+
+from tfstage.changes import Item, address_of
+from tfstage.engine import process
+from tfstage.errors import TfstageError
+from tfstage.graph.address import Address
+from tfstage.run.host_checks import ready_failure
+from tfstage.run.roots.root import Root, Run
+from tfstage.settings.model import ReadyCheck
+from tfstage.words import duration
+
+
+def wait_for_changed_hosts(root: Root, items: Sequence[Item]) -> None:
+    """After a stage, and before anything is planned through the hosts that it changed."""
+    changed = [address_of(item) for item in items if item.action in ("create", "replace", "update")]
+    for host, given in root.topology.settings.items():
+        if given.ready and any(map(host.matches, changed)):
+            _wait(root, host, given.ready)
+
+
+def wait_for_used_hosts(run: Run, root: Root, items: Sequence[Item]) -> None:
+    """Before putting anything into a host that an earlier run made, and may have stopped waiting for."""
+    topology, home = root.topology, root.relations.home
+    built = {address_of(item) for item in items if item.action in ("create", "replace")}
+    providers = {node.provider for address in built if (node := topology.graph.nodes.get(address.block))}
+    used = [(root, host) for name in providers & topology.links.keys() for host in topology.links[name].hosts]
+    used += [(run.roots[home.root], home.host)] if home and built else []
+    for owner, pattern in used:
+        for host, given in owner.topology.settings.items():
+            same = host.matches(pattern) or pattern.matches(host)
+            if given.ready and same and host not in owner.progress.ready_hosts:
+                _wait(owner, host, given.ready)
+
+
+def _wait(root: Root, host: Address, check: ReadyCheck) -> None:
+    from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
+
+    root.progress.ready_hosts.discard(host)
+    root.view.note(f"Waiting up to {duration(check.timeout)} for {host} to be ready...")
+    retrying = Retrying(
+        retry=retry_if_result(bool),
+        stop=stop_after_delay(check.timeout),
+        wait=wait_exponential(multiplier=0.25, max=min(10.0, check.timeout)),
+        sleep=process.sleep,
+        retry_error_callback=lambda state: state.outcome.result() if state.outcome else "",
+    )
+    if failure := retrying(ready_failure, check, root.folder, root.engine.env, check.timeout):
+        raise TfstageError(
+            f"{host} was not ready after {duration(check.timeout)}",
+            f"Its ready check {failure}\n\nRun the command again once it is, or raise the check's timeout.",
+        )
+    root.progress.ready_hosts.add(host)

@@ -1,0 +1,157 @@
+"""Carries out one step of a round: prepare the state, plan, pass the gate, apply."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from tfstage.changes import Counts, Stage, address_of
+from tfstage.engine.client import EngineFailed, Planned
+from tfstage.engine.process import raise_if_interrupted
+from tfstage.engine.request import Request
+from tfstage.engine.state_edit import StateEdit
+from tfstage.errors import TfstageError
+from tfstage.planner.hosts.endpoints import points_elsewhere
+from tfstage.planner.stages.preparing import edit_before
+from tfstage.planner.stages.round import Step
+from tfstage.planner.writes import Apply, Edit, Expected, Permit
+from tfstage.run.execution.announce import announce, stage_name
+from tfstage.run.execution.gate import Gate
+from tfstage.run.execution.outcome import note_outcome
+from tfstage.run.execution.readiness import wait_for_changed_hosts, wait_for_used_hosts
+from tfstage.run.execution.undo import untaint_survivors
+from tfstage.run.execution.writer import StateWriter
+from tfstage.run.planning.probe import observation
+from tfstage.run.planning.round import Round
+from tfstage.run.planning.step_plan import as_write, plan_step
+from tfstage.run.roots.inputs import pass_inputs
+from tfstage.run.roots.root import Root, Run
+from tfstage.words import counted, listed
+
+
+class StepRunner:
+    """Takes the steps of one round. Every write in them gets its permit from the gate first."""
+
+    def __init__(self, run: Run, root: Root, round_: Round, edits: list[Permit[Edit]]) -> None:
+        """`edits` gets each edit that prepares a step, so that it can be taken back."""
+        self._run, self._root, self._round, self._edits = run, root, round_, edits
+        self._gate, self._writer = Gate(run, root, round_), StateWriter(run)
+
+    def carry_out(self, step: Step) -> None:
+        run, owner = self._run, self._run.roots[step.root]
+        run.session.may_start()
+        if owner is not self._root:
+            pass_inputs(run, owner)
+        if step.request is None:
+            return self._forget(owner, step)
+        earlier = len(self._edits)
+        try:
+            self._prepare(owner, step)
+            planned, write = plan_step(run, self._round, step)
+            self._apply(owner, planned, write)
+        except TfstageError as error:
+            untaint_survivors(run, self._root, step.lost, self._edits[earlier:], error)
+            raise
+        return wait_for_changed_hosts(owner, write.items)
+
+    def _prepare(self, owner: Root, step: Step) -> None:
+        """Moves, taints and fresh tokens. None is written before the step itself has been approved."""
+        edits = list(self._edits_before(step))
+        if not (edits or step.tokens):
+            return
+        approved = self._approve_in_advance(owner, step, moving=any(change.moves for _, change in edits))
+        for root, change in edits:
+            if change.moves or step.tokens:
+                self._run.session.flush_preview()
+            shown_at = root.stored().moves
+            self._edits.append(permit := self._gate.permit(Edit(root.name, change, prepares=approved)))
+            self._writer.edit(permit)
+            if change.moves:
+                root.approval.replanning = True
+                root.approval.note_moves({shown_at.get(old, old): new for old, new in change.moves.items()})
+                moved = listed(f"{old} to {new}" for old, new in change.moves.items())
+                root.view.note(f"Moved in the state:\n{moved}")
+        if step.tokens:
+            self._renew_tokens(owner, step.tokens)
+
+    def _edits_before(self, step: Step) -> Iterator[tuple[Root, StateEdit]]:
+        for name in dict.fromkeys([*step.taints, *step.carried, *([step.root] if step.moves_first else [])]):
+            root = self._run.roots[name]
+            if change := edit_before(step, root.stored(), has_later_stages=name not in self._run.left_out):
+                yield root, change
+
+    def _approve_in_advance(
+        self, owner: Root, step: Step, *, moving: bool
+    ) -> Permit[Expected] | Permit[Apply]:
+        """By its real plan where one can be made yet, unless nobody would be asked anyway."""
+        if moving or step.tokens or owner.approval.manner == "auto":
+            stage = Stage(step.name, "planned", list(step.items))
+            expected = Expected(step.root, step.items, tears_down=step.tears_down)
+            return self._gate.permit(expected, partial(self._announce, step, stage, None, again=True))
+        planned, write = plan_step(self._run, self._round, step)
+        stage = Stage(stage_name(owner, step, write.items), "planned", list(write.items))
+        return self._gate.permit(write, partial(self._announce, step, stage, planned, again=True))
+
+    def _apply(self, owner: Root, planned: Planned, write: Apply) -> None:
+        run, step, plan = self._run, write.step, self._round.plan
+        stage, shown = Stage(stage_name(owner, step, write.items), "planned", list(write.items)), False
+
+        def show(*, again: bool = False) -> None:
+            nonlocal shown
+            if not shown:
+                self._announce(step, stage, planned, again=again)
+            shown = True
+            owner.view.warn(planned.log.warnings)
+
+        permit = self._gate.permit(write, partial(show, again=True))
+        if (idle := planned.embedded) and idle.unchanged and planned.child and not _does_anything(planned):
+            owner.progress.outputs = idle.outputs
+            return show()
+        wait_for_used_hosts(run, owner, write.items)
+        started, log = time.monotonic(), self._writer.apply(permit, planned, meanwhile=show)
+        stage.seconds, last = time.monotonic() - started, plan.final and step is plan.steps[-1]
+        note_outcome(run, step, stage, log, last=last)
+        if log.errors:
+            self._fail(owner, planned, EngineFailed(log.errors, applied=planned))
+        return None if last else owner.state.prefetch()
+
+    def _fail(self, owner: Root, planned: Planned, failure: EngineFailed) -> None:
+        if self._run.session.record.state_saved:
+            raise_if_interrupted()
+        with suppress(TfstageError):
+            observation(self._run, owner, planned)  # learns the sensitive variables, which an error may quote
+        raise failure
+
+    def _forget(self, owner: Root, step: Step) -> None:
+        session, started = self._run.session, time.monotonic()
+        stage, addresses = Stage(step.name, "failed", list(step.items)), [item.address for item in step.items]
+        session.flush_preview()
+        change = StateEdit(forgets=owner.stored().as_stored(map(address_of, step.items)))
+        permit = self._gate.permit(Edit(step.root, change))
+        self._announce(step, stage, None)
+        owner.progress.record.stages.append(stage)
+        if change:
+            self._writer.edit(permit)
+        owner.view.note(f"Removed {counted(len(addresses), 'resource')} from the state:\n{listed(addresses)}")
+        stage.status, stage.seconds = "applied", time.monotonic() - started
+        session.count(Counts(forgotten=len(addresses)))
+
+    def _renew_tokens(self, owner: Root, sources: Sequence[str]) -> None:
+        """A destroy plan without a refresh would use the token that the last apply stored."""
+        self._run.session.flush_preview()
+        step = Step(owner.name, "credentials", Request("refresh-only", tuple(sources)), [], limit=frozenset())
+        assert step.request
+        planned = owner.engine.plan(step.request)
+        if planned.log.errors or planned.log.vanished or (planned.embedded and planned.embedded.unchanged):
+            return
+        if not points_elsewhere(owner.stored(), sources, planned.json.refreshed_values()):
+            log = self._writer.apply(self._gate.permit(as_write(self._run, step, planned)), planned)
+            if log.errors:
+                raise EngineFailed(log.errors, applied=planned)
+
+    def _announce(self, step: Step, stage: Stage, planned: Planned | None, *, again: bool = False) -> None:
+        announce(self._run, self._round, step, stage, planned, again=again)
+
+
+def _does_anything(planned: Planned) -> bool:
+    return planned.log.applyable or bool(planned.engine.flags.state_out)

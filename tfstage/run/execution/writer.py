@@ -1,0 +1,168 @@
+"""The only code that changes a state or infrastructure."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from tfstage.catalog.signatures import Cause
+from tfstage.engine import process, writing
+from tfstage.engine.client import EngineFailed, Planned
+from tfstage.engine.events import Diagnostic, Log
+from tfstage.engine.scratch import NoRoom, require_room
+from tfstage.engine.state import State, parse_state
+from tfstage.engine.state_edit import StateEdit, edited
+from tfstage.errors import NeedsPerson, TfstageError
+from tfstage.planner.read_back import unexplained_by_apply, unexplained_by_edit
+from tfstage.planner.writes import Apply, DueHook, Edit, Permit
+from tfstage.run.execution.backup import encrypting_module, save_backup
+from tfstage.run.host_checks import command_failure
+from tfstage.run.roots.root import Root, Run
+from tfstage.settings.durations import parse_duration
+
+_UNSAVED = "errored.tfstate"
+
+
+class StateWriter:
+    """Makes the writes that `authorize` has permitted, each in the same way.
+
+    It confirms that the state is the known one, backs it up before an edit, writes, and has the state that is
+    read back compared with what the write should have left.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._session, self._roots = run.session, run.roots
+
+    def apply(
+        self, permit: Permit[Apply], planned: Planned, *, meanwhile: Callable[[], None] | None = None
+    ) -> Log:
+        """The log has the errors, if it failed. `meanwhile` runs while the engine starts on the plan."""
+        root = self._roots[permit.write.root]
+        assert planned.file == permit.write.file
+        root.state.confirm(planned)
+        for due in permit.hooks:
+            self._run_hook(due)
+        self._session.may_start()
+        started, child = (
+            time.time(),
+            writing.start_apply(root.engine, planned.file, _variables(root, planned)),
+        )
+        try:
+            if meanwhile:
+                meanwhile()
+        finally:
+            log = writing.finish_apply(root.engine, child)
+            root.state.written(partial(_unexplained, permit.write, planned, log))
+            root.progress.wrote |= bool(log.unfinished or not log.errors)
+        self._check_saved(root, log, started)
+        return log
+
+    def edit(self, permit: Permit[Edit], importing: tuple[Permit[Apply], Planned] | None = None) -> None:
+        """`importing` is a plan that does nothing but the edit's imports, for the engine to apply instead."""
+        edit, root = permit.write, self._roots[permit.write.root]
+        if not edit.undoes:  # taking back its own edit is the one thing that a stopped run still does
+            self._session.may_start()
+        with root.state.lock:
+            before = root.state.read_again()
+            self._back_up(root, before)
+            if importing and (errors := self.apply(*importing).errors):
+                raise EngineFailed(errors)
+            if edit.import_ids and not importing:
+                self._import(root, edit, before)
+            if edit.import_ids:
+                before = root.state.read_again()
+            if edit.change:
+                self._push(root, before, edit.change)
+
+    def _import(self, root: Root, edit: Edit, before: bytes) -> None:
+        root.progress.wrote = True
+        try:
+            for address, import_id in edit.import_ids:
+                writing.import_object(root.engine, str(address), import_id)
+        finally:
+            root.state.written(lambda after: unexplained_by_edit(parse_state(before), after, edit.adopted))
+
+    def _push(self, root: Root, before: bytes, change: StateEdit) -> None:
+        pushed = edited(before, change)
+        try:
+            _push_once_unlocked(root, pushed)
+        except TfstageError as error:
+            if not _is_locked(error):
+                root.state.written(partial(unexplained_by_edit, parse_state(pushed)))
+            raise
+        root.progress.wrote = True
+        root.state.written(partial(unexplained_by_edit, parse_state(pushed)))
+        root.state.current()
+
+    def _back_up(self, root: Root, state: bytes) -> None:
+        if state.strip():
+            module = encrypting_module(root) if root.encrypted else None
+            content = writing.encrypt_state(root.engine, module, state) if module else state
+            save_backup(root, content, parse_state(state).serial)
+
+    def _run_hook(self, due: DueHook) -> None:
+        root = self._roots[due.root]
+        with root.state.lock:
+            if due.host in root.progress.hooked_hosts:
+                return
+            self._session.may_start()
+            self._session.flush_preview()
+            root.view.note(f"Running before_destroy for {due.host}...")
+            root.progress.wrote = True
+            if failure := command_failure(due.hook.command, root.folder, root.engine.env, due.hook.timeout):
+                detail = f"The command {failure}\n\nNothing in it was destroyed."
+                raise NeedsPerson(f"before_destroy failed for {due.host}", detail)
+            root.progress.hooked_hosts.add(due.host)
+
+    def _check_saved(self, root: Root, log: Log, started: float) -> None:
+        """A state that was not saved stops every root. On a full disk the engine could not even say so."""
+        unsaved = root.folder / _UNSAVED
+        try:
+            require_room()
+        except NoRoom as full:
+            log.errors.insert(0, Diagnostic("error", full.summary, full.detail))
+            root.progress.wrote = True
+            if unsaved.exists() and unsaved.stat().st_mtime >= started - 1:
+                log.errors.append(Diagnostic("error", "Failed to persist state", f"It is in {unsaved}."))
+        if any(error.cause is Cause.STATE_NOT_SAVED for error in log.errors):
+            self._session.halted, self._session.record.state_saved, root.progress.wrote = True, False, True
+            with suppress(OSError):
+                unsaved.chmod(0o600)
+
+
+def _push_once_unlocked(root: Root, state: bytes) -> None:
+    """Waits as -lock-timeout says. Whoever held the lock may have written, so each try checks that first."""
+    from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential
+
+    patience = 0.0
+    with suppress(TfstageError):
+        patience = parse_duration(root.engine.flags.lock_timeout)
+    for attempt in Retrying(
+        retry=retry_if_exception(_is_locked),
+        stop=stop_after_delay(patience),
+        wait=wait_exponential(multiplier=0.5, max=min(8.0, patience)),
+        sleep=process.sleep,
+        reraise=True,
+    ):
+        with attempt:
+            if attempt.retry_state.attempt_number > 1:
+                root.state.read_again()
+            writing.push_state(root.engine, state, root.state.require)
+
+
+def _is_locked(error: BaseException) -> bool:
+    return isinstance(error, EngineFailed) and error.causes == {Cause.LOCKED}
+
+
+def _unexplained(write: Apply, planned: Planned, log: Log, after: State) -> Sequence[str]:
+    if writing.never_began(log):
+        return ["the state's serial, although this run's apply was turned away"]
+    return unexplained_by_apply(planned.prior_objects(), write.items, log, after)
+
+
+def _variables(root: Root, planned: Planned) -> Sequence[str]:
+    """A plan file holds its variables, except ephemeral ones and those that its own key comes from."""
+    if planned.file.parent != root.engine.scratch and not planned.child:  # the user's own file
+        return root.variable_flags
+    needed = root.encrypted or any(variable.ephemeral for variable in root.topology.variables.values())
+    return root.engine.flags.variables if needed else ()

@@ -1,0 +1,66 @@
+"""Asks a server whether it answers, and runs the commands that stages.yaml gives for a host."""
+
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tfstage.engine import process
+from tfstage.settings.model import ReadyCheck
+from tfstage.words import duration
+
+ANSWER_SECONDS = 10.0
+_GATEWAY_ERRORS = (502, 503, 504)
+
+
+def responds(endpoint: str) -> bool:
+    """Whether anything but a gateway answers there. No credentials are sent, and a refusal counts."""
+    with suppress(OSError, ValueError):
+        parts = urlsplit(endpoint)
+        if parts.scheme == "tcp":
+            socket.create_connection((parts.hostname, parts.port or 0), ANSWER_SECONDS).close()
+            return True
+        status = _status(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/", ANSWER_SECONDS)
+        return status is not None and status not in _GATEWAY_ERRORS
+    return False
+
+
+def ready_failure(check: ReadyCheck, folder: Path, env: Mapping[str, str], seconds: float) -> str:
+    """How the check failed, or "" if it passed."""
+    if not check.url:
+        return command_failure(check.command, folder, env, seconds)
+    status = _status(check.url, min(seconds, ANSWER_SECONDS))
+    passed = status is not None and (status < 400 or status in (401, 403))
+    return "" if passed else f"got status {status}." if status else "got no answer."
+
+
+def command_failure(command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float) -> str:
+    child = process.Child(command, folder, env)
+    code = child.wait_or_stop(seconds)
+    process.raise_if_interrupted()
+    output = (child.stdout().decode(errors="replace") + child.stderr()).strip()[-2000:]
+    ending = f"did not end within {duration(seconds)}." if code is None else f"exited with code {code}."
+    return "" if code == 0 else f"{ending}\n\n{output}".strip()
+
+
+def _status(url: str, seconds: float) -> int | None:
+    import http.client
+    import ssl
+    import urllib.request
+
+    # A cluster has its own certificate authority. Nothing secret is sent, and only the status is read.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    opener = urllib.request.OpenerDirector()  # follows no redirect, and raises for no status
+    for handler in (
+        urllib.request.ProxyHandler(),
+        urllib.request.HTTPHandler(),
+        urllib.request.HTTPSHandler(context=context),
+    ):
+        opener.add_handler(handler)
+    try:
+        with opener.open(url, timeout=seconds) as response:
+            return int(response.status)
+    except (OSError, ValueError, TypeError, http.client.HTTPException):
+        return None

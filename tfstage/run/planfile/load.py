@@ -1,0 +1,134 @@
+"""Opens the roots as a saved plan has them, unless it no longer holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from tfstage.engine.client import Engine, Planned
+from tfstage.engine.plan import Plan, decode
+from tfstage.engine.request import Request, anchored, assignment
+from tfstage.engine.scratch import private_file
+from tfstage.errors import Refused
+from tfstage.run.planfile.format import Manifest, SavedRoot
+from tfstage.run.planfile.save import file_digest, variable_files
+from tfstage.run.roots.open import open_roots
+from tfstage.run.roots.root import Root, Run
+from tfstage.run.settings import workspace_of
+
+AGAIN = "Nothing in it was applied. Make a new one with `tfstage plan -out`."
+
+
+def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, Planned]:
+    """Checks every root before any is changed. Returns the plan of each root's first stage."""
+    session, own, saved = run.session, run.session.options.own, {root.name: root for root in manifest.roots}
+    own = own._replace(
+        allow_replace=(*own.allow_replace, *manifest.allow_replace),
+        on_replace=own.on_replace or manifest.on_replace,
+        stages=own.stages or manifest.stages,
+    )
+    session.options, session.planned_with = session.options._replace(own=own), manifest.command
+    session.secrets.add_input(manifest.secrets)
+    open_roots(run, {name: root.request for name, root in saved.items()})
+    if manifest.engine != str(session.version()):
+        raise Refused(f"The saved plan was made by {manifest.engine}, not {session.version()}", AGAIN)
+    if saved.keys() != run.roots.keys():
+        raise Refused("The saved plan was made for other roots", AGAIN)
+    _select(run, saved)
+    selected = [root.name for root in run.selected]
+    needed = {name for root in run.selected for name in root.relations.after}
+    concerned = {*selected, *needed, *(tenant.name for tenant in run.tenants_of(*selected))}
+    firsts = {
+        name: _restore(root, saved[name], files, session.options.folder)
+        for name, root in run.roots.items()
+        if name in concerned and saved[name].involved
+    }
+    return {name: planned for name, planned in firsts.items() if planned}
+
+
+def unpacked_plans(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> dict[str, Planned]:
+    return {
+        role: Planned(
+            engine,
+            private_file(engine.scratch / f"saved-{role}.tfplan", files[entry]),
+            saved.first or Request(),
+        )
+        for role in ("first", "lookahead", "probe")
+        if (entry := saved.plans.get(role))
+    }
+
+
+def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
+    """They come last, and so win. Inputs from other roots are passed when they are real."""
+    engine, declared = root.engine, root.topology.variables
+    values = {
+        name: variable.value
+        for name, variable in plan.variables.items()
+        if name in declared and not declared[name].ephemeral and name not in root.settings.inputs
+    }
+    for name, text in map(assignment, engine.flags.variables if check else ()):
+        if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
+            raise Refused(
+                f'The saved plan has another value for the variable "{name}"',
+                "Leave that -var out, or plan again.",
+            )
+    file = private_file(engine.scratch / "planned.tfvars.json", msgspec.json.encode(values))
+    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, f"-var-file={file}"))
+
+
+def unset_ephemeral(root: Root) -> str:
+    """A required one that certainly has no value. With a variable file, only the engine can tell."""
+    words = root.engine.flags.variables
+    files = [word for word in words if word.startswith("-var-file=") and str(root.engine.scratch) not in word]
+    if files or any(root.folder.glob("*.tfvars*")):
+        return ""
+    given = {*(assignment(word)[0] for word in words), *root.settings.inputs}
+    needed = (
+        name for name, variable in root.topology.variables.items() if variable.ephemeral and variable.required
+    )
+    return next(
+        (name for name in needed if name not in given and f"TF_VAR_{name}" not in root.engine.env), ""
+    )
+
+
+def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
+    """--root applies a part of the plan, if that part does not count on the rest."""
+    for name in run.session.options.own.roots:
+        if not saved[name].selected:
+            raise Refused(f'The saved plan leaves the root "{name}" out', AGAIN)
+    run.left_out |= {name for name, root in saved.items() if not root.selected}
+    for root in run.selected:
+        for name in sorted(root.relations.after & run.left_out):
+            if saved[name].selected and saved[name].preview:
+                raise Refused(
+                    f'The saved plan for "{root.name}" counts on its changes to "{name}"',
+                    f"Nothing in it was applied. Add --root {name}, or plan again with --root {root.name}.",
+                )
+
+
+def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: Path) -> Planned | None:
+    where = "" if root.name == "." else f' of root "{root.name}"'
+    if saved.stamp != root.state.current().stamp:
+        raise Refused("Saved plan is stale", f"The state{where} has changed since it was made. {AGAIN}")
+    if saved.workspace != workspace_of(root.folder, root.engine.env):
+        raise Refused(f'The saved plan{where} was made for the workspace "{saved.workspace}"', AGAIN)
+    if saved.digest != root.topology.graph.digest:
+        raise Refused(
+            "Saved plan is stale", f"The configuration{where} has changed since it was made. {AGAIN}"
+        )
+    root.progress.record.preview = saved.preview
+    root.approval.grant(item for stage in saved.preview for item in stage.items)
+    if plans := unpacked_plans(root.engine, saved, files):
+        use_planned_variables(root, next(iter(plans.values())).json, check=True)
+    else:
+        _use_given_variables(root, saved, folder)
+    return plans.get("first")
+
+
+def _use_given_variables(root: Root, saved: SavedRoot, folder: Path) -> None:
+    for name in {*saved.var_files, *variable_files(root, folder)}:
+        if file_digest(folder / name) != saved.var_files.get(name):
+            raise Refused("Saved plan is stale", f"{name} has changed since it was made. {AGAIN}")
+    engine, words = root.engine, (anchored(word, folder) for word in saved.variables)
+    engine.env |= saved.environment
+    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, *words))

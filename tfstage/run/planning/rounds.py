@@ -1,0 +1,161 @@
+"""The one route through a round: probe, gather the facts, let the planner decide, and ask the gate."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from tfstage.catalog.signatures import Cause
+from tfstage.changes import Item
+from tfstage.engine.client import Planned
+from tfstage.engine.request import Request
+from tfstage.errors import TfstageError
+from tfstage.planner.authorize import authorize
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.items import items_of_events
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages import decide, destroying
+from tfstage.planner.stages.forecast import Forecast, is_as_forecast
+from tfstage.planner.stages.progress import standstill
+from tfstage.planner.stages.round import RoundPlan
+from tfstage.planner.writes import Expected
+from tfstage.run.planning.errors import probe_failure
+from tfstage.run.planning.gather import gather
+from tfstage.run.planning.other_roots import check_other_roots
+from tfstage.run.planning.probe import observation, run_probe
+from tfstage.run.planning.reachability import is_new, require_reachable
+from tfstage.run.planning.round import Round
+from tfstage.run.roots.inputs import pass_inputs
+from tfstage.run.roots.root import Root, Run
+
+
+def next_round(
+    run: Run,
+    root: Root,
+    *,
+    reviewed: bool = False,
+    forecast: Forecast | None = None,
+    around: Sequence[Loss] = (),
+) -> Round:
+    """`reviewed`: a person will read the preview, so it is worth a plan that only improves that.
+
+    `around` has the hosts that this root lives in, if a destroy loses them.
+    """
+    pass_inputs(run, root)
+
+    def probed() -> Round:
+        probe, one_pass = _probe(run, root)
+        return round_from(run, root, probe, reviewed=reviewed, one_pass=one_pass, around=around)
+
+    found = _checked(run, root, (_as_forecast(run, root, forecast) if forecast else None) or probed())
+    # A host that answers now may have been silent a moment ago, when its contents seemed to be gone.
+    doubtful = (
+        check for check in found.plan.checks if not found.probe.log.vanished.isdisjoint(check.at_risk)
+    )
+    if not found.refusal and not all(is_new(run, check) for check in doubtful):
+        found = _checked(run, root, probed())
+    return found
+
+
+def round_from(
+    run: Run,
+    root: Root,
+    probe: Planned,
+    *,
+    reviewed: bool = False,
+    one_pass: bool = False,
+    around: Sequence[Loss] = (),
+    still_deferred: Mapping[str, str] | None = None,
+) -> Round:
+    """`one_pass`: the probe is the engine's own destroy plan."""
+    consent, progress = root.consent, root.progress
+    facts = partial(
+        gather, run, root, probe, still_deferred=still_deferred or progress.still_deferred, around=around
+    )
+    inputs = facts(values=reviewed)
+    inputs.one_pass = one_pass
+    if inputs.request.mode == "destroy" and inputs.narrowed and not one_pass:
+        reach = inputs.request._replace(refresh=False)
+        inputs.lookahead = observation(
+            run, root, probe if probe.request == reach else root.engine.plan(reach)
+        )
+    found = decide.assess(inputs)
+    if not inputs.has_values and decide.needs_values(
+        inputs, found, consent, hosts_are_new=bool(progress.new_hosts)
+    ):
+        found = decide.assess(inputs := facts(values=True))
+    if found.deferral.fatal:
+        raise probe_failure(inputs, found.deferral.fatal)
+
+    lookahead = None
+    if request := decide.lookahead_for(inputs, found, reviewed=reviewed):
+        inputs.lookahead = observation(run, root, lookahead := root.engine.plan(request, "-lock=false"))
+    if request := decide.inspection_for(inputs, found, consent):
+        inputs.inspection = observation(run, root, root.engine.plan(request, "-lock=false"))
+    plan = decide.plan_round(inputs, found, consent)
+    if stuck := standstill(inputs, plan, progress.done):
+        observation(run, root, probe)  # learns the sensitive variables, which an error may quote
+        raise _with_errors_behind(stuck, inputs, plan)
+
+    round_ = Round(plan, inputs, probe, lookahead, [*plan.losses, *(loss for loss in around if loss.live)])
+    if plan.final and not probe.log.errors:
+        round_.plans[probe.request, root.state.writes] = probe
+    round_.refusal = _refusal(run, root, round_)
+    return round_
+
+
+def _probe(run: Run, root: Root) -> tuple[Planned, bool]:
+    """With whether it is the engine's own destroy plan, which does where no host has contents."""
+    request, topology = root.request, root.topology
+    if request.mode != "destroy":
+        return run_probe(run, root, request), False
+    related = root.relations.home or run.tenants_of(root.name)
+    if not (related or (topology.links and destroying.has_contents(root.stored()))):
+        probe = run_probe(run, root, request)
+        if not any(map(destroying.stages_would_cure, probe.log.errors)):
+            return probe, True
+    return run_probe(run, root, Request("refresh-only") if request.refresh else request), False
+
+
+def _as_forecast(run: Run, root: Root, forecast: Forecast) -> Round | None:
+    """Take the expected stage's own plan as the probe. If anything is unusual, a full probe must tell."""
+    planned = root.engine.plan(root.request._replace(targets=forecast.targets))
+    with suppress(TfstageError):
+        found = round_from(run, root, planned.checked(), still_deferred=forecast.waiting)
+        request, items = found.plan.steps[0].request, items_of_events(planned.log.changes)
+        if request and not found.refusal and is_as_forecast(forecast, found.plan, items):
+            found.plans[request, root.state.writes] = planned
+            return found
+    return None
+
+
+def _checked(run: Run, root: Root, found: Round) -> Round:
+    """Against what no plan of this root shows."""
+    if not found.refusal:
+        check_other_roots(run, root, found.plan)
+        require_reachable(run, found.plan.checks)
+    return found
+
+
+def _refusal(run: Run, root: Root, round_: Round) -> TfstageError | None:
+    """What the gate says of the whole round, so that no step is taken towards one that it will refuse."""
+    expected: dict[str, list[Item]] = {root.name: [i for stage in round_.plan.later for i in stage.items]}
+    for step in round_.plan.steps:
+        expected.setdefault(step.root, []).extend(step.items)
+    for name, items in expected.items():
+        hosts = round_.hosts(name)._replace(accepted=root.progress.rerun_hosts)
+        verdict = authorize(Expected(name, later=items), run.roots[name].approval, hosts, root.consent)
+        if isinstance(verdict, TfstageError):
+            return verdict
+    return None
+
+
+def _with_errors_behind(stuck: TfstageError, inputs: PlanningInputs, plan: RoundPlan) -> TfstageError:
+    """The errors that were set aside for a later stage to cure say more than that none does."""
+    errors = [
+        error for error in inputs.probe.errors if not plan.steps or error.cause is not Cause.UNCONFIGURED
+    ]
+    if not errors:
+        return stuck
+    failure = probe_failure(inputs, errors)
+    failure.advice += [f"{stuck.summary}:\n{stuck.detail}"] if plan.steps else []
+    return failure

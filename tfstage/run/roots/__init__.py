@@ -1,0 +1,1 @@
+"""Opening, ordering and linking root modules."""

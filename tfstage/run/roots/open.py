@@ -1,0 +1,73 @@
+"""Opens the roots of a run."""
+
+from collections.abc import Mapping
+
+from tfstage.engine.client import Engine
+from tfstage.engine.request import Request
+from tfstage.engine.scratch import new_folder
+from tfstage.errors import TfstageError
+from tfstage.graph.address import parse_address
+from tfstage.planner.approval import Approval
+from tfstage.planner.hosts.consent import Consent, root_named_by
+from tfstage.planner.roots import RootFiles
+from tfstage.report.record import RootRecord
+from tfstage.run.roots.files import read_roots
+from tfstage.run.roots.known_state import KnownState
+from tfstage.run.roots.progress import Progress
+from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.shares import check_shared, engine_flags, flags_for, request_for
+from tfstage.run.roots.view import RootView
+from tfstage.run.session import Session
+from tfstage.run.settings import root_environment
+from tfstage.words import suggest
+
+
+def open_roots(run: Run, saved: Mapping[str, Request] | None = None) -> None:
+    """`saved` has the requests of a saved plan, which stand in for the command's."""
+    session = run.session
+    options, settings = session.options, session.settings
+    for name in (*options.own.roots, *filter(None, map(root_named_by, options.own.allow_replace))):
+        if name not in (settings.roots or ["."]):
+            unlisted = "Roots are listed under `roots` in stages.yaml."
+            raise TfstageError(
+                f'Unknown root "{name}"', suggest(name, settings.roots) if settings.roots else unlisted
+            )
+    found = read_roots(options.folder, settings, session.environ, tofu=session.version().tofu)
+    if settings.roots:
+        check_shared(options, settings, [files.topology for files in found.values()])
+    for name, files in found.items():
+        request = (saved or {}).get(name) or request_for(options.request, files.topology)
+        run.roots[name] = open_root(session, files, request)
+        untargeted = options.request.targets and not request.targets
+        if untargeted or name not in (options.own.roots or found):
+            run.left_out.add(name)
+    session.record.roots = [root.progress.record for root in run.roots.values()]
+
+
+def open_root(session: Session, files: RootFiles, request: Request) -> Root:
+    options, given, name = session.options, files.settings, files.topology.root
+    scratch, flags = new_folder(session.scratch), flags_for(options, files)
+    view = RootView(session, name, given.path, targeted=request.narrowed)
+    engine = Engine(
+        session.binary,
+        session.version,
+        given.path,
+        root_environment(name, given, session.environ),
+        flags if name == "." else engine_flags(flags, options.folder, given, scratch),
+        scratch,
+        view,
+    )
+    own, unattended = options.own, bool(options.plan_file or options.auto_approve)
+    adopts = own.adopt or options.command == "adopt"
+    return Root(
+        given,
+        files.topology,
+        files.relations,
+        Consent(request, own.allow_replace, own.on_replace, unattended, adopts, own.taint),
+        flags.variables,
+        engine,
+        view,
+        KnownState(engine),
+        Approval("saved" if options.plan_file else "auto" if options.auto_approve else "prompt"),
+        Progress(RootRecord(name), [str(parse_address(text)) for text in request.replaces]),
+    )

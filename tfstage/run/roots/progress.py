@@ -1,0 +1,31 @@
+"""What a run has done in one root."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tfstage.engine.events import Output
+from tfstage.graph.address import Address
+from tfstage.report.record import RootRecord
+
+
+@dataclass
+class Progress:
+    """What later rounds, retries and the closing words must know about the stages so far."""
+
+    record: RootRecord
+    replaces: list[str] = field(default_factory=list)  # the user's and the carried ones, still to do
+    done: set[tuple[str, str]] = field(default_factory=set)  # addresses and actions
+    outputs: Mapping[str, Output] = field(default_factory=dict)  # after the last apply
+    wrote: bool = False  # the state or the infrastructure may have changed
+
+    new_hosts: set[Address] = field(default_factory=set)
+    empty_hosts: dict[Address, str] = field(default_factory=dict)  # nothing is put back yet; with the noun
+    ready_hosts: set[Address] = field(default_factory=set)
+    hooked_hosts: set[Address] = field(default_factory=set)  # before_destroy has run
+    rerun_hosts: set[Address] = field(default_factory=set)  # to replace, since `rerun` names them
+    host_changed: bool = False
+
+    half_made: set[Address] = field(default_factory=set)  # a create began and did not finish
+    abandoned: set[Address] = field(default_factory=set)  # the same, for a reason other than "already exists"
+    still_deferred: Mapping[str, str] = field(default_factory=dict)  # what waits for the stage that failed
+    retries: list[str] = field(default_factory=list)  # of the current stage, by reason
