@@ -29,7 +29,7 @@ class ForeignWrite(NeedsPerson):
     def __init__(self, evidence: str) -> None:
         super().__init__(
             "Someone else changed the state during this run",
-            f"{evidence}\nMake sure that no other run is active, then run the command again.",
+            f"{evidence}\nWait until no other run is active. Then review a new plan, which may undo that.",
         )
 
 

@@ -215,3 +215,12 @@ def test_layers_needs_no_init_state_or_engine(project):
     assert all("aws_eks_cluster.main" in output for output in (text, mermaid, dot))
     assert set(project.dir.iterdir()) == before
     assert local_state(project) == {}
+
+
+@pytest.mark.parametrize("command", ["layers", "plan"])
+def test_a_file_whose_lines_end_in_cr_alone_is_named(project, command):
+    project.write(
+        "main.tf", ("# The engine takes all of this for one comment.\n" + PLAIN).replace("\n", "\r")
+    )
+
+    assert "A line of main.tf ends in CR alone" in project.tfstage(command, expect=1)

@@ -3,11 +3,8 @@
 from tests.lab.folder import FILLED, contents, deploy_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import ids
+from tests.lab.plain import moved
 from tests.lab.staged import KEYS, NEW_ZONE, RECORD, deploy_two_stages, forget_events, logged
-
-
-def moved(old, new):
-    return f"moved {{\n  from = {old}\n  to = {new}\n}}\n"
 
 
 def test_a_moved_module_that_spans_two_stages_keeps_its_objects(project):

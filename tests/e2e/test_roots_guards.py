@@ -4,11 +4,13 @@ import yaml
 
 from tests.lab.folder import (
     FILE,
-    folder,
+    FILLED,
+    contents,
     host_settings,
 )
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, NAMESPACE, STAND_IN
 from tests.lab.observe import ids
+from tests.lab.plain import BOOTSTRAP, deploy, stored, stored_ids
 from tests.lab.roots import roots
 from tests.lab.staged import forget_events, logged
 
@@ -19,7 +21,7 @@ def test_a_cluster_renamed_without_moved_meets_the_guard_for_other_roots(project
     project.write("stages.yaml", project.read("stages.yaml").replace(STAND_IN, "terraform_data.renamed"))
     output = project.apply(expect=1)
     assert project.log("events") == []
-    assert "--allow-replace" in output
+    assert f"add --allow-replace={STAND_IN}" in output
 
 
 def test_an_output_that_was_never_applied_is_not_passed_as_null(project):
@@ -30,7 +32,7 @@ def test_an_output_that_was_never_applied_is_not_passed_as_null(project):
     forget_events(project)
     named = logged("network") + 'output "name" { value = "blue" }'
     roots(project, {"network": named, "apps": apps}, apps={"inputs": {"name": "network.name"}})
-    project.apply("--root=apps", expect=1)
+    assert "network.name does not exist yet" in project.apply("--root=apps", expect=1)
     assert project.log("events") == []
 
 
@@ -39,8 +41,8 @@ def test_a_cluster_is_not_switched_off_while_another_root_keeps_its_contents(pro
     settings = yaml.safe_load(project.read("stages.yaml"))
     del settings["roots"]["platform"]["hosts"]  # the ready check
     project.write("stages.yaml", yaml.safe_dump(settings))
-    project.apply("--allow-replace=*", expect=1)
-    assert not folder(project).exists() or project.log("events") == []
+    assert "the configuration keeps what is in it" in project.apply("--allow-replace=*", expect=1)
+    assert (contents(project), project.log("events")) == (FILLED, [])
 
 
 def test_another_root_is_not_drained_through_a_provider_that_points_elsewhere(project):
@@ -63,7 +65,8 @@ def test_another_root_is_not_drained_through_a_provider_that_points_elsewhere(pr
     project.cloud.create_stand_in("other", "fra1")
     project.terraform("-chdir=apps", "apply", "-auto-approve", "-var=context=fra1", "-state=other.tfstate")
     before = project.uid(NAMESPACE, "other")
-    project.apply(ELSEWHERE, "-var=context=fra1", ALLOW_STAND_IN, "--on-replace=drain", expect=1)
+    output = project.apply(ELSEWHERE, "-var=context=fra1", ALLOW_STAND_IN, "--on-replace=drain", expect=1)
+    assert "Cannot drain through a provider that connects somewhere else" in output
     assert project.uid(NAMESPACE, "other") == before
 
 
@@ -89,7 +92,7 @@ def test_a_destroy_of_several_roots_that_failed_halfway_can_be_run_again(project
     )
     project.tfstage("init")
     project.apply()
-    project.destroy(expect=1)
+    assert "local-exec provisioner error" in project.destroy(expect=1)
     (project.scratch / "mended").touch()
     project.destroy()
     assert ids(project, "network") == {}
@@ -106,7 +109,7 @@ def test_prevent_destroy_in_one_root_stops_the_destroy_of_all(project):
     project.tfstage("init")
     project.apply()
     forget_events(project)
-    project.destroy(expect=1)
+    assert "lifecycle.prevent_destroy" in " ".join(project.destroy(expect=1).split())
     assert project.log("events") == []
 
 
@@ -131,7 +134,7 @@ def test_a_host_that_a_tenant_root_has_is_guarded_before_anything_changes(projec
     project.tfstage("init")
     project.apply()
     forget_events(project)
-    project.apply(ELSEWHERE, expect=1)
+    assert "An unattended run does not destroy a live server unasked" in project.apply(ELSEWHERE, expect=1)
     assert "destroy cluster" not in project.log("events")
 
 
@@ -155,5 +158,72 @@ def test_a_root_that_lives_in_a_waiting_root_is_shown_before_it_is_emptied(proje
     project.apply()
     forget_events(project)
     output = project.tfstage("apply", ELSEWHERE, "-no-color", stdin="yes\nno\n", expect=1)
+    assert "Apply cancelled" in output
     assert "destroy cluster" not in project.log("events")
     assert FILE in output.rpartition("Do you want")[0].partition("Do you want")[2]
+
+
+def test_a_second_key_on_the_cluster_runs_nothing_again_in_the_first_ones_root(project):
+    clusters = 'resource "terraform_data" "cluster" { for_each = toset(["blue"]) }'
+    script = BOOTSTRAP.replace(STAND_IN, "")
+    deploy(project, clusters, root="platform")
+    before = deploy(project, script, root="apps")
+    modules = {"platform": clusters.replace('"blue"', '"blue", "green"'), "apps": script}
+    roots(project, modules, apps={"lives_in": "platform"})
+
+    project.apply()
+
+    assert (stored_ids(project, "apps"), project.runs("bootstrap")) == (before, 1)
+    assert len(stored(project, "platform")) == 2
+
+
+def test_a_host_in_a_tenant_root_is_neither_tainted_nor_replaced_with_the_cluster(project):
+    database = (
+        logged("database")
+        + """
+        provider "terraform" { alias = "database" }
+        resource "terraform_data" "table" { provider = terraform.database }
+    """
+    )
+    platform = 'variable "region" { default = "nyc1" }' + logged("cluster", "triggers_replace = var.region")
+    deploy(project, platform, root="platform")
+    before = deploy(project, database, root="apps") and stored(project, "apps")
+    hosts = {"terraform_data.database": {"providers": ["terraform.database"]}}
+    roots(project, {"platform": platform, "apps": database}, apps={"lives_in": "platform", "hosts": hosts})
+
+    output = project.apply("--root=platform", "--allow-replace=platform:*", ELSEWHERE)
+
+    assert "apps:terraform_data.database" in output.partition("do not run again")[2]
+    assert stored(project, "apps") == before
+
+
+def test_destroy_forgets_what_was_in_a_gone_cluster_and_destroys_what_is_in_another(project):
+    project.use("cluster", "direct", into="platform")
+    project.init("platform")
+    project.terraform("-chdir=platform", "apply", "-auto-approve")
+    project.cloud.create_stand_in("other", "fra1")
+    apps = "".join(
+        f"""
+        provider "kubernetes" {{
+          alias                  = "{name}"
+          host                   = "{project.cluster(name).url}"
+          token                  = "{project.cluster(name).credentials.token}"
+          cluster_ca_certificate = base64decode("{project.cluster(name).credentials.authority}")
+        }}
+        resource "kubernetes_namespace_v1" "{name}" {{
+          provider = kubernetes.{name}
+          metadata {{ name = "app" }}
+        }}
+        """
+        for name in ("main", "other")
+    )
+    deploy(project, apps, root="apps")
+    roots(project, {"platform": "", "apps": apps}, apps={"lives_in": "platform"})
+    project.cloud.delete(project.cluster())
+
+    for words in (["--root=apps"], []):
+        assert "1 to destroy, 1 to forget" in project.tfstage("plan", "-destroy", *words)
+    project.destroy()
+
+    assert project.cluster("other").request(NAMESPACE)[0] == 404
+    assert ids(project, "apps") == ids(project, "platform") == {}

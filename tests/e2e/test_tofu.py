@@ -7,6 +7,7 @@ from tests.lab.folder import folder, use_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN
 from tests.lab.observe import files_under, ids, unpacked
 from tests.lab.staged import (
+    ENCRYPTION,
     KEYS,
     NEW_ZONE,
     RECORD,
@@ -21,15 +22,6 @@ from tests.lab.staged import (
 pytestmark = on_engine("tofu")
 
 SECRET = "planted-in-the-state"
-ENCRYPTION = """
-key_provider "pbkdf2" "main" {
-  passphrase = "a passphrase for tests only"
-  iterations = 200000
-}
-method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
-state { method = method.aes_gcm.main }
-plan { method = method.aes_gcm.main }
-"""
 HOLDER = 'variable "secret" { sensitive = true }' + logged("holder", "triggers_replace = var.secret")
 
 

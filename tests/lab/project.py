@@ -84,12 +84,13 @@ class Project:
         keys = "".join(f'    {key} = "{url}"\n' for key in ("address", "lock_address", "unlock_address"))
         self.write(f"{into}/backend.tf", f'terraform {{\n  backend "http" {{\n{keys}  }}\n}}\n')
 
-    def new_checkout(self) -> None:
+    def new_checkout(self, *roots: str) -> None:
         """Move to an initialised copy of the configuration, as the next job of a pipeline would."""
         fresh = Path(tempfile.mkdtemp(dir=self.scratch)) / "root"
-        shutil.copytree(self.dir, fresh, ignore=shutil.ignore_patterns(".terraform", ".tfstage*"))
+        shutil.copytree(self.dir, fresh, ignore=shutil.ignore_patterns(".terraform", "*tfstage*"))
         self.dir = fresh
-        self.init()
+        for root in roots or ["."]:
+            self.init(root)
 
     # Commands
 
@@ -129,10 +130,10 @@ class Project:
         self._cleanup.callback(process.terminate)
         return process
 
-    def init(self) -> None:
-        self.terraform("init", "-no-color")
+    def init(self, root: str = ".") -> None:
+        self.terraform(f"-chdir={root}", "init", "-no-color")
         # With no checksums to verify, the engine does not hash every provider on every command.
-        lock = self.dir / ".terraform.lock.hcl"
+        lock = self.dir / root / ".terraform.lock.hcl"
         if lock.exists():
             lock.write_text(re.sub(r"  hashes = \[.*?\]\n", "", lock.read_text(), flags=re.DOTALL))
 

@@ -78,3 +78,15 @@ def private_tmp(project: Project) -> Path:
     folder.mkdir()
     project.env["TMPDIR"] = str(folder)
     return folder
+
+
+# For OpenTofu's `encryption` block, or TF_ENCRYPTION.
+ENCRYPTION = """
+key_provider "pbkdf2" "main" {
+  passphrase = "a passphrase for tests only"
+  iterations = 200000
+}
+method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
+state { method = method.aes_gcm.main }
+plan { method = method.aes_gcm.main }
+"""

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from tfstage.graph.address import quote
@@ -76,12 +77,21 @@ def _texts_in(value: object, *, keys: bool = False) -> Iterator[str]:
         yield from (text for inner in value for text in _texts_in(inner, keys=keys))
     elif isinstance(value, str) or type(value) is int:
         yield str(value)
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):  # a diff takes JSON text apart
+        with suppress(ValueError, RecursionError):
+            yield from _texts_in(json.loads(value), keys=keys)
 
 
 def _spellings(text: str) -> set[str]:
     """As it is, in HCL, in JSON, and in an address that a printed command quotes for the shell."""
     in_hcl = quote(text)[1:-1]
-    return {text, in_hcl, json.dumps(text)[1:-1], shlex.quote(f"[{in_hcl}]")[2:-2]}
+    return {
+        text,
+        in_hcl,
+        json.dumps(text)[1:-1],
+        json.dumps(text, ensure_ascii=False)[1:-1],
+        shlex.quote(f"[{in_hcl}]")[2:-2],
+    }
 
 
 def _secret(text: str) -> str:

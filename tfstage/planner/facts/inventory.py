@@ -12,7 +12,7 @@ from tfstage.engine.plan import decode, dig
 from tfstage.engine.state import Instance, State
 from tfstage.graph.address import Address
 from tfstage.graph.model import Node
-from tfstage.planner.facts.moves import pending_moves
+from tfstage.planner.facts.moves import left_behind, pending_moves
 from tfstage.planner.facts.topology import Topology
 from tfstage.settings.model import HostSettings
 
@@ -43,6 +43,10 @@ class Inventory:
     @cached_property
     def moves(self) -> dict[Address, Address]:
         return {**self.foreseen_moves, **self.planned_moves}
+
+    @cached_property
+    def left_behind(self) -> set[Address]:
+        return left_behind(self.topology.graph, self.objects)
 
     def as_stored(self, addresses: Iterable[Address]) -> list[Address]:
         """Where the state has these objects now. Those that it lacks are left out."""

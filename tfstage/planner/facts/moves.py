@@ -56,6 +56,14 @@ def settled_moves(graph: Graph, stored: Collection[Address]) -> dict[Address, Ad
     return {old: new for new, old in origins.items() if old != new}
 
 
+def left_behind(graph: Graph, addresses: Iterable[Address]) -> set[Address]:
+    """Objects that could not move. Their address is not declared any more, so the engine destroys them."""
+    sources = defaultdict(list)
+    for source, _ in map(_statement, graph.moves):
+        sources[source.block].append(source)
+    return {a for a in addresses if any(_overlaps(source, a) for source in sources.get(a.block, ()))}
+
+
 def still_declared(graph: Graph, moving: Collection[Address]) -> Address | None:
     """The source of a `moved` block that the engine will reject, as far as the files alone tell."""
     for move in graph.moves:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 from tfstage.changes import Item, Stage, address_of
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
-from tfstage.graph.model import Graph
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.items import item_of
@@ -73,7 +72,7 @@ def waiting_root(
             i.address: _lost(loss, i.address, kept=i.address.block in graph.nodes) for i in tenant.contents
         }
     for instance in stored.objects.values() if selected else ():
-        if instance.address not in found and (item := _foregone(graph, instance, replaces)):
+        if instance.address not in found and (item := _foregone(stored, instance, replaces)):
             found[instance.address] = item
     for item in earlier:
         found.pop(address := address_of(item), None)
@@ -170,18 +169,20 @@ def _in_block(inputs: PlanningInputs, deferral: Deferral, block: str) -> Iterato
         if (
             instance.address.managed
             and inputs.selects(instance.address)
-            and (item := _foregone(inputs.graph, instance, inputs.request.replaces))
+            and (item := _foregone(inputs.stored, instance, inputs.request.replaces))
         ):
             yield instance.address, item
 
 
-def _foregone(graph: Graph, instance: Instance, replaces: Collection[str]) -> Item | None:
+def _foregone(stored: Inventory, instance: Instance, replaces: Collection[str]) -> Item | None:
     """What will happen to an object whatever its provider says."""
-    address = instance.address
+    address, graph = instance.address, stored.topology.graph
     if any(pattern.matches(address) for pattern in graph.forgotten):
         return Item(str(address), "forget")
     if address.block not in graph.nodes:
         return Item(str(address), "delete", "it is not in the configuration")
+    if address in stored.left_behind:
+        return Item(str(address), "delete", "the address that it was to move to is taken")
     if instance.tainted or str(address) in replaces:
         return Item(str(address), "replace", "it is tainted" if instance.tainted else "-replace asks for it")
     return None

@@ -9,7 +9,7 @@ from typing import cast
 from tfstage.catalog.hosts import host_type
 from tfstage.catalog.signatures import Cause, Signature
 from tfstage.engine.client import EngineFailed
-from tfstage.errors import TfstageError
+from tfstage.errors import ForeignWrite, TfstageError
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.retries import signatures
 from tfstage.planner.writes import NotAllowed
@@ -40,6 +40,8 @@ def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
             )
             outcomes.append(error.outcome)
             commands += [again(run, error.flags)] if isinstance(error, NotAllowed) else []
+            # Applying again at once could undo what the other write did.
+            commands += [again(run, review=True)] if isinstance(error, ForeignWrite) else []
             continue
         session.tell(name, root.folder, error.errors)
         found = signatures(error.errors, session.settings.retry)

@@ -1,5 +1,6 @@
 """Commands for the user to run next."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -8,9 +9,14 @@ from tfstage.graph.address import Address
 from tfstage.run.options import Options
 from tfstage.run.roots.root import Root, Run
 
+_AUTO_APPROVE = re.compile(r"--?auto-approve(=.*)?")
 
-def again(run: Run, more: Sequence[str] = ()) -> str:
-    """The user's command with `more`, and with only the replacements that are still due."""
+
+def again(run: Run, more: Sequence[str] = (), *, review: bool = False) -> str:
+    """The user's command with `more`, and with only the replacements that are still due.
+
+    With `review` it is the `plan` for that command.
+    """
     options, roots = run.session.options, run.roots.values()
     command, typed = options.command, options.typed
     spent = bool(options.plan_file) and (any(root.progress.wrote for root in roots) or not more)
@@ -23,6 +29,9 @@ def again(run: Run, more: Sequence[str] = ()) -> str:
         more = [word for word in more if word != "--adopt"]
     words = without_secrets(typed[typed.index(command) + 1 :], roots)
     rest = [word for word in words if not word.startswith("-replace=")]
+    if review and command in ("apply", "destroy"):
+        rest = ["-destroy"] * (command == "destroy") + [w for w in rest if not _AUTO_APPROVE.fullmatch(w)]
+        command = "plan"
     due = [
         f"-replace={'' if root.name == '.' else f'{root.name}:'}{address}"
         for root in roots

@@ -12,7 +12,7 @@ from tfstage.engine.events import Diagnostic, Log
 from tfstage.engine.scratch import NoRoom, require_room
 from tfstage.engine.state import State, parse_state
 from tfstage.engine.state_edit import StateEdit, edited
-from tfstage.errors import NeedsPerson, TfstageError
+from tfstage.errors import ForeignWrite, NeedsPerson, TfstageError
 from tfstage.planner.read_back import unexplained_by_apply, unexplained_by_edit
 from tfstage.planner.writes import Apply, DueHook, Edit, Permit
 from tfstage.run.execution.backup import encrypting_module, save_backup
@@ -52,7 +52,8 @@ class StateWriter:
                 meanwhile()
         finally:
             log = writing.finish_apply(root.engine, child)
-            root.state.written(partial(_unexplained, permit.write, planned, log))
+            idle = bool(log.errors or not permit.items)
+            root.state.written(partial(_unexplained, permit.write, planned, log), maybe=idle)
             root.progress.wrote |= bool(log.unfinished or not log.errors)
         self._check_saved(root, log, started)
         return log
@@ -80,18 +81,21 @@ class StateWriter:
             for address, import_id in edit.import_ids:
                 writing.import_object(root.engine, str(address), import_id)
         finally:
-            root.state.written(lambda after: unexplained_by_edit(parse_state(before), after, edit.adopted))
+            root.state.written(
+                partial(unexplained_by_edit, parse_state(before), imported=edit.adopted), maybe=True
+            )
 
     def _push(self, root: Root, before: bytes, change: StateEdit) -> None:
         pushed = edited(before, change)
+        unexplained = partial(unexplained_by_edit, parse_state(pushed))
         try:
             _push_once_unlocked(root, pushed)
         except TfstageError as error:
-            if not _is_locked(error):
-                root.state.written(partial(unexplained_by_edit, parse_state(pushed)))
+            if not (_is_locked(error) or isinstance(error, ForeignWrite)):
+                root.state.written(unexplained, maybe=True)
             raise
         root.progress.wrote = True
-        root.state.written(partial(unexplained_by_edit, parse_state(pushed)))
+        root.state.written(unexplained, maybe=False)
         root.state.current()
 
     def _back_up(self, root: Root, state: bytes) -> None:
@@ -156,7 +160,7 @@ def _is_locked(error: BaseException) -> bool:
 
 def _unexplained(write: Apply, planned: Planned, log: Log, after: State) -> Sequence[str]:
     if writing.never_began(log):
-        return ["the state's serial, although this run's apply was turned away"]
+        raise ForeignWrite("It was written between this stage's plan and its apply.")
     return unexplained_by_apply(planned.prior_objects(), write.items, log, after)
 
 

@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-
-import msgspec
 
 from tfstage.engine.client import Engine, EngineFailed, Planned
 from tfstage.engine.plan import decode
@@ -67,8 +64,6 @@ def _note_secrets(secrets: Secrets, variables: Mapping[str, Node], engine: Engin
     for name, text in (*given, *map(assignment, engine.flags.variables)):
         if name in variables and variables[name].secret:
             secrets.add(text)
-            with suppress(msgspec.DecodeError, UnicodeError):
-                secrets.add(msgspec.json.decode(text))
 
 
 def _ask_for_variables(session: Session, variables: Mapping[str, Node], probe: Planned) -> bool:

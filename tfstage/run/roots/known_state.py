@@ -76,15 +76,20 @@ class KnownState:
                 self._require(early.stamp)
             self._confirmed.add(planned.file)
 
-    def written(self, unexplained: Unexplained) -> None:
-        """Call after each write, failed or not. `unexplained` names what that write cannot have done."""
+    def written(self, unexplained: Unexplained, *, maybe: bool) -> None:
+        """Call after each write. `unexplained` names what it cannot have done.
+
+        `maybe` is for one that failed or had nothing to do, after which the state may also be as it was.
+        """
+        known = self._stamp
         with self.lock:
             self.writes += 1
-            self._state, self._outputs, self._pull, self._unexplained = None, None, None, unexplained
+            self._state, self._outputs, self._pull = None, None, None
+            self._unexplained = lambda state: () if maybe and state.stamp == known else unexplained(state)
             self._confirmed.clear()
 
     def _accepted(self, state: State) -> State:
-        if self._unexplained and state.stamp != self._stamp:
+        if self._unexplained:
             if foreign := self._unexplained(state):
                 raise ForeignWrite(f"These are not as this run left them:\n\n{listed(foreign)}\n")
             self._stamp = state.stamp

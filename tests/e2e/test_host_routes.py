@@ -1,0 +1,68 @@
+"""`refuse` and `before_destroy` hold on every route by which a host goes."""
+
+import pytest
+
+from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
+from tests.lab.plain import CLUSTER, CONTENTS, LINK, deploy, stored_ids
+from tests.lab.staged import forget_events, logged
+
+REFUSE = "    on_replace: refuse\n"
+HOOK = f"hosts:\n  {STAND_IN}:\n    before_destroy: {{command: [sh, -c, 'echo hook >> $LAB_LOGS/events']}}\n"
+SWITCHED = 'variable "region" { default = "nyc1" }\nvariable "many" { default = 1 }' + logged(
+    "cluster", "count = var.many", "triggers_replace = var.region"
+)
+
+
+def test_refuse_keeps_a_host_from_being_drained_out_of_another(project):
+    inner = "  terraform_data.database:\n    providers: [terraform.database]\n"
+    project.write("stages.yaml", LINK + inner + REFUSE)
+    database = """
+        provider "terraform" { alias = "database" }
+        resource "terraform_data" "database" { provider = terraform.inside }
+        resource "terraform_data" "table" { provider = terraform.database }
+    """
+    before = deploy(project, CLUSTER + CONTENTS + database)
+
+    for output in (
+        project.apply(ALLOW_STAND_IN, "--on-replace=drain", ELSEWHERE, expect=1),
+        project.destroy(expect=1),
+    ):
+        assert "terraform_data.database must not be destroyed" in output
+    assert stored_ids(project) == before
+
+
+@pytest.mark.parametrize(
+    "contents", [CONTENTS, 'provider "terraform" { alias = "inside" }'], ids=["full", "empty"]
+)
+def test_refuse_stops_a_rename_without_a_moved_block(project, contents):
+    before = deploy(project, CLUSTER.replace('"cluster"', '"earlier"') + contents)
+    project.write("main.tf", CLUSTER + contents)
+    project.write("stages.yaml", LINK + REFUSE)
+
+    output = project.apply("--allow-replace=*", expect=1)
+
+    assert "terraform_data.earlier must not be" in output
+    assert "on_replace is refuse" in output
+    assert stored_ids(project) == before
+
+
+@pytest.mark.parametrize(
+    "route", ["count", "replacement", "rename", "destroy", "the engine's plan", "our plan"]
+)
+def test_before_destroy_runs_first_although_nothing_is_managed_in_the_host(project, route):
+    renamed = route == "rename"
+    deploy(project, SWITCHED.replace('"cluster"', '"earlier"') if renamed else SWITCHED)
+    project.write("main.tf", SWITCHED)
+    project.write("stages.yaml", HOOK)
+    forget_events(project)
+
+    if route == "the engine's plan":
+        project.terraform("plan", "-destroy", "-out=saved")
+    elif route == "our plan":
+        project.tfstage("plan", "-destroy", "-out=saved")
+    words = {"count": ["-var=many=0"], "replacement": [ELSEWHERE], "rename": [], "destroy": ["-destroy"]}
+    project.apply(*words.get(route, ["saved"]))
+
+    assert project.log("events")[0] == "hook"
+    assert project.log("events").count("hook") == 1
+    assert project.log("events").count("destroy cluster") == (not renamed)  # an orphan has no provisioner

@@ -1,0 +1,131 @@
+"""What reaches each of several roots: flags, a saved plan, outputs and secrets."""
+
+import json
+
+import pytest
+
+from tests.lab.observe import outputs
+from tests.lab.plain import deploy, stored, stored_ids
+from tests.lab.roots import roots
+from tests.lab.staged import logged
+
+RELEASE = 'resource "terraform_data" "release" {}'
+DATABASE = 'variable "engine" { default = "15" }\n' + logged("database", "triggers_replace = var.engine")
+SECRET = "hunter2-é'${x}\"7f3a"
+
+
+def test_a_saved_plan_can_be_applied_one_root_at_a_time(project):
+    roots(project, {"staging": RELEASE, "production": RELEASE})
+    project.tfstage("init")
+    project.tfstage("plan", "-out=saved")
+
+    project.tfstage("apply", "--root", "staging", "saved")
+    assert (set(stored(project, "staging")), stored(project, "production")) == ({"release"}, {})
+
+    project.tfstage("apply", "--root", "production", "saved")
+    assert set(stored(project, "production")) == {"release"}
+
+
+def test_a_part_of_a_saved_plan_that_counts_on_the_rest_is_refused(project):
+    roots(project, {"base": RELEASE, "apps": RELEASE, "other": RELEASE}, apps={"needs": ["base"]})
+    project.tfstage("init")
+    project.tfstage("plan", "--root=base", "--root=apps", "-out=saved")
+
+    assert 'counts on its changes to "base"' in project.tfstage("apply", "--root=apps", "saved", expect=1)
+    assert 'leaves the root "other" out' in project.tfstage("apply", "--root=other", "saved", expect=1)
+    assert stored(project, "apps") == stored(project, "other") == {}
+
+
+@pytest.mark.parametrize("words", ["-var=engine=17", "-var-file=own.tfvars -parallelism=1"])
+def test_a_root_obeys_its_own_tf_cli_args(project, words):
+    before = deploy(project, DATABASE, "-var=engine=17", root="data")
+    project.write("data/own.tfvars", 'engine = "17"')
+    other = 'variable "engine" { default = "15" }\noutput "engine" { value = var.engine }'
+    roots(project, {"data": DATABASE, "other": other}, data={"env": {"TF_CLI_ARGS_apply": words}})
+
+    project.apply()
+
+    assert (stored_ids(project, "data"), outputs(project, "other")) == (before, {"engine": "15"})
+
+
+def test_a_flag_for_the_whole_run_is_refused_in_one_roots_tf_cli_args(project):
+    roots(project, {"data": DATABASE}, data={"env": {"TF_CLI_ARGS": "-target=terraform_data.other"}})
+
+    assert "hold a flag that concerns the whole run" in project.apply(expect=1)
+    assert project.log("events") == []
+
+
+def test_an_output_that_target_leaves_out_is_not_passed_as_null(project):
+    platform = 'variable "size" { default = "small" }\noutput "size" { value = terraform_data.pool.output }\n'
+    platform += 'resource "terraform_data" "pool" { input = var.size }\n'
+    apps = 'variable "size" { default = "small" }\nvariable "network" { default = "private" }\n'
+    apps += logged("database", "input = var.size", "triggers_replace = var.network")
+    deploy(project, platform, root="platform")
+    before = deploy(project, apps, root="apps")
+    platform += (
+        logged("network", 'input = "private"') + 'output "network" { value = terraform_data.network.output }'
+    )
+    inputs = {"size": "platform.size", "network": "platform.network"}
+    roots(project, {"platform": platform.replace("small", "large"), "apps": apps}, apps={"inputs": inputs})
+
+    output = project.apply("-target=terraform_data.pool", "-target=terraform_data.database", expect=1)
+
+    assert "platform.network does not exist yet" in output
+    assert stored_ids(project, "apps") == before
+
+
+def test_a_root_is_planned_again_after_one_that_it_needs_through_another(project):
+    modules = {
+        "build": 'variable "release" { default = "v1" }'
+        + logged("image", "triggers_replace = var.release", run="printf ${var.release} > ../published"),
+        "middle": RELEASE,
+        "apps": 'resource "terraform_data" "app" { input = file("../published") }',
+    }
+    for name, text in modules.items():
+        deploy(project, text, root=name)
+    roots(project, modules, middle={"needs": ["build"]}, apps={"needs": ["middle"]})
+
+    project.apply("-var=release=v2")
+
+    assert "v2" in json.dumps(stored(project, "apps"))
+
+
+def test_no_root_starts_once_a_state_could_not_be_saved(project):
+    roots(project, {"first": logged("server"), "second": logged("server")})
+    for name in ("first", "second"):
+        project.remote_state(name, into=name)
+    project.tfstage("init")
+    backend = project.cloud.backend
+    serve = backend.route
+    backend.route = lambda method, *rest: (403, None) if method == "POST" else serve(method, *rest)
+
+    assert "The state was NOT saved" in project.apply("--jobs=1", expect=1)
+    assert project.log("events") == ["create server"]
+
+
+@pytest.mark.parametrize(
+    ("value", "keys", "trace"),
+    [(SECRET, "toset([var.password])", "7f3a"), ({"k3y": "hunter2"}, "var.password", "k3y")],
+    ids=["text", "the short key of a map"],
+)
+def test_a_sensitive_input_is_in_no_output_or_report_even_as_an_instance_key(project, value, keys, trace):
+    literal = json.dumps(value, ensure_ascii=False).replace("${", "$${")
+    vault = f'output "password" {{\n value = {literal}\n sensitive = true\n}}\n'
+    deploy(project, vault, root="vault")
+    apps = 'variable "password" {}\n' + logged("login", f"for_each = {keys}", "input = each.value")
+    roots(project, {"vault": vault, "apps": apps}, apps={"inputs": {"password": "vault.password"}})
+    project.tfstage("init")
+    project.env |= {"GITHUB_STEP_SUMMARY": str(project.dir / "summary.md"), "GITHUB_ACTIONS": "true"}
+    reports = ("--report=run.md", "--report=run.json")
+
+    for words in (
+        ("plan", "-out=saved", *reports),
+        ("plan", "-json", *reports),
+        ("show", "saved"),
+        ("show", "-json", "saved"),
+        ("apply", "saved", *reports),
+    ):
+        texts = [project.tfstage(*words), *map(project.read, ("run.md", "run.json", "summary.md"))]
+        assert all("terraform_data.login" in text for text in texts)
+        assert [text for text in texts if trace in text or "hunter2" in text] == []
+    assert project.log("events") == ["create login"]

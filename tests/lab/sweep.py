@@ -1,0 +1,141 @@
+"""The runs that the fault sweep disturbs. Each sets up its project, over remote state."""
+
+from tests.lab.folder import BOOTSTRAP, FILE, FILLED, contents, folder, host_settings, use_folder
+from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
+from tests.lab.observe import instances
+from tests.lab.plain import OLD, RENAMED, TWO_STAGES
+from tests.lab.project import Project
+from tests.lab.roots import roots
+from tests.lab.staged import logged
+
+UNATTENDED = ("-auto-approve", "-no-color")
+
+
+class Create:
+    """A folder as the host, a file and a provisioner in it, and a bystander."""
+
+    command: tuple[str, ...] = ("apply", *UNATTENDED)
+    events: tuple[str, ...] = ("create bystander", "create cluster")  # all that may happen over both runs
+    variables: tuple[str, ...] = ()
+    roots: tuple[str, ...] = (".",)
+    shared_root, shared_state = ".", "main"  # where the colleague writes
+    has_read = "[[ $command == plan ]]"  # bash: whether this call fixes the version of that state
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        use_folder(project)
+        project.write("bystander.tf", logged("bystander"))
+        project.remote_state()
+        project.init()
+
+    def recover(self) -> None:
+        self.project.tfstage(*self.command)
+
+    def check(self) -> None:
+        assert tuple(sorted(self.project.log("events"))) == self.events
+        assert self.stored().keys() == {STAND_IN, FILE, BOOTSTRAP, "terraform_data.bystander"}
+        assert contents(self.project) == FILLED
+        self.project.converged(*self.variables)
+
+    def stored(self, name: str = "main") -> dict[str, str]:
+        found = instances(self.project.cloud.states[name])
+        return {address: one["attributes"]["id"] for address, one in found.items()}
+
+
+class Replace(Create):
+    command = ("apply", *UNATTENDED, ELSEWHERE, ALLOW_STAND_IN)
+    events, variables = ("create cluster", "destroy cluster"), (ELSEWHERE,)
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        project.terraform("apply", "-auto-approve")
+
+
+class Destroy(Replace):
+    command = ("destroy", *UNATTENDED)
+    has_read = "[[ $command == plan || $command == state ]]"
+
+    def check(self) -> None:
+        assert sorted(self.project.log("events")) == ["destroy bystander", "destroy cluster"]
+        assert (self.stored(), folder(self.project).exists(), self.project.log("leaks")) == ({}, False, [])
+
+
+class SavedPlan(Replace):
+    has_read = "true"
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.command = ("apply", "-no-color", str(project.scratch / "first.plan"))
+        project.tfstage("plan", ELSEWHERE, ALLOW_STAND_IN, f"-out={self.command[-1]}")
+
+    def recover(self) -> None:
+        self.project.tfstage("plan", ELSEWHERE, ALLOW_STAND_IN, "-out=again.plan")
+        self.project.tfstage("apply", "again.plan")
+
+
+class Move(Create):
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        project.write("main.tf", OLD)
+        project.remote_state()
+        project.init()
+        project.terraform("apply", "-auto-approve")
+        self.before = self.stored()
+        project.write("main.tf", RENAMED + TWO_STAGES)
+
+    def check(self) -> None:
+        assert self.stored()["terraform_data.new"] == self.before["terraform_data.old"]
+        self.project.converged()
+
+
+class Adopt(Move):
+    command = ("adopt", *UNATTENDED, "terraform_data.found", "its-id")
+    has_read = Destroy.has_read
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        project.write("main.tf", OLD + 'resource "terraform_data" "found" {}')
+
+    def recover(self) -> None:
+        if "terraform_data.found" not in self.stored():
+            self.project.tfstage(*self.command)
+        self.project.apply()
+
+    def check(self) -> None:
+        assert self.stored() == self.before | {"terraform_data.found": "its-id"}
+
+
+class SeveralRoots(Replace):
+    roots = ("platform", "apps")
+    shared_root = shared_state = "apps"
+    has_read = "[[ $PWD == */apps && ($command == plan || $command == state) ]]"
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        project.use("folder", into="platform")
+        project.use("files", into="apps")
+        settings = {
+            "platform": {"hosts": host_settings(project)},
+            "apps": {"lives_in": f"platform:{STAND_IN}"},
+        }
+        roots(project, {"platform": "", "apps": ""}, **settings)
+        for name in self.roots:
+            project.remote_state(name, into=name)
+            project.init(name)
+            project.terraform(f"-chdir={name}", "apply", "-auto-approve")
+
+    def check(self) -> None:
+        assert tuple(sorted(self.project.log("events"))) == self.events
+        assert (self.stored("platform").keys(), self.stored("apps").keys()) == ({STAND_IN}, {FILE, BOOTSTRAP})
+        assert contents(self.project) == FILLED
+
+
+SCENARIOS = {
+    "create": Create,
+    "replace": Replace,
+    "destroy": Destroy,
+    "move": Move,
+    "adopt": Adopt,
+    "saved plan": SavedPlan,
+    "several roots": SeveralRoots,
+}
