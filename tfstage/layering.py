@@ -30,6 +30,8 @@ class Dependence:
 
 @dataclass
 class RootLayers:
+    """One root module's layers, hosts and waiting providers."""
+
     name: str
     layers: list[Layer]
     hosts: list[Host]

@@ -9,6 +9,8 @@ from tfstage.catalog.data import load
 
 
 class HostType(NamedTuple):
+    """What the catalog knows about one resource type that others live in."""
+
     noun: str  # what messages call it
     providers: frozenset[str] = frozenset()  # provider types whose objects live in it
     endpoint: tuple[str, ...] = ()  # dotted state attributes that hold a URL, HOST or HOST:PORT; best first

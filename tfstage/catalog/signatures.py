@@ -12,6 +12,8 @@ _FLAGS = re.IGNORECASE | re.MULTILINE
 
 
 class Cause(StrEnum):
+    """The kinds of error that tfstage treats differently."""
+
     STATE_NOT_SAVED = auto()
     UNCONFIGURED = auto()  # a provider ran without its connection
     UNKNOWN_KEYS = auto()  # count, for_each or an import ID is not known until apply
@@ -30,6 +32,8 @@ class Cause(StrEnum):
 
 
 class Signature(NamedTuple):
+    """What a known error means, and what to do about it."""
+
     cause: Cause
     reason: str = ""  # follows "retrying because"
     help: str = ""  # the next step

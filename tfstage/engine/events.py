@@ -76,6 +76,8 @@ class Subject(Struct, frozen=True):
 
 
 class Output(Struct, frozen=True, omit_defaults=True):
+    """One output of a root module, as an event or a state has it."""
+
     sensitive: bool = False
     action: str = ""  # only in a plan
     type: Any = None
@@ -83,6 +85,8 @@ class Output(Struct, frozen=True, omit_defaults=True):
 
 
 class Event(Struct):
+    """One line of the engine's stream."""
+
     type: str = ""
     message: str = msgspec.field(default="", name="@message")
     hook: Subject | None = None

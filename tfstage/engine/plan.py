@@ -14,6 +14,8 @@ _NULL = Raw(b"null")
 
 
 class Delta(Struct, gc=False):
+    """An object's values before and after a change."""
+
     actions: tuple[str, ...] = ()
     before: Raw = _NULL
     after: Raw = _NULL

@@ -10,6 +10,8 @@ from tfstage.settings.model import RetrySettings
 
 
 class RetryDecision(NamedTuple):
+    """Whether to try a round again, and why."""
+
     retry: bool
     reason: str = ""
     at_once: bool = False  # a new plan is the cure, so there is nothing to wait for

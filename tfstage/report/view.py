@@ -14,6 +14,8 @@ from tfstage.report.secrets import Secrets
 
 
 class Preview(NamedTuple):
+    """The whole run, as it is shown before anything is applied."""
+
     roots: Sequence[RootRecord]
     changes: bool
     native: str = ""  # the engine's whole text, where one plan is the whole run

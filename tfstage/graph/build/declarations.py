@@ -28,6 +28,8 @@ _LIFECYCLE_SETTINGS = ("ignore_changes", "replace_triggered_by", "action_trigger
 
 @dataclass(slots=True)
 class Declaration:
+    """One block or local value, with what it refers to."""
+
     kind: Kind
     block: Block
     arguments: list[Argument]

@@ -26,6 +26,8 @@ _NAMED = {
 
 @dataclass
 class Module:
+    """All that one folder's files declare."""
+
     declarations: dict[str, Declaration] = field(default_factory=dict)  # by name, as in a root module
     others: list[Block] = field(default_factory=list)  # moved, import, removed, and what `terraform` holds
     places: dict[str, list[Place]] = field(default_factory=dict)  # the overrides of a declaration

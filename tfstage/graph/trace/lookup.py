@@ -13,6 +13,8 @@ from tfstage.graph.trace.reads import Tracer
 
 
 class Lookup:
+    """Answers what a node reads and where it is written, and remembers the answers."""
+
     def __init__(
         self,
         root: Path,

@@ -29,6 +29,8 @@ class _Value(NamedTuple):
 
 
 class Tracer:
+    """Follows a block's arguments to the resources that their values come from."""
+
     def __init__(self) -> None:
         self._steps: dict[_Part, list[_Part | _Value]] = {}
         self._values: dict[_Part, frozenset[_Value]] = {}

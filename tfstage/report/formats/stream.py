@@ -21,6 +21,8 @@ _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)
 
 
 class Stream(View):
+    """Writes a run as the events that one engine command would give for it."""
+
     def __init__(self, secrets: Secrets, sink: Callable[[str], None]) -> None:
         super().__init__(secrets)
         self._sink, self._versioned = sink, False

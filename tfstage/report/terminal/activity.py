@@ -17,6 +17,8 @@ _VERBS = {"create": "creating", "update": "modifying", "delete": "destroying"}
 
 
 class Activity:
+    """Tracks which objects the engines are working on."""
+
     def __init__(self, *, live: bool) -> None:
         self.live = live
         self._working: dict[str, float] = {}  # roots whose engine runs, and since when

@@ -19,6 +19,8 @@ _PRINTED = ("refresh_start", "apply_start", "apply_complete", "provision_start",
 
 
 class Terminal(View):
+    """Writes a run as text. All of it is masked and made harmless first."""
+
     def __init__(
         self,
         secrets: Secrets,

@@ -48,10 +48,10 @@ def next_round(
 
     found = _checked(run, root, (_as_forecast(run, root, forecast) if forecast else None) or probed())
     # A host that answers now may have been silent a moment ago, when its contents seemed to be gone.
-    doubtful = (
+    in_question = (
         check for check in found.plan.checks if not found.probe.log.vanished.isdisjoint(check.at_risk)
     )
-    if not found.refusal and not all(is_new(run, check) for check in doubtful):
+    if not found.refusal and not all(is_new(run, check) for check in in_question):
         found = _checked(run, root, probed())
     return found
 
