@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.lab.observe import outputs
-from tests.lab.plain import deploy, stored, stored_ids
+from tests.lab.plain import OLD, RENAMED, TWO_STAGES, deploy, stored, stored_ids
 from tests.lab.roots import roots
 from tests.lab.staged import logged
 
@@ -36,7 +36,7 @@ def test_a_part_of_a_saved_plan_that_counts_on_the_rest_is_refused(project):
     assert stored(project, "apps") == stored(project, "other") == {}
 
 
-@pytest.mark.parametrize("words", ["-var=engine=17", "-var-file=own.tfvars -parallelism=1"])
+@pytest.mark.parametrize("words", ["-var=engine=17", "-var-file=own.tfvars -parallelism=1 -input=false"])
 def test_a_root_obeys_its_own_tf_cli_args(project, words):
     before = deploy(project, DATABASE, "-var=engine=17", root="data")
     project.write("data/own.tfvars", 'engine = "17"')
@@ -51,7 +51,7 @@ def test_a_root_obeys_its_own_tf_cli_args(project, words):
 def test_a_flag_for_the_whole_run_is_refused_in_one_roots_tf_cli_args(project):
     roots(project, {"data": DATABASE}, data={"env": {"TF_CLI_ARGS": "-target=terraform_data.other"}})
 
-    assert "hold a flag that concerns the whole run" in project.apply(expect=1)
+    assert "hold -target, which concerns the whole run" in project.apply(expect=1)
     assert project.log("events") == []
 
 
@@ -129,3 +129,119 @@ def test_a_sensitive_input_is_in_no_output_or_report_even_as_an_instance_key(pro
         assert all("terraform_data.login" in text for text in texts)
         assert [text for text in texts if trace in text or "hunter2" in text] == []
     assert project.log("events") == ["create login"]
+
+
+def vault_with(value):
+    return f'output "password" {{\n value = {value}\n sensitive = true\n}}\n'
+
+
+LOGIN = 'variable "password" {}\nresource "terraform_data" "login" { input = var.password }\n'
+FROM_VAULT = {"inputs": {"password": "vault.password"}}
+
+
+def test_the_keys_of_a_sensitive_map_stay_readable_where_they_are_no_secret(project):
+    vault = (
+        vault_with('{ prod = "hunter2" }') + 'resource "terraform_data" "db" { for_each = toset(["prod"]) }'
+    )
+    roots(project, {"vault": vault, "apps": LOGIN}, apps=FROM_VAULT)
+    project.tfstage("init")
+    project.apply()
+
+    assert 'terraform_data.db["prod"]' in project.tfstage("plan", "-destroy")
+
+
+def test_neither_the_old_nor_the_new_value_of_a_rotated_secret_is_shown(project):
+    relay = LOGIN + 'output "url" { value = "https://${var.password}@db" }'
+    web = 'variable "url" {}\nresource "terraform_data" "web" { input = var.url }'
+    modules = {"vault": vault_with('"hunter2-old"'), "apps": relay, "web": web}
+    roots(project, modules, apps=FROM_VAULT, web={"inputs": {"url": "apps.url"}})
+    project.tfstage("init")
+    project.apply()
+    project.edit("vault/main.tf", "-old", "-new")
+
+    texts = [project.tfstage("plan", "-out=saved"), project.tfstage("apply", "saved")]
+    texts.append(project.tfstage("plan", "--root=web", "-replace=terraform_data.web"))
+
+    assert all("(sensitive value)" in text for text in texts[1:])
+    assert [text for text in texts if "hunter2" in text] == []
+
+
+def test_a_root_is_planned_again_after_one_that_changes_only_its_outputs(project):
+    base = 'variable "size" { default = "small" }\noutput "size" { value = var.size }'
+    apps = """
+        locals { path = join("/", ["..", "base", "terraform.tfstate"]) }
+        data "terraform_remote_state" "base" {
+          backend = "local"
+          config  = { path = local.path }
+        }
+        output "size" { value = data.terraform_remote_state.base.outputs.size }
+    """
+    deploy(project, base, root="base")
+    deploy(project, apps, root="apps")
+    roots(project, {"base": base, "apps": apps}, apps={"needs": ["base"]})
+
+    project.apply("-var=size=large")
+
+    assert outputs(project, "apps") == {"size": "large"}
+
+
+def test_an_output_that_target_leaves_out_of_date_is_not_passed(project):
+    base = 'variable "size" { default = "small" }\n' + RELEASE
+    base += '\nresource "terraform_data" "pool" { input = var.size }\n'
+    base += 'output "pool" { value = "${terraform_data.pool.output}-${terraform_data.release.id}" }'
+    apps = 'variable "pool" {}\n' + logged("database", "input = var.pool")
+    roots(project, {"base": base, "apps": apps}, apps={"inputs": {"pool": "base.pool"}})
+    project.tfstage("init")
+    project.apply()
+
+    targets = ("-target=terraform_data.pool", "-target=terraform_data.database")
+    assert "base.pool is out of date" in project.apply("-var=size=large", *targets, expect=1)
+
+
+def test_a_roots_own_variable_file_counts_beside_one_of_the_same_name(project):
+    module = 'variable "a" {}\nvariable "b" {}\noutput "both" { value = "${var.a}${var.b}" }'
+    roots(project, {"data": module}, data={"env": {"TF_CLI_ARGS_apply": "-var-file=x.tfvars"}})
+    project.write("x.tfvars", "a = 1")
+    project.write("data/x.tfvars", "b = 2")
+    project.tfstage("init")
+
+    project.apply("-var-file=x.tfvars")
+
+    assert outputs(project, "data") == {"both": "12"}
+
+
+def test_a_saved_destroy_takes_a_root_only_after_those_that_need_it(project):
+    roots(project, {"base": RELEASE, "apps": RELEASE}, apps={"needs": ["base"]})
+    project.tfstage("init")
+    project.apply()
+    project.tfstage("plan", "-destroy", "-out=saved")
+
+    assert 'counts on its changes to "apps"' in project.tfstage("apply", "--root=base", "saved", expect=1)
+    project.tfstage("apply", "--root=apps", "saved")
+    assert (set(stored(project, "base")), stored(project, "apps")) == ({"release"}, {})
+
+
+def test_a_run_in_which_a_root_cannot_be_planned_does_not_say_no_changes(project):
+    roots(project, {"good": "locals {}", "bad": 'output "x" { value = var.missing }'})
+    project.tfstage("init")
+
+    output = project.tfstage("plan", expect=1)
+
+    assert "Reference to undeclared input variable" in output
+    assert "No changes" not in output
+
+
+def test_no_root_starts_once_an_edit_could_not_be_saved(project):
+    project.remote_state("first", into="first")
+    deploy(project, OLD, root="first")
+    roots(project, {"first": TWO_STAGES + RENAMED, "second": logged("server")})
+    project.tfstage("init")
+    backend = project.cloud.backend
+    serve = backend.route
+    backend.route = lambda method, *rest: (403, None) if method == "POST" else serve(method, *rest)
+
+    output = project.apply("--jobs=1", expect=1)
+
+    assert "Restore access to the backend" in output
+    assert "errored.tfstate" not in output
+    assert project.log("events") == []

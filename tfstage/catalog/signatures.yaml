@@ -15,9 +15,7 @@
 - cause: state_not_saved
   any: [failed to persist state, failed to save state, failed to serialize state, failed to create local state file]
   reason: the state could not be saved
-  help: >-
-    Do not apply again yet. The engine writes the unsaved state to errored.tfstate: restore access to the
-    backend, then run `tfstage state push errored.tfstate`.
+  help: Do not apply again yet. Restore access to the backend first.
 
 # --- Text that the user wrote or a script printed, which may quote any other error
 

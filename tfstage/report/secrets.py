@@ -3,15 +3,25 @@
 import json
 import re
 import shlex
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
-from tfstage.graph.address import quote
+from tfstage.graph.address import quote, unquote
 
 _HIDDEN = "(sensitive value)"
 _SHORTEST = 6  # masking shorter values would mangle ordinary words
-_INSTANCE_KEYS = ("index", "resource_key")  # where plan JSON and events repeat an address's key
+_INSTANCE = re.compile(r'(?<![\w-])([\w-]+\.[\w-]+)\["((?:[^"\\\n]|\\.)*)"\]')
+# Where plan JSON and events repeat an address's key, and where they have that address.
+_INSTANCE_KEYS = {"index": "address", "resource_key": "addr"}
+# Below these, the keys of plan JSON are the configuration's own.
+_VALUES = frozenset(
+    {"before", "after", "after_unknown", "before_sensitive", "after_sensitive", "value", "sensitive_values"}
+)
+
+Keyed = tuple[str, str]  # a resource or a module call as its own module names it, and one of its keys
 
 
 class Secrets:
@@ -19,55 +29,54 @@ class Secrets:
 
     def __init__(self) -> None:
         self._texts: frozenset[str] = frozenset()
-        self._keys: frozenset[str] = frozenset()  # hidden only as instance keys, but at any length
-        self._compiled: tuple[frozenset[str], frozenset[str], re.Pattern[str]] | None = None
+        self._keys: frozenset[Keyed] = frozenset()  # hidden only there, but at any length
+        self._compiled: tuple[frozenset[str], re.Pattern[str]] | None = None
+        self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
         return bool(self._texts or self._keys)
 
-    def add(self, value: object) -> None:
+    def add(self, value: object, keying: Iterable[str] = ()) -> None:
+        """`keying` has the blocks whose for_each may use it, as the engine takes it for an ordinary value."""
         parts = {part.strip() for text in _texts_in(value) for part in (text, *text.splitlines())}
-        self._texts |= {part for part in parts if len(part) >= _SHORTEST}
-
-    def add_input(self, value: object) -> None:
-        """One that the engine takes for an ordinary value, and so also lets be a for_each key."""
-        self.add(value)
-        self._keys |= set(_texts_in(value, keys=True))
+        with self._lock:
+            self._texts |= {part for part in parts if len(part) >= _SHORTEST}
+            self._keys |= set(product(keying, _texts_in(value, keys=True)))
 
     def mask(self, text: str) -> str:
-        return self._pattern().sub(_HIDDEN, text) if self else text
+        text = _INSTANCE.sub(self._mask_key, text) if self._keys else text
+        return self._pattern().sub(_HIDDEN, text) if self._texts else text
 
-    def mask_json(self, value: Any, keep: Collection[str] = ()) -> Any:
+    def mask_json(self, value: Any, keep: Collection[str] = (), *, keys: bool = False) -> Any:
         """Every string, except under the keys in `keep`."""
         if isinstance(value, list):
-            return [self.mask_json(inner, keep) for inner in value]
+            return [self.mask_json(inner, keep, keys=keys) for inner in value]
         if not isinstance(value, dict):
             return self.mask(value) if isinstance(value, str) else value
-        hidden = {
-            key for key in _INSTANCE_KEYS if isinstance(value.get(key), str) and value[key] in self._keys
-        }
-        return {
-            key: inner if key in keep else _HIDDEN if key in hidden else self.mask_json(inner, keep)
-            for key, inner in value.items()
-        }
+        masked = {}
+        for key, inner in value.items():
+            holds_values = keys or key in _VALUES or (key == "values" and "address" in value)
+            shown = inner if key in keep and not keys else self.mask_json(inner, keep, keys=holds_values)
+            masked[self.mask(key) if keys else key] = shown
+        for key, address in _INSTANCE_KEYS.items():
+            if key in masked and str(masked.get(address)).endswith(f'["{_HIDDEN}"]'):
+                masked[key] = _HIDDEN
+        return masked
 
-    def found_in(self, addresses: Iterable[str]) -> list[str]:
-        """Those that these addresses give away."""
-        text = "\n".join(addresses) if self else ""
-        keys = {key for key in self._keys if f"[{quote(key)}]" in text}
-        return sorted(keys | {secret for secret in self._texts if quote(secret)[1:-1] in text})
+    def found_in(self, addresses: Iterable[str]) -> list[Keyed]:
+        """The instance keys in these addresses that give one away."""
+        keyed = {(found[1], unquote(found[2])) for found in _INSTANCE.finditer("\n".join(addresses))}
+        return sorted(one for one in keyed if one in self._keys or self.mask(one[1]) != one[1])
+
+    def _mask_key(self, found: re.Match[str]) -> str:
+        return f'{found[1]}["{_HIDDEN}"]' if (found[1], unquote(found[2])) in self._keys else found[0]
 
     def _pattern(self) -> re.Pattern[str]:
-        texts, keys, compiled = self._texts, self._keys, self._compiled
-        if not compiled or compiled[:2] != (texts, keys):
+        texts, compiled = self._texts, self._compiled
+        if not compiled or compiled[0] is not texts:
             spelt = sorted({form for text in texts for form in _spellings(text)}, key=len, reverse=True)
-            in_brackets = (rf'(?<=\["){re.escape(quote(key)[1:-1])}(?="\])' for key in keys)
-            self._compiled = compiled = (
-                texts,
-                keys,
-                re.compile("|".join([*in_brackets, *map(_secret, spelt)])),
-            )
-        return compiled[2]
+            self._compiled = compiled = texts, re.compile("|".join(map(_secret, spelt)))
+        return compiled[1]
 
 
 def _texts_in(value: object, *, keys: bool = False) -> Iterator[str]:

@@ -22,6 +22,7 @@ class Preview(NamedTuple):
     mode: str = "normal"
     product: str = "Terraform"
     events: Sequence[Event] = ()  # the engine's own for what is planned
+    whole: bool = True  # no root has failed to be planned
 
 
 class View(ABC):

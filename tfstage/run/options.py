@@ -56,11 +56,17 @@ class Options(NamedTuple):
         return Path(self.flags.chdir or ".")
 
     @property
-    def run_wide(self) -> tuple[object, ...]:
-        """What cannot differ from one root to another."""
-        outputs = (self.out, self.generate_config_out, self.json, self.json_into, self.detailed_exitcode)
-        states = (self.flags.state, self.flags.state_out, self.flags.backup)
-        return self.request, self.plan_file, self.auto_approve, self.input, *outputs, *states
+    def run_wide(self) -> dict[str, object]:
+        """What cannot differ from one root to another, by flag."""
+        request, flags = self.request, self.flags
+        return {
+            "-destroy or -refresh-only": request.mode, "-refresh": request.refresh,
+            "-target": request.targets, "-exclude": request.excludes, "-replace": request.replaces,
+            "a saved plan": self.plan_file, "-auto-approve": self.auto_approve, "-out": self.out,
+            "-json": self.json, "-json-into": self.json_into, "-detailed-exitcode": self.detailed_exitcode,
+            "-state": flags.state, "-state-out": flags.state_out, "-backup": flags.backup,
+            "-generate-config-out": self.generate_config_out,
+        }  # fmt: skip
 
     def with_flags_from(self, env: Mapping[str, str]) -> "Options":
         """As they are for a root with this `env` in stages.yaml."""

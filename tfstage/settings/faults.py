@@ -17,6 +17,7 @@ _EXPECTED = {
     "tuple_type": "a list, such as [a, b]",
     "string_type": "a single value",
 }
+_NEVER_TEXT = ("version", "attempts", "delay", "max_delay", "timeout")
 _FOUND = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}
 
 
@@ -45,7 +46,7 @@ def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
         return source.error(keys, f"Wrong type for {_place(keys)}", f"Expected {fault['ctx']['expected']}.")
     if kind in _EXPECTED:
         found = _FOUND[type(fault["input"])]
-        if kind == "string_type" and fault["input"] is not None:
+        if kind == "string_type" and fault["input"] is not None and keys[-1] not in _NEVER_TEXT:
             found += ". If it is meant as text, put it in quotes"
         return source.error(
             keys, f"Wrong type for {_place(keys)}", f"Expected {_EXPECTED[kind]}; found {found}."

@@ -30,7 +30,7 @@ def test_every_rule_is_well_formed_and_has_a_sample():
         ("DependencyViolation", 3, "load balancers"),
         ("another operation (install/upgrade/rollback) is in progress", None, "helm rollback"),
         ("`pod_cidr` can not be specified", None, "tfstage taint"),
-        ("Failed to save state", None, "errored.tfstate"),
+        ("Failed to save state", None, "Restore access"),
     ],
 )
 def test_caps_and_help(summary, attempts, advice):

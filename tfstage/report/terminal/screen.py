@@ -67,8 +67,8 @@ class Terminal(View):
                 self._root_preview(root)
             self._speaker = ""
             items = (item for root in preview.roots for stage in root.preview for item in stage.items)
-            changes = text.plan_line(Counts.of(items))
-            return self._diff(changes if preview.changes else text.no_changes(preview.mode, preview.product))
+            nothing = text.no_changes(preview.mode, preview.product) if preview.whole else ""
+            return self._diff(text.plan_line(Counts.of(items)) if preview.changes else nothing)
 
     def stage(self, root: str, number: int, total: int, stage: Stage, *, detailed: bool) -> None:
         heading = text.stage_heading(number, total, stage)

@@ -8,7 +8,7 @@ from tfstage.run.execution.loop import converge
 from tfstage.run.execution.retry import with_retries
 from tfstage.run.planning.first_rounds import FirstRounds, first_round
 from tfstage.run.planning.preview import Outline
-from tfstage.run.roots.inputs import NotApplied
+from tfstage.run.roots.inputs import NotApplied, note_stored_secrets
 from tfstage.run.roots.root import Root, Run
 from tfstage.run.roots.schedule import Failures, run_all
 
@@ -23,7 +23,7 @@ def preview_all(run: Run, *, reviewed: bool) -> tuple[FirstRounds | None, Failur
     run.left_out |= {
         r.name for r in run.selected if not failures.keys().isdisjoint({r.name, *r.relations.after})
     }
-    session.pending_preview = Outline(run, first).show
+    session.pending_preview = partial(Outline(run, first).show, whole=not failures)
     run.has_changes = any(map(first.has_changes, run.roots))
     if reviewed or refusals(first) or len(run.roots) > 1:
         session.flush_preview()
@@ -43,7 +43,8 @@ def apply_all(run: Run, first: FirstRounds) -> Failures:
     destroying = any(root.request.mode == "destroy" for root in run.selected)
 
     def work(root: Root) -> None:
-        outdated = root.progress.wrote or (not destroying and run.changed_before(root))
+        earlier = () if destroying else root.relations.after
+        outdated = any(run.roots[name].progress.wrote for name in (root.name, *earlier))
         root.progress.record.status = "failed"
         around = first.losses_around(root.name) if destroying else ()
         converge(run, root, None if outdated else first.rounds.get(root.name), around)
@@ -56,6 +57,7 @@ def apply_all(run: Run, first: FirstRounds) -> Failures:
 
 def _plan_or_wait(run: Run, first: FirstRounds, reviewed: bool, root: Root) -> None:
     name, destroying = root.name, root.request.mode == "destroy"
+    note_stored_secrets(run, root)
     if root.request.mode == "normal" and (reason := first.reason_to_wait(root)):
         first.waiting[name] = reason
         return

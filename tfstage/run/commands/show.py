@@ -27,7 +27,8 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
     watch_signals()
     with run_folder() as scratch:
         run = Run(Session(options, environ, scratch))
-        run.session.secrets.add_input(manifest.secrets)
+        for block, key in manifest.secrets or ():
+            run.session.secrets.add(key, [block])
         # A file that lists no secrets at all was written without masking its text.
         unmasked = manifest.secrets is None and any(
             root.inputs for root in run.session.settings.roots.values()
@@ -61,6 +62,5 @@ def _learn_secret_inputs(run: Run, manifest: Manifest, files: Mapping[str, bytes
         root = run.roots.get(saved.name)
         if root and saved.plans and (names := secret_inputs(run, root)):
             variables = next(iter(unpacked_plans(root.engine, saved, files).values())).json.variables
-            run.session.secrets.add_input(
-                [decode(variables[name].value) for name in names if name in variables]
-            )
+            for name in variables.keys() & names:
+                run.session.secrets.add(decode(variables[name].value), root.topology.keyed_by(name))

@@ -29,7 +29,8 @@ _NO_INIT = re.compile(r"(terraform|tofu) init|Module not installed|Backend initi
 def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
     """`failures` is by root; "" is for one of the run as a whole."""
     session, commands, outcomes = run.session, [], []
-    for name, error in failures.items():
+    unsaved = {name for name, root in run.roots.items() if root.progress.unsaved}
+    for name, error in sorted(failures.items(), key=lambda failure: failure[0] not in unsaved):
         root = run.roots.get(name)
         if isinstance(error, Halted):
             continue
@@ -69,8 +70,9 @@ def _advice(run: Run, root: Root, failure: EngineFailed) -> Iterator[tuple[str, 
     yield from (
         (text, "") for text in (*dict.fromkeys(signature.help for signature in found), *failure.advice)
     )
-    if any(signature.cause is Cause.STATE_NOT_SAVED for signature in found):
-        yield "", engine_command(root, "state", "push", "errored.tfstate")
+    if root.progress.unsaved:
+        push = engine_command(root, "state", "push", "errored.tfstate")
+        yield f"The engine has written the unsaved state to errored.tfstate. To save it, run:\n  {push}", push
         return
     if any(_NO_INIT.search(f"{error.summary} {error.detail}") for error in failure.errors):
         yield "", own_command(session.options, "init")

@@ -129,7 +129,8 @@ class StateWriter:
             if unsaved.exists() and unsaved.stat().st_mtime >= started - 1:
                 log.errors.append(Diagnostic("error", "Failed to persist state", f"It is in {unsaved}."))
         if any(error.cause is Cause.STATE_NOT_SAVED for error in log.errors):
-            self._session.halted, self._session.record.state_saved, root.progress.wrote = True, False, True
+            self._session.halted, self._session.record.state_saved = True, False
+            root.progress.wrote = root.progress.unsaved = True
             with suppress(OSError):
                 unsaved.chmod(0o600)
 

@@ -19,6 +19,7 @@ from tfstage.changes import Problem, Stage
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
+from tfstage.report.secrets import Keyed
 from tfstage.settings.model import OnReplace
 
 VERSION = 1
@@ -60,7 +61,7 @@ class Manifest(Struct):
     on_replace: OnReplace | None = None
     stages: str = ""
     command: tuple[str, ...] = ()  # that made it, without secrets
-    secrets: list[str] | None = None  # the sensitive values in the preview's addresses, for `show` to mask
+    secrets: list[Keyed] | None = None  # the sensitive keys in the preview's addresses, for `show` to mask
 
 
 def is_staged(path: Path) -> bool:

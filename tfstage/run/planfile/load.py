@@ -28,7 +28,8 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
         stages=own.stages or manifest.stages,
     )
     session.options, session.planned_with = session.options._replace(own=own), manifest.command
-    session.secrets.add_input(manifest.secrets)
+    for block, key in manifest.secrets or ():
+        session.secrets.add(key, [block])
     open_roots(run, {name: root.request for name, root in saved.items()})
     if manifest.engine != str(session.version()):
         raise Refused(f"The saved plan was made by {manifest.engine}, not {session.version()}", AGAIN)
@@ -98,7 +99,9 @@ def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
             raise Refused(f'The saved plan leaves the root "{name}" out', AGAIN)
     run.left_out |= {name for name, root in saved.items() if not root.selected}
     for root in run.selected:
-        for name in sorted(root.relations.after & run.left_out):
+        needing = {name for name, other in run.roots.items() if root.name in other.relations.after}
+        earlier = needing if root.request.mode == "destroy" else root.relations.after
+        for name in sorted(earlier & run.left_out):
             if saved[name].selected and saved[name].preview:
                 raise Refused(
                     f'The saved plan for "{root.name}" counts on its changes to "{name}"',

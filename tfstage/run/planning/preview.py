@@ -33,7 +33,8 @@ class Outline:
                 "waiting" if name in first.waiting else "planned" if name in first.rounds else "not_started"
             )
 
-    def show(self) -> None:
+    def show(self, *, whole: bool) -> None:
+        """`whole`: no root has failed to be planned."""
         run, first, session = self._run, self._first, self._run.session
         for name, round_ in first.rounds.items() if session.wants_diffs else ():
             if first.has_changes(name):
@@ -54,6 +55,7 @@ class Outline:
                 session.options.request.mode,
                 session.version().product,
                 shown.log.planning if shown else (),
+                whole,
             )
         )
         for name, root in run.roots.items():

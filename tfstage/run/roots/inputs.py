@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tfstage.changes import address_of
 from tfstage.engine.events import Output
 from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
@@ -21,13 +22,14 @@ def pass_inputs(run: Run, root: Root) -> None:
     for variable, source in root.settings.inputs.items():
         output = _output(run, run.roots[source.root], source.output)
         if output is None:
+            stale = source.output in run.roots[source.root].state.outputs()
             raise NotApplied(
-                f"{source.root}.{source.output} does not exist yet",
+                f"{source.root}.{source.output} {'is out of date' if stale else 'does not exist yet'}",
                 f'The root "{root.name}" needs that output. Apply all of "{source.root}" first.',
             )
         values[variable] = output.value
         if output.sensitive:
-            run.session.secrets.add_input(decode(output.value))
+            run.session.secrets.add(decode(output.value), root.topology.keyed_by(variable))
     if values:
         private_file(root.engine.scratch / INPUTS_FILE, msgspec.json.encode(values))
 
@@ -42,16 +44,18 @@ def secret_inputs(run: Run, root: Root) -> list[str]:
 
 
 def note_stored_secrets(run: Run, root: Root) -> None:
-    """For a root that is shown from its state alone, where an earlier input may be an instance key."""
-    for source in (root.settings.inputs[variable] for variable in secret_inputs(run, root)):
-        if output := run.roots[source.root].state.outputs().get(source.output):
-            run.session.secrets.add_input(decode(output.value))
+    """Before a root is shown. Its state may hold earlier inputs, also those of the roots that it needs."""
+    for receiver in (run.roots[name] for name in (root.name, *root.relations.after)):
+        for variable in secret_inputs(run, receiver):
+            source = receiver.settings.inputs[variable]
+            if output := run.roots[source.root].state.outputs().get(source.output):
+                run.session.secrets.add(decode(output.value), receiver.topology.keyed_by(variable))
 
 
 def _output(run: Run, root: Root, name: str) -> Output | None:
-    """As it is stored now, or None if it has never been applied."""
+    """As it is stored now, or None if that is not what a whole apply would have left."""
     stored, request = root.state.outputs(), root.request
-    if name in stored:
+    if name in stored and not _may_be_left_out(root, name):
         return stored[name]
     # A state leaves out a null output. Only a whole apply or a plan tells it from one that is still to come.
     if root.progress.record.status == "applied" and request.mode == "normal" and not request.narrowed:
@@ -60,4 +64,12 @@ def _output(run: Run, root: Root, name: str) -> Output | None:
         return None
     pass_inputs(run, root)
     planned = root.engine.plan(Request(refresh=False), "-lock=false").log.outputs or {}
-    return Output() if name in planned and planned[name].action == "noop" else None
+    return stored.get(name, Output()) if name in planned and planned[name].action == "noop" else None
+
+
+def _may_be_left_out(root: Root, output: str) -> bool:
+    """-target updates an output only if it selects all that the output reads."""
+    changed = {address_of(item).block for stage in root.progress.record.stages for item in stage.items}
+    return root.request.narrowed and not changed.isdisjoint(
+        root.topology.graph.upstream([f"output.{output}"])
+    )

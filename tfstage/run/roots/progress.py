@@ -18,6 +18,7 @@ class Progress:
     outputs: Mapping[str, Output] = field(default_factory=dict)  # after the last apply
     wrote: bool = False  # the state or the infrastructure may have changed
 
+    unsaved: bool = False  # an apply left its state in errored.tfstate
     new_hosts: set[Address] = field(default_factory=set)
     empty_hosts: dict[Address, str] = field(default_factory=dict)  # nothing is put back yet; with the noun
     ready_hosts: set[Address] = field(default_factory=set)

@@ -5,6 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 from typing import Literal
 
+from tfstage.catalog.signatures import Cause
+from tfstage.engine.client import EngineFailed
 from tfstage.engine.process import interrupted
 from tfstage.errors import ForeignWrite, Interrupted, TfstageError
 from tfstage.run.roots.root import Root
@@ -27,7 +29,8 @@ def run_all(
             work(root)
         except TfstageError as error:
             failures[root.name] = error
-            session.halted |= session.options.own.fail_fast or isinstance(error, ForeignWrite)
+            unsaved = isinstance(error, EngineFailed) and Cause.STATE_NOT_SAVED in error.causes
+            session.halted |= session.options.own.fail_fast or unsaved or isinstance(error, ForeignWrite)
             return False
         except BaseException:
             session.halted = True

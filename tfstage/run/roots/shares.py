@@ -1,6 +1,7 @@
 """Each root's share of the flags that were given for all of them."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,10 +41,11 @@ def check_shared(options: Options, settings: Settings, roots: Sequence[Topology]
             if not file.is_file():
                 keys = ("roots", name, "var_files", index)
                 raise settings.error(keys, f"There is no file {file}", "It is relative to the root's folder.")
-        if options.with_flags_from(given.env).run_wide != options.run_wide:
+        own = options.with_flags_from(given.env).run_wide if name in (options.own.roots or [name]) else {}
+        if differing := [flag for flag, value in own.items() if value != options.run_wide[flag]]:
             raise settings.error(
                 ("roots", name, "env"),
-                f'The TF_CLI_ARGS of the root "{name}" hold a flag that concerns the whole run',
+                f'The TF_CLI_ARGS of the root "{name}" hold {differing[0]}, which concerns the whole run',
                 "One root can have its own -var, -var-file, -lock, -lock-timeout and -parallelism. Give the "
                 "others on the command line, where an address may start with ROOT:",
             )
@@ -65,9 +67,11 @@ def flags_for(options: Options, files: RootFiles) -> Flags:
     if files.topology.root == ".":
         return options.flags
     flags, variables = options.with_flags_from(files.settings.env).flags, []
+    own = Counter(flags.variables) - Counter(options.flags.variables)
     for word in flags.variables:
         flag, _, value = word.partition("=")
-        shared = word in options.flags.variables
+        shared = own[word] <= 0
+        own[word] -= 1
         if flag == "-var-file" and not shared:  # the engine would look in the root's folder
             variables.append(f"{flag}={os.path.relpath(files.settings.path / value, options.folder)}")
         elif flag == "-var-file" or not shared or assignment(word)[0] in files.topology.variables:
