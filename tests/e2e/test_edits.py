@@ -156,3 +156,15 @@ def test_adoption_into_an_encrypted_state_writes_only_that_object(project, body,
     assert len(calls(project, command)) == 1
     (backup,) = backups(project)
     assert before["old"] not in backup.read_text()
+
+
+@pytest.mark.parametrize("flag", ["-state", "-state-out"])
+def test_a_state_file_is_ignored_with_a_remote_backend_as_the_engine_ignores_it(project, flag):
+    project.remote_state()
+    before = deploy(project, OLD)
+    project.write("main.tf", TWO_STAGES + RENAMED)
+
+    project.apply(f"{flag}=other.tfstate")
+
+    assert stored_ids(project)["new"] == before["old"]
+    assert not (project.dir / "other.tfstate").exists()

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
-from tests.lab.plain import CLUSTER, CONTENTS, LINK, deploy, stored_ids
+from tests.lab.plain import CLUSTER, CONTENTS, LATE, LINK, OLD, TWO_STAGES, deploy, stored_ids
 from tests.lab.staged import forget_events, logged
 
 REFUSE = "    on_replace: refuse\n"
@@ -66,3 +66,70 @@ def test_before_destroy_runs_first_although_nothing_is_managed_in_the_host(proje
     assert project.log("events")[0] == "hook"
     assert project.log("events").count("hook") == 1
     assert project.log("events").count("destroy cluster") == (not renamed)  # an orphan has no provisioner
+
+
+KEYED = (
+    'variable "key" { default = "a" }\nresource "terraform_data" "cluster" { for_each = toset([var.key]) }'
+)
+ENTRY = "  terraform_data.{}:\n"
+
+
+def hook(word):
+    return f"    before_destroy: {{command: [sh, -c, 'echo {word} >> $LAB_LOGS/events']}}\n"
+
+
+def test_an_instances_entry_does_not_cancel_its_blocks_refuse(project):
+    before = deploy(project, KEYED)
+    entries = ENTRY.format("cluster") + REFUSE + ENTRY.format('cluster["a"]') + hook("hook")
+    project.write("stages.yaml", "hosts:\n" + entries)
+
+    assert "on_replace is refuse" in project.destroy(expect=1)
+    assert stored_ids(project) == before
+
+
+def test_refuse_stops_a_change_of_key(project):
+    before = deploy(project, KEYED)
+    project.write("stages.yaml", "hosts:\n" + ENTRY.format('cluster["b"]') + REFUSE)
+
+    output = project.apply("-var=key=b", expect=1)
+
+    assert 'refuse for terraform_data.cluster["b"], which may be its new name' in output
+    assert stored_ids(project) == before
+
+
+def test_two_renamed_hosts_meet_the_settings_of_both_new_names(project):
+    hosts = 'resource "terraform_data" "{0}one" {{}}\nresource "terraform_data" "{0}two" {{}}\n'
+    before = deploy(project, hosts.format("old_"))
+    project.write("main.tf", hosts.format(""))
+    entries = "hosts:\n" + ENTRY.format("one") + hook("one") + ENTRY.format("two") + hook("two")
+    project.write("stages.yaml", entries + REFUSE)
+    assert "refuse for terraform_data.two" in project.apply(expect=1)
+    assert stored_ids(project) == before
+
+    project.write("stages.yaml", entries)
+    project.apply()
+
+    assert sorted(project.log("events")) == ["one", "two"]
+
+
+def test_before_destroy_runs_for_a_renamed_host_that_goes_in_a_later_stage(project):
+    user = 'resource "terraform_data" "user" {{\n  input = terraform_data.{}.id\n  {}\n}}\n'
+    deploy(project, CLUSTER.replace('"cluster"', '"earlier"') + user.format("earlier", ""))
+    project.write("main.tf", CLUSTER + TWO_STAGES + user.format("cluster", LATE))
+    project.write("stages.yaml", HOOK)
+
+    output = project.apply()
+
+    assert output.index("Stage 2 of 2") < output.index("terraform_data.earlier: Destroying")
+    assert project.log("events") == ["hook"]
+
+
+def test_a_host_that_is_switched_off_lends_its_settings_to_nothing(project):
+    deploy(project, SWITCHED + OLD, "-var=many=0")
+    project.write("main.tf", SWITCHED)
+    project.write("stages.yaml", HOOK + REFUSE)
+
+    project.apply("-var=many=0")
+
+    assert stored_ids(project) == {}
+    assert project.log("events") == []

@@ -168,21 +168,33 @@ def _rebuild_without_refresh(hosts: Hosts, consent: Consent) -> Objections:
 def _refused_hosts(doomed: Doomed, hosts: Hosts, consent: Consent) -> Objections:
     """`on_replace: refuse`, by whichever route the host would go."""
     way_out, destroying = "Undo the change, or that setting.", consent.request.mode == "destroy"
+    advice = "To destroy it, first remove that setting from stages.yaml." if destroying else way_out
     for loss in hosts.losses:
         if loss.live and not destroying and consent.mode_for(loss) == "refuse":
-            yield Refused(
-                f"{loss.host} must not be replaced", f"{headline(loss)}, and on_replace is refuse. {way_out}"
-            )
+            setting = _refusing_entry(loss.own.stored, loss.host) or "on_replace is refuse."
+            yield Refused(f"{loss.host} must not be replaced", f"{headline(loss)}, and {setting} {advice}")
     for stored, address in doomed:
-        if stored.settings_of(address).on_replace == "refuse":
+        if setting := _refusing_entry(stored, address):
             around = (
                 o for o in hosts.losses if o.live and o.host != address and address in o.takes(stored.root)
             )
             why = next(
                 (f"It would go with the {o.noun} {o.host}" for o in around), "This run would destroy it"
             )
-            advice = "To destroy it, first remove that setting from stages.yaml." if destroying else way_out
-            yield Refused(f"{address} must not be destroyed", f"{why}, and on_replace is refuse. {advice}")
+            yield Refused(f"{address} must not be destroyed", f"{why}, and {setting} {advice}")
+
+
+def _refusing_entry(stored: Inventory, address: Address) -> str:
+    """The end of a sentence, or "" if no entry of stages.yaml refuses."""
+    for entry, given in stored.entries_for(address).items():
+        if given.on_replace == "refuse" and entry == address:
+            return "on_replace is refuse."
+        if given.on_replace == "refuse":
+            return (
+                f"on_replace is refuse for {entry}, which may be its new name.\n"
+                "If it is, a `moved` block keeps it. If it is not, make the two changes in separate runs."
+            )
+    return ""
 
 
 def _protected_objects(doomed: Doomed) -> Objections:
@@ -233,7 +245,8 @@ def _due_hooks(plan: Apply, hosts: Hosts, approval: Approval) -> list[DueHook]:
     outer = {(loss.root, loss.host) for loss in begun}
     doomed = _doomed(plan.items, hosts._replace(losses=begun)) if destroyed else []
     return [
-        DueHook(stored.root, address, hook)
+        DueHook(stored.root, entry, given.before_destroy)
         for stored, address in sorted(doomed, key=lambda found: (found[0].root, found[1]) in outer)
-        if (hook := stored.settings_of(address).before_destroy) and not approval.is_half_made(address)
+        for entry, given in stored.entries_for(address).items()
+        if given.before_destroy and not approval.is_half_made(address)
     ]

@@ -37,7 +37,8 @@ def unexplained_by_apply(prior: Objects, items: Sequence[Item], log: Log, after:
 
 def _undone(items: Sequence[Item], log: Log, found: Objects) -> Iterator[Address]:
     """The plan's own objects that are not as a successful apply left them."""
-    ids = {parse_address(done.resource.addr): done for done in log.completed if done.id_key == "id"}
+    named = (done for done in log.completed if done.id_key == "id" and done.id_value != "<sensitive>")
+    ids = {parse_address(done.resource.addr): done for done in named}
     for item in (item for item in items if not deposed_key(item)):
         address = address_of(item)
         stored = found.get((address, ""))

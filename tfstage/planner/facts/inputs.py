@@ -1,6 +1,6 @@
 """What is known at the start of a round: the configuration, the state and a probe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -49,6 +49,7 @@ class PlanningInputs:
     still_deferred: Mapping[str, str] = field(default_factory=dict)  # waits for a stage that is not done
     has_values: bool = True  # false if the probe is known from its events alone
     one_pass: bool = False  # in a destroy: the probe is the engine's own destroy plan
+    new_hosts: Collection[Address] = ()  # that this run has made
     program: str = "tfstage"  # how a command for this root starts
     lookahead: Observation | None = None  # `-refresh=false`: what the configuration changes behind a deferral
     inspection: Observation | None = None  # `-refresh-only`: the contents as their old host has them
@@ -69,8 +70,14 @@ class PlanningInputs:
             for c in self.probe.plan.resource_drift
             if c.action == "update" and host_type(parse_address(c.address).type)
         ]
+        created = {a for a, c in self.probe.pending if c.action == "create"} - self.probe.vanished
         return Inventory(
-            self.topology, self.state, moved, {parse_address(c.address): c.change.after for c in hosts}
+            self.topology,
+            self.state,
+            moved,
+            {parse_address(c.address): c.change.after for c in hosts},
+            arriving={*created, *self.new_hosts},
+            leaving={a for a, c in self.probe.pending if c.action == "delete" and not c.deposed},
         )
 
     @property

@@ -1,7 +1,7 @@
 """What a state holds, by address."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,6 +25,8 @@ class Inventory:
     state: State
     planned_moves: Mapping[Address, Address] = field(default_factory=dict)
     drift: Mapping[Address, Raw] = field(default_factory=dict)  # hosts as a refresh found them
+    arriving: Collection[Address] = ()  # what the run creates, or has created
+    leaving: Collection[Address] = ()  # what it deletes
     _providers: dict[str, Node] = field(default_factory=dict)
 
     @property
@@ -53,14 +55,22 @@ class Inventory:
         old = {new: old for old, new in self.moves.items()}
         return [old.get(address, address) for address in addresses if address in self.objects]
 
-    def settings_of(self, address: Address) -> HostSettings:
-        """From stages.yaml. A host that was renamed without a `moved` block gets those of its new name."""
-        topology = self.topology
-        if address.block not in topology.graph.nodes:
-            for pattern, settings in topology.settings.items():
-                if pattern.type == address.type and not self.matching(pattern):
-                    return settings
-        return topology.settings_of(address)
+    def entries_for(self, address: Address) -> dict[Address, HostSettings]:
+        """What stages.yaml says of an object: under its own name, and under each that may be its new one.
+
+        Without a `moved` block, all that shows a rename is that one host goes while one of its type comes.
+        """
+        topology, found = self.topology, {address: self.topology.settings_of(address)}
+        orphaned = address.block not in topology.graph.nodes
+        for entry in topology.settings if orphaned or address in self.leaving else ():
+            alike = entry.type == address.type if orphaned else entry.block == address.block
+            if alike and not entry.matches(address) and self._is_new(entry):
+                found[entry] = topology.settings_of(entry)
+        return found
+
+    def _is_new(self, entry: Address) -> bool:
+        comes = self.topology.graph.is_single(entry.block) or any(map(entry.matches, self.arriving))
+        return comes and all(instance.address in self.arriving for instance in self.matching(entry))
 
     @cached_property
     def everything(self) -> dict[Address, Instance]:

@@ -117,8 +117,10 @@ class Topology:
         return any(host.matches(address) for host in self.hosts)
 
     def settings_of(self, host: Address) -> HostSettings:
-        matching = [pattern for pattern in self.settings if pattern.matches(host)]
-        return self.settings[max(matching, key=lambda p: len(p.keys))] if matching else HostSettings()
+        """An instance's entry adds to its block's, and wins where both set a key."""
+        entries = sorted((entry for entry in self.settings if entry.matches(host)), key=lambda e: len(e.keys))
+        given = (pair for entry in entries for pair in vars(self.settings[entry]).items())
+        return HostSettings(**{key: value for key, value in given if value})
 
     def provider_of(self, stored: str) -> Node:
         """The provider node for a provider address in the state; a made-up one if there is none."""

@@ -22,8 +22,8 @@ class Consent(NamedTuple):
     adopt_tainted: bool = False  # `adopt --taint`
 
     def mode_for(self, loss: Loss) -> OnReplace:
-        configured = loss.own.stored.settings_of(loss.host).on_replace
-        return "refuse" if configured == "refuse" else self.on_replace or configured or "recreate"
+        modes = [given.on_replace for given in loss.own.stored.entries_for(loss.host).values()]
+        return "refuse" if "refuse" in modes else next(filter(None, [self.on_replace, *modes]), "recreate")
 
     def is_missing_for(self, loss: Loss) -> bool:
         """Whether an unattended run must stop. A taint counts, so tfstage never taints a host unasked."""

@@ -66,6 +66,8 @@ class StepRunner:
             shown_at = root.stored().moves
             self._edits.append(permit := self._gate.permit(Edit(root.name, change, prepares=approved)))
             self._writer.edit(permit)
+            if change.taints:
+                root.view.note(f"Tainted, so that they run again:\n{listed(map(str, change.taints))}")
             if change.moves:
                 root.approval.replanning = True
                 root.approval.note_moves({shown_at.get(old, old): new for old, new in change.moves.items()})

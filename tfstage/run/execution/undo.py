@@ -27,7 +27,11 @@ def untaint_survivors(
         owner = run.roots[done.write.root]
         try:
             lost = [o for o in losses if not (survived(o, root.stored()) or str(o.host) in there)]
-            _undo(run, done, StateEdit(untaints=needless_taints(done.write.change, owner.stored(), lost)))
+            if needless := needless_taints(done.write.change, owner.stored(), lost):
+                _undo(run, done, StateEdit(untaints=needless))
+                owner.view.note(
+                    f"Untainted again, since their host is still there:\n{listed(map(str, needless))}"
+                )
         except TfstageError as failure:
             lines = listed(map(str, done.write.change.taints))
             owner.view.note(

@@ -52,6 +52,7 @@ def gather(
         _external_host(run, root, around),
         still_deferred=still_deferred,
         has_values=values,
+        new_hosts=frozenset(root.progress.new_hosts),
         program=root.program,
     )
     tenants = run.tenants_of(root.name)

@@ -47,6 +47,8 @@ def open_roots(run: Run, saved: Mapping[str, Request] | None = None) -> None:
 def open_root(session: Session, files: RootFiles, request: Request) -> Root:
     options, given, name = session.options, files.settings, files.topology.root
     scratch, flags = new_folder(session.scratch), flags_for(options, files)
+    if files.backend.type != "local":  # the engine ignores them, so that file is not the state
+        flags = flags._replace(state="", state_out="")
     view = RootView(session, name, given.path, targeted=request.narrowed)
     engine = Engine(
         session.binary,
