@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from tfstage.graph.build import records
@@ -9,6 +10,7 @@ from tfstage.graph.build.declarations import Declaration, declare_import
 from tfstage.graph.build.nodes import build_nodes, link
 from tfstage.graph.build.scopes import Scope, load_scopes
 from tfstage.graph.model import Graph, Import, Node
+from tfstage.graph.pinning import Pins
 from tfstage.graph.syntax.files import require_configuration
 from tfstage.graph.trace.kubeconfig import link_files
 from tfstage.graph.trace.lookup import Lookup
@@ -39,6 +41,11 @@ def load_graph(folder: Path, *, data_dir: Path | None = None, tofu: bool = False
         missing_modules=tuple(scope.name for scope in scopes if not scope.folder),
         source=Lookup(root, scopes, imports, file_reads),
     )
+
+
+def load_pins(folder: Path, graph: Graph, providers: Collection[str], *, data_dir: Path, tofu: bool) -> Pins:
+    root = Path(os.path.realpath(folder))
+    return Pins(root, load_scopes(root, root / data_dir, tofu=tofu), graph, providers, tofu=tofu)
 
 
 def _link_imports(nodes: dict[str, Node], scopes: list[Scope]) -> dict[str, list[tuple[Scope, Declaration]]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tfstage.graph.address import Address, parse_address
 
@@ -111,6 +111,12 @@ class Source(Protocol):
 
     def literals(self, name: str) -> Mapping[str, str]: ...
 
+    def arguments(self, name: str) -> list[str]: ...
+
+    def varying(self, name: str) -> list[str]: ...
+
+    def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None: ...
+
     def at(self, file: str, line: int) -> list[str]: ...
 
 
@@ -137,6 +143,18 @@ class Graph:
     def literals(self, name: str) -> Mapping[str, str]:
         """A block's arguments that are literal strings, by their dotted path as in `Read.argument`."""
         return self.source.literals(name) if self.source else {}
+
+    def arguments(self, name: str) -> list[str]:
+        """The dotted paths of all that a block sets."""
+        return self.source.arguments(name) if self.source else []
+
+    def varying(self, name: str) -> list[str]:
+        """Those that come from plantimestamp() or from the checkout's path."""
+        return self.source.varying(name) if self.source else []
+
+    def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
+        """A block's instances, if the files and these values of the root's variables decide them."""
+        return self.source.instances(name, variables) if self.source else None
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         """These nodes and all that they wait for."""

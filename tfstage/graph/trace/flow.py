@@ -3,6 +3,7 @@
 A *path* says which part of a value is wanted. Dropping steps from its end only ever asks for more.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,6 +33,8 @@ MAX_PATHS = 64  # parts of one value that are followed apart; past that, all of 
 
 Path = tuple[str | int | Wild, ...]
 
+WATCHED = ""  # no declaration has this name
+_READS_A_FILE = re.compile(r"file\w*|templatefile|basename")
 _SAME_SHAPE = frozenset({"try", "coalesce", "merge", "tomap", "sensitive", "nonsensitive", "ephemeralasnull"})
 _SAME_ELEMENTS = frozenset({"values", "tolist", "concat", "coalescelist", "reverse"})
 
@@ -54,8 +57,13 @@ class _Want(NamedTuple):
     binding: Binding | None
 
 
-def sources(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> Iterator[tuple[str, Path]]:
-    """The declarations of `scope` that this part of an expression comes from, each with the part used."""
+def sources(
+    expr: Expr, path: Path, scope: Scope, binding: Binding | None, watched: frozenset[str] = frozenset()
+) -> Iterator[tuple[str, Path]]:
+    """The declarations of `scope` that this part of an expression comes from, each with the part used.
+
+    A use of a `watched` function or of path.cwd comes as WATCHED, unless it only names a file to read.
+    """
     todo = [_Want(expr, path, binding)]
     seen: dict[Expr, set[_Want]] = {}
     while todo:
@@ -69,6 +77,11 @@ def sources(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> It
             continue
         visits.add(want)
         expr, path, binding = want
+        if watched and _builtin(expr, scope) in watched:
+            yield WATCHED, ()
+        if watched and isinstance(expr, Call) and _READS_A_FILE.fullmatch(_builtin(expr, scope)):
+            todo += [_Want(part, (), binding) for part in expr.parts[1:]]
+            continue
         if not isinstance(expr, Ref | Get):
             todo += _parts(expr, path, scope, binding)
             continue
@@ -81,6 +94,13 @@ def sources(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> It
             name, steps = subject(expr)
             if name in scope.module.declarations:
                 yield name, _join(steps, path, scope, binding)
+
+
+def _builtin(expr: Expr, scope: Scope) -> str:
+    if isinstance(expr, Ref) and expr.root == "path":  # a module's path is absolute if TF_DATA_DIR is
+        absolute = expr.steps == ("cwd",) or (expr.steps == ("module",) and scope.folder.startswith("/"))
+        return "path.cwd" if absolute else ""
+    return expr.name.removeprefix("core::") if isinstance(expr, Call) else ""
 
 
 def _parts(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> Iterable[_Want]:

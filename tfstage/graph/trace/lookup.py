@@ -3,13 +3,18 @@
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from tfstage.graph.address import Address
 from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Place, Read
 from tfstage.graph.syntax.arguments import literal_strings
+from tfstage.graph.trace.instances import literal_instances
 from tfstage.graph.trace.reads import Tracer
+from tfstage.graph.trace.varying import varying_arguments
 
 
 class Lookup:
@@ -39,6 +44,20 @@ class Lookup:
             return {}
         scope, local = self._declared[name]
         return literal_strings(scope.module.declarations[local].arguments)
+
+    def arguments(self, name: str) -> list[str]:
+        return [
+            path
+            for _, declaration, _ in islice(self._expressions(name), 1)
+            for path, _ in declaration.arguments
+        ]
+
+    def varying(self, name: str) -> list[str]:
+        own = islice(self._expressions(name), 1)
+        return [path for scope, declaration, _ in own for path in varying_arguments(scope, declaration)]
+
+    def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
+        return literal_instances(*self._declared[name], variables) if name in self._declared else None
 
     def at(self, file: str, line: int) -> list[str]:
         written = self._written.get(self._real(file), ())

@@ -37,7 +37,7 @@ class Tracer:
 
     def reads(self, scope: Scope, declaration: Declaration, owner: Declaration | None) -> Iterator[Read]:
         """What a declaration's arguments read. `owner` is the block whose `each` they see."""
-        keys, each = (None,) * len(scope.path), _each(owner, None)
+        keys, each = (None,) * len(scope.path), each_of(owner, None)
         for argument, expr in declaration.arguments:
             for part in _parts(expr, (), scope, keys, each):
                 for address, attribute in self._trace(part):
@@ -76,7 +76,7 @@ def _step(part: _Part) -> Iterator[_Part | _Value]:
     elif declaration.kind is Kind.VARIABLE:
         if scope.parent and name in scope.inputs:
             given = scope.inputs[name].block.get("value")
-            yield from _parts(given, path, scope.parent, keys[:-1], _each(scope.call, keys[-1]))
+            yield from _parts(given, path, scope.parent, keys[:-1], each_of(scope.call, keys[-1]))
     else:
         yield from _instances(part, declaration)
 
@@ -103,7 +103,7 @@ def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value
         yield from (_Part(child, (*keys, key), output, path[1:]) for output in outputs)
     else:
         for given in child.inputs.values():
-            yield from _parts(given.block.get("value"), (), scope, keys, _each(declaration, key))
+            yield from _parts(given.block.get("value"), (), scope, keys, each_of(declaration, key))
 
 
 def _key(step: str | int | Wild, repetition: str) -> Key:
@@ -114,7 +114,7 @@ def _key(step: str | int | Wild, repetition: str) -> Key:
     return text if repetition == "for_each" else int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def _each(owner: Declaration | None, key: Key) -> Binding | None:
+def each_of(owner: Declaration | None, key: Key) -> Binding | None:
     if not owner or not owner.repetition:
         return None
     if owner.repetition == "count":
