@@ -84,9 +84,10 @@ class Stage(Struct):
     name: str  # such as "infrastructure", "in-cluster" or "tear-down"
     status: Status
     items: list[Item]
-    waits_for: str = ""  # why it is not planned yet
+    waits_for: str = ""  # why its own plan comes later; "; " parts the reasons
     diff: str = ""  # the engine's own rendering, without colour or a `Plan:` line
     seconds: float = 0.0
+    exact: bool = False  # it waits, but a plan against the live host has shown all that it does
 
 
 def deposed_item(address: Address | str, key: str) -> Item:

@@ -137,7 +137,7 @@ def test_no_program_is_started_past_the_launcher_but_the_version_call_and_the_us
         "tfstage.run.session",
         "tfstage.run.host_checks",
     }
-    assert callers_of("command_failure") == {"tfstage.run.host_checks", WRITER}
+    assert callers_of("command_failure") == {"tfstage.run.host_checks", "tfstage.run.planning.policy", WRITER}
     assert callers_of("hand_over") == {"tfstage.cli.passthrough", "tfstage.run.entry"}
 
 

@@ -24,6 +24,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _FORWARD = {"ignore_unknown_options": True, "allow_extra_args": True}
+_SHARED_FLAGS = {
+    "-var=NAME=VALUE": "Set a variable. Repeatable.",
+    "-var-file=FILE": "Read variables from a file. Repeatable.",
+    "-target=ADDRESS": "Only this and what it needs. Repeatable.",
+    "-refresh=false": "Do not read existing objects first.",
+    "-lock-timeout=DURATION": "Wait this long for the state lock.",
+    "-parallelism=N": "How many objects change at once.",
+    "-input=false": "Ask for no variable.",
+    "-json": "Print events instead of text.",
+    "-no-color": "Print no colour.",
+}
+_CHANGING_FLAGS = {
+    "-replace=ADDRESS": "Replace this object. Repeatable.",
+    "-refresh-only": "Only record what changed outside.",
+    "-destroy": "Destroy everything instead.",
+}
+_APPROVING_FLAGS = {"-auto-approve": "Do not ask for approval."}
+_PLANNING_FLAGS = {
+    "-out=FILE": "Save the plan, for `tfstage apply FILE`.",
+    "-detailed-exitcode": "Exit 2 if there are changes.",
+}
 
 Stages = Annotated[str, typer.Option(metavar="FILE", help="The settings file, instead of stages.yaml.")]
 Roots = Annotated[
@@ -38,19 +59,28 @@ Reports = Annotated[
 ]
 
 
+def _engine_flags(flags: dict[str, str]) -> str:
+    lines = "".join(f"\n  {flag:<24}{meaning}" for flag, meaning in (flags | _SHARED_FLAGS).items())
+    return f"\b\nCommon Terraform flags, with one dash:{lines}"  # \b keeps the lines as they are
+
+
 @app.command(
     "destroy",
     context_settings=_FORWARD,
+    epilog=_engine_flags(_APPROVING_FLAGS),
     help="Destroy the contents of each cluster, then the rest. Takes the flags of `terraform destroy`.",
 )
 @app.command(
     "apply",
     context_settings=_FORWARD,
+    options_metavar="[OPTIONS] [FILE]",
+    epilog=_engine_flags(_APPROVING_FLAGS | _CHANGING_FLAGS),
     help="Apply in as many stages as it takes. Takes the flags of `terraform apply`, or a saved plan.",
 )
 @app.command(
     "plan",
     context_settings=_FORWARD,
+    epilog=_engine_flags(_PLANNING_FLAGS | _CHANGING_FLAGS),
     help="Show every stage of a run, and change nothing. Takes the flags of `terraform plan`.",
 )
 def _own_options(
@@ -179,11 +209,11 @@ def _completion(shell: Literal["bash", "zsh", "fish"]) -> None:
 
 
 @app.command("about")
-def _about() -> None:
-    """Print tfstage's own version. -version prints the engine's."""
-    from importlib.metadata import version
+def _about(context: typer.Context, stages: Stages = "") -> None:
+    """Print tfstage's version and the engine's. -version prints the engine's alone."""
+    from tfstage.run.commands.about import about
 
-    typer.echo(f"tfstage {version('tfstage-cli')}")
+    typer.echo(about(Path(context.obj), stages, os.environ))
 
 
 def run_app(words: Sequence[str], chdir: str) -> object:

@@ -1,5 +1,6 @@
 """The engine's commands that only read, for one root module."""
 
+import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
@@ -64,6 +65,12 @@ class Engine(Launcher):
     ) -> None:
         super().__init__(binary, folder, env, flags, scratch, listener.command)
         self.version, self._listener = version, listener
+
+    def in_shadow(self, shadow: Path, env: Mapping[str, str]) -> "Engine":
+        """The same engine with more variables, reading another folder. path.cwd stays what it is."""
+        other = copy.copy(self)
+        other.flags, other.env = self.flags._replace(chdir=str(shadow)), {**self.env, **env}
+        return other
 
     def start_plan(self, request: Request, *extra: str) -> "Planned":
         file, child = self.launch_plan(request, *extra)

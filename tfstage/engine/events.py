@@ -114,6 +114,7 @@ class Log:
 
     changes: list[Subject] = field(default_factory=list)
     vanished: set[str] = field(default_factory=set)
+    drifted: set[str] = field(default_factory=set)  # changed or deleted outside the engine
     refreshed: set[str] = field(default_factory=set)
     completed: list[Subject] = field(default_factory=list)
     unfinished: Counter[tuple[str, str]] = field(default_factory=Counter)  # by address and action
@@ -133,8 +134,9 @@ class Log:
         match event.type:
             case "planned_change":
                 self.changes.append(subject)
-            case "resource_drift" if subject.action == "delete":
-                self.vanished.add(address)
+            case "resource_drift":
+                self.drifted.add(address)
+                self.vanished.update([address] if subject.action == "delete" else [])
             case "refresh_complete":
                 self.refreshed.add(address)
             case "apply_start":

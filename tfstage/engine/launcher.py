@@ -31,6 +31,7 @@ class Launcher:
         self.binary, self.folder, self.flags, self.scratch = binary, folder, flags, scratch
         self.env, self._trace = without_cli_args(env), trace
         self.state_file = flags.state  # -state, and after the first write -state-out
+        self._cwd = Path() if flags.chdir else folder
 
     def start(
         self,
@@ -52,9 +53,9 @@ class Launcher:
         stdin: bytes | None = None,
         **options: Option,
     ) -> Child:
-        argv, cwd = command_line(self.binary, command, *arguments, **options), self.folder
+        argv, cwd = command_line(self.binary, command, *arguments, **options), self._cwd
         if self.flags.chdir:  # passed on, so that path.cwd stays what the engine would make it
-            argv, cwd = [argv[0], f"-chdir={self.flags.chdir}", *argv[1:]], Path()
+            argv.insert(1, f"-chdir={self.flags.chdir}")
         self._trace(redacted(argv))
         return Child(argv, cwd, mark_call(argv, cwd, self.env), cleanup=cleanup, umask=umask, stdin=stdin)
 

@@ -20,6 +20,8 @@ class Delta(Struct, gc=False):
     before: Raw = _NULL
     after: Raw = _NULL
     after_unknown: Raw = _NULL
+    before_sensitive: Raw = _NULL
+    after_sensitive: Raw = _NULL
     replace_paths: list[list[Any]] | None = None
     importing: Any = None
 
@@ -99,6 +101,7 @@ class Plan(Struct):
     format_version: str = "1.0"
     resource_changes: list[Change] = []
     resource_drift: list[Change] = []
+    output_changes: dict[str, Delta] = {}
     variables: dict[str, Variable] = {}
     complete: bool | None = None  # false if it was targeted
     prior_state: Raw = Raw(b"{}")

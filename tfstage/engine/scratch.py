@@ -6,7 +6,7 @@ would seem to hold less than it does. Output counts only if there was still room
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -38,6 +38,23 @@ def run_folder() -> Iterator[Path]:
 def new_folder(parent: Path) -> Path:
     with _writing():
         return Path(tempfile.mkdtemp(dir=parent))
+
+
+def mirror(parent: Path, folder: Path, files: Mapping[str, str]) -> None:
+    """Make `parent` a view of the whole file system, in which `files` stand in for those from `folder`.
+
+    It is made of links, except for the folders on the way to those files.
+    """
+    written = {Path(os.path.normpath(folder / name)): text for name, text in files.items()}
+    opened = {above for path in written for above in path.parents} | {folder, *folder.parents}
+    with _writing():
+        for real in sorted(opened):
+            (copy := parent / real.relative_to("/")).mkdir(0o700, exist_ok=True)
+            entries = set(real.iterdir()) if os.access(real, os.R_OK) else set()
+            for entry in entries - opened - written.keys():
+                (copy / entry.name).symlink_to(entry)
+    for path, text in written.items():
+        private_file(parent / path.relative_to("/"), text.encode())
 
 
 def private_file(path: Path, content: bytes = b"") -> Path:

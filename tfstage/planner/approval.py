@@ -6,7 +6,9 @@ from typing import Literal
 
 from tfstage.catalog.hosts import is_file
 from tfstage.changes import DESTRUCTIVE, REPLACING, Item, address_of, is_deposed
+from tfstage.engine.plan import Change
 from tfstage.graph.address import Address
+from tfstage.planner.review.holding import Reviewed
 
 Manner = Literal["prompt", "auto", "saved"]
 
@@ -17,6 +19,7 @@ class Approval:
     def __init__(self, manner: Manner) -> None:
         self.manner = manner
         self.replanning = False  # the next plan stands in for one that was approved, as in a retry
+        self.reviewed: Reviewed | None = None  # the values that later plans are held to
         self._given = manner != "prompt"
         self._shown: dict[str, set[str]] = defaultdict(set)
         self._blocks: dict[str, set[str]] = defaultdict(set)
@@ -28,6 +31,12 @@ class Approval:
         for item in items:
             self._shown[item.address].add(item.action)
             self._blocks[address_of(item).block].add(item.action)
+
+    def accept(self, changes: Iterable[Change]) -> None:
+        """A person has seen these values and said yes, so they stand in for those of the preview."""
+        if self.reviewed:
+            shown = {change.address: change for change in changes if change.pending and not change.deposed}
+            self.reviewed = self.reviewed._replace(changes={**self.reviewed.changes, **shown})
 
     def note_moves(self, moves: Mapping[Address, Address]) -> None:
         """Objects that ended at another address than the one that they were shown at."""
@@ -71,9 +80,9 @@ class Approval:
             return not shown.isdisjoint(("forget", *DESTRUCTIVE))
         in_block = self._blocks.get(address.block, set())
         if item.action == "create":
-            return (
-                self.manner != "saved" or is_file(address.type) or not in_block.issubset(("delete", "forget"))
-            )
+            # Without values, as in a saved plan of format 1, nobody can tell which keys a block will have.
+            near = (shown | (in_block & {"unknown"})) if self.reviewed else in_block
+            return self.manner != "saved" or is_file(address.type) or not near.issubset(("delete", "forget"))
         if item.action == "update":
             listed = self.manner == "saved" and (bool(shown) or "unknown" in in_block)
             return listed or not shown.isdisjoint(("create", "update", *REPLACING))

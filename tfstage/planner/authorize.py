@@ -11,6 +11,8 @@ from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.moves import settled_moves
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.warnings import allow_flags, headline
+from tfstage.planner.review.holding import Reviewed, compare
+from tfstage.planner.review.wording import Departures, described, ignore_lines
 from tfstage.planner.stages.moving import rejected_moves
 from tfstage.planner.stages.teardown import collateral
 from tfstage.planner.writes import (
@@ -47,12 +49,18 @@ def authorize(
         _refused_hosts(doomed, hosts, consent),
         _protected_objects(doomed),
         _hosts_lost_unasked(hosts, consent),
+        _against_policy(write, consent) if not isinstance(write, Edit) else iter(()),
     )
     if refusal := next((found for rule in objections for found in rule), None):
         return refusal
     tears_down = not isinstance(write, Edit) and write.tears_down
-    if excess := approval.excess(items, tearing_down=tears_down):
-        return Question(excess) if approval.manner == "prompt" else _not_approved(excess, approval)
+    changes = () if isinstance(write, Edit) else write.changes
+    departures, excused = compare(approval.reviewed or Reviewed(), changes, hosts.stored.topology)
+    excess = [item for item in approval.excess(items, tearing_down=tears_down) if item.address not in excused]
+    if approval.manner == "prompt" and (excess or departures):
+        return Question(excess, described(departures))
+    if departures or excess:
+        return _not_approved(excess, departures, write.root, approval)
     return Permit(write, items, _due_hooks(write, hosts, approval) if isinstance(write, Apply) else ())
 
 
@@ -230,11 +238,27 @@ def _hosts_lost_unasked(hosts: Hosts, consent: Consent) -> Objections:
         )
 
 
-def _not_approved(excess: Sequence[Item], approval: Approval) -> NotApproved:
+def _against_policy(write: Expected | Apply, consent: Consent) -> Objections:
+    if write.policy and write.policy.objection:
+        yield Refused(f"The policy does not pass {write.policy.subject}", write.policy.objection)
+    if consent.policy and isinstance(write, Apply) and write.items and not write.policy:
+        yield Refused("The policy has not judged this plan", "It was not applied.")
+
+
+def _not_approved(
+    excess: Sequence[Item], departures: Departures, root: str, approval: Approval
+) -> NotApproved:
     what = "the saved plan" if approval.manner == "saved" else "the plan that was approved"
-    lines = listed(f"{item.address}: {item.action}" for item in excess)
+    lines = listed(f"{item.address}: {item.action}" for item in excess if item.address not in departures)
+    if not departures:
+        return NotApproved(
+            f"This stage does more than {what} shows", f"{lines}\n\nIt was not applied. Review a new plan."
+        )
     return NotApproved(
-        f"This stage does more than {what} shows", f"{lines}\n\nIt was not applied. Review a new plan."
+        f"A stage would set values that {what} does not show",
+        f"{described(departures)}\n{lines}".rstrip()
+        + "\n\nIt was not applied. Review a new plan. If a value differs in every plan, exempt it in "
+        f"stages.yaml:\n\n{ignore_lines(departures, root)}",
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from tfstage.changes import Item
+from tfstage.engine.plan import Change
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import Refused
 from tfstage.graph.address import Address
@@ -13,6 +14,13 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.stages.round import Step
 from tfstage.settings.model import Hook
+
+
+class PolicyVerdict(NamedTuple):
+    """What `policy.command` said of a plan."""
+
+    subject: str  # such as "the preview"
+    objection: str = ""  # how the command ended, with its output; empty if it passed
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Expected:
     items: Sequence[Item] = ()  # of the stage that is next
     later: Sequence[Item] = ()  # meet the guards now, and the approval when their turn comes
     tears_down: bool = False
+    changes: Sequence[Change] = ()  # with the values that a preview foresees for them
+    policy: PolicyVerdict | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,8 @@ class Apply:
     file: Path
     items: Sequence[Item]
     vanished: Collection[Address] = ()  # what its refresh drops from the state
+    changes: Sequence[Change] = ()  # with their values, unless it is the very plan that was reviewed
+    policy: PolicyVerdict | None = None
 
     @property
     def root(self) -> str:
@@ -90,7 +102,8 @@ class Permit(Generic[Write]):
 class Question(NamedTuple):
     """Changes that a person must approve first."""
 
-    items: Sequence[Item]
+    items: Sequence[Item]  # that were not shown
+    values: str = ""  # the attributes that differ from what was shown
 
 
 class NotApproved(Refused):

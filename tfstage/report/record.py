@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfstage.changes import Counts, Problem, Stage, Status
+from tfstage.changes import Counts, Item, Problem, Stage, Status
 
 Outcome = Literal[
     "no_changes",
@@ -38,6 +38,10 @@ class RootRecord(Struct):
     stages: list[Stage] = []  # what was then carried out, in order
     status: Status = "not_started"
     backups: list[str] = []
+    workspace: str = ""
+    moves: dict[str, str] = {}  # the new address of each object that moves
+    drift: dict[str, str] = {}  # by address: what was done outside, where that is why it changes
+    swept: list[Item] = []  # what went with a host that the run destroyed
 
 
 class RunRecord(Struct):
@@ -65,18 +69,27 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
     def texts(part: Part, *names: str) -> Part:
         return replace(part, **{name: mask(getattr(part, name)) for name in names})
 
+    def items(some: list[Item]) -> list[Item]:
+        return [texts(item, "address", "reason") for item in some]
+
     def stages(some: list[Stage]) -> list[Stage]:
-        return [
-            replace(
-                texts(stage, "waits_for", "diff"), items=[texts(i, "address", "reason") for i in stage.items]
-            )
-            for stage in some
-        ]
+        return [replace(texts(stage, "waits_for", "diff"), items=items(stage.items)) for stage in some]
+
+    def pairs(some: dict[str, str]) -> dict[str, str]:
+        return {mask(key): mask(value) for key, value in some.items()}
 
     return replace(
         texts(record, "next_command"),
         roots=[
-            replace(root, preview=stages(root.preview), stages=stages(root.stages)) for root in record.roots
+            replace(
+                root,
+                preview=stages(root.preview),
+                stages=stages(root.stages),
+                moves=pairs(root.moves),
+                drift=pairs(root.drift),
+                swept=items(root.swept),
+            )
+            for root in record.roots
         ],
         problems=[texts(problem, "summary", "detail", "address") for problem in record.problems],
     )

@@ -1,4 +1,4 @@
-"""Asks a server whether it answers, and runs the commands that stages.yaml gives for a host."""
+"""Asks a server whether it answers, and runs the commands that stages.yaml gives."""
 
 import socket
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from tfstage.settings.model import ReadyCheck
 from tfstage.words import duration
 
 ANSWER_SECONDS = 10.0
+_MOST_LINES = 100
 _GATEWAY_ERRORS = (502, 503, 504)
 
 
@@ -35,11 +36,15 @@ def ready_failure(check: ReadyCheck, folder: Path, env: Mapping[str, str], secon
     return "" if passed else f"got status {status}." if status else "got no answer."
 
 
-def command_failure(command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float) -> str:
-    child = process.Child(command, folder, env)
+def command_failure(
+    command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float, stdin: bytes | None = None
+) -> str:
+    """How it failed, with the last lines of its output, or "" if it exited 0."""
+    child = process.Child(command, folder, env, stdin=stdin)
     code = child.wait_or_stop(seconds)
     process.raise_if_interrupted()
-    output = (child.stdout().decode(errors="replace") + child.stderr()).strip()[-2000:]
+    lines = (child.stdout().decode(errors="replace") + child.stderr()).strip().splitlines()
+    output = "\n".join(lines[-_MOST_LINES:])
     ending = f"did not end within {duration(seconds)}." if code is None else f"exited with code {code}."
     return "" if code == 0 else f"{ending}\n\n{output}".strip()
 

@@ -75,10 +75,7 @@ class Session:
 
     @cached_property
     def _version(self) -> Version:
-        argv, folder = [self.binary, "version"], self.options.folder
-        env = without_cli_args({k: value for k, value in self.environ.items() if not k.startswith("TF_LOG")})
-        child = Child(argv, folder, mark_call(argv, folder, env | {"CHECKPOINT_DISABLE": "1"}))
-        version = read_version(self.binary, output_of(child).decode(errors="replace"))
+        version = engine_version(self.binary, self.options.folder, self.environ)
         self.record.engine = str(version)
         return version
 
@@ -137,6 +134,13 @@ class Halted(TfstageError):
 
     def __init__(self) -> None:
         super().__init__("Stopped, because another root failed")
+
+
+def engine_version(binary: str, folder: Path, environ: Mapping[str, str]) -> Version:
+    argv = [binary, "version"]
+    env = without_cli_args({name: value for name, value in environ.items() if not name.startswith("TF_LOG")})
+    child = Child(argv, folder, mark_call(argv, folder, env | {"CHECKPOINT_DISABLE": "1"}))
+    return read_version(binary, output_of(child).decode(errors="replace"))
 
 
 def diagnostic_of(error: TfstageError) -> Diagnostic:

@@ -42,6 +42,9 @@ def load_settings(path: Path) -> Settings:
     for name, root in settings.roots.items():
         _check_hosts(root.hosts, ("roots", name, "hosts"), settings)
         _check_root_names(name, root, settings)
+    for at, entry in enumerate(settings.review.ignore):
+        if entry.root and entry.root not in settings.roots:
+            raise settings.unknown(("review", "ignore", at), "root", entry.root, settings.roots)
     roots = {name: _located(name, path.absolute().parent, document, settings) for name in settings.roots}
     return replace(settings, retry=_with_ordered_delays(document, settings), roots=roots)
 

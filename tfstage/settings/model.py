@@ -1,7 +1,7 @@
 """What stages.yaml says. pydantic validates these classes, but only a run that has such a file imports it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
@@ -67,6 +67,22 @@ class Hook(Section):
 
 
 @dataclass(frozen=True)
+class PolicySettings(Hook):
+    """A command that judges plan JSON on its standard input."""
+
+    timeout: values.Timeout = _key(120.0, "How long it may take for one plan.")
+
+
+@dataclass(frozen=True)
+class ReviewSettings(Section):
+    """How later stages are held to the values that were reviewed."""
+
+    ignore: tuple[values.ExemptionText, ...] = _key(
+        (), "Attributes that may differ from the review, as [ROOT:]ADDRESS.ATTRIBUTE."
+    )
+
+
+@dataclass(frozen=True)
 class HostSettings(Section):
     """What cannot be inferred about a cluster, a database server or a vault."""
 
@@ -104,6 +120,8 @@ class StagesFile(Section):
     version: values.Version = _key(values.VERSION, "The version of this file's format.")
     binary: values.Text | None = _key(None, "The engine: terraform, tofu or a path.")
     retry: RetrySettings = _key(RetrySettings(), "Which errors are retried, and how often.")
+    policy: PolicySettings | None = _key(None, "A command that must pass the preview and each stage's plan.")
+    review: ReviewSettings = _key(ReviewSettings(), "How later stages are held to the reviewed values.")
     hosts: dict[values.AddressText, HostSettings] = _names(
         "Clusters, databases and vaults, by resource address. Not together with `roots`."
     )
@@ -136,9 +154,9 @@ def section_keys(place: Keys) -> list[str]:
     kind: Any = StagesFile
     for key in place:
         if is_dataclass(kind):
-            kind = kind.__annotations__.get(str(key))
+            kind = next((one.type for one in fields(kind) if one.name == key), None)
         else:
             kind = get_args(kind)[1] if get_origin(kind) is dict else None
         if type(None) in get_args(kind):
             kind = get_args(kind)[0]
-    return list(kind.__annotations__) if is_dataclass(kind) else []
+    return [one.name for one in fields(kind)] if is_dataclass(kind) else []

@@ -13,6 +13,8 @@ VERSION = 1
 
 _NAME = r"[^\s.:=\[\]\"'*,/]+"
 _ROOT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
+_STEP = r'[^\s.:\[\]"]+\.[^\s.:\[\]"]+(?:\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\])?'
+_EXEMPTION = rf"(?:({_ROOT}):)?((?:(?=module\.){_STEP}\.)*(?!module\.){_STEP})(?:\.(.+))?"
 _MOST_ATTEMPTS = 100
 _ANY_SCALAR = {"type": ["string", "number", "boolean"]}
 _DURATION = {"anyOf": [{"type": "string", "pattern": durations.PATTERN}, {"const": 0}]}
@@ -26,6 +28,14 @@ class LivesIn(NamedTuple):
 class Input(NamedTuple):
     root: str
     output: str
+
+
+class Exemption(NamedTuple):
+    """An entry of `review.ignore`."""
+
+    root: str  # empty for any
+    address: str
+    attribute: str  # a dotted path; empty for all
 
 
 class _ReadWith:
@@ -74,6 +84,12 @@ def _lives_in(text: str) -> LivesIn:
     return LivesIn(root, address and _address(address))
 
 
+def _exemption(text: str) -> Exemption:
+    found = re.fullmatch(_EXEMPTION, text)
+    assert found
+    return Exemption(found[1] or "", _address(found[2]), found[3] or "")
+
+
 def _timeout(text: str) -> float:
     if seconds := durations.parse_duration(text):
         return seconds
@@ -118,5 +134,13 @@ InputText = Annotated[
         rf"{_ROOT}\.{_NAME}",
         "Write ROOT.OUTPUT, such as platform.name.",
         lambda text: Input(*text.split(".")),
+    ),
+]
+ExemptionText = Annotated[
+    Exemption,
+    _matching(
+        _EXEMPTION,
+        "Write a resource's address and an attribute, such as kubernetes_config_map_v1.build.data.",
+        _exemption,
     ),
 ]

@@ -52,7 +52,7 @@ def _unsettled(inputs: PlanningInputs, provider: str) -> str:
             return f"the {noun}, which is going"
     for read in inputs.topology.connection(provider):
         for address, change in probe.matching(read.address):
-            if _disturbs(change, read):
+            if disturbs(change, read):
                 return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
     upstream = inputs.graph.upstream([provider])
     if any(inputs.graph.nodes[name].estimated for name in upstream):
@@ -67,7 +67,7 @@ def _unsettled(inputs: PlanningInputs, provider: str) -> str:
     return ""
 
 
-def _disturbs(change: Change, read: Read) -> bool:
+def disturbs(change: Change, read: Read) -> bool:
     if change.action != "update":
         return change.action != "no-op"
     writes_a_file = is_relay(read.address.type) and read.attribute == "filename"

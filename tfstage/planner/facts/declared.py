@@ -1,6 +1,6 @@
-"""Checks the `hosts` of stages.yaml against the graph, and adds the links that they declare."""
+"""Checks the addresses in stages.yaml against the graph, and adds the links that its `hosts` declare."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tfstage.graph.address import Address, parse_address
@@ -25,7 +25,16 @@ def build_topology(graph: Graph, settings: Settings, root: str = ".") -> Topolog
                 declared[provider.name] = (*declared.get(provider.name, ()), host)
     if declared:
         graph = _with_links(graph, declared, settings, top)
-    return Topology(graph, {parse_address(text): given for text, given in hosts.items()}, declared, root=root)
+    entries = {parse_address(text): given for text, given in hosts.items()}
+    return Topology(graph, entries, declared, root=root, exempt=list(_exempt(graph, settings, root)))
+
+
+def _exempt(graph: Graph, settings: Settings, root: str) -> Iterator[tuple[Address, str]]:
+    for at, entry in enumerate(settings.review.ignore):
+        if entry.root == root or not settings.roots:
+            yield resolve(graph, settings, ("review", "ignore", at), entry.address), entry.attribute
+        elif not entry.root:
+            yield parse_address(entry.address), entry.attribute
 
 
 def resolve(graph: Graph, settings: Settings, keys: Keys, text: str) -> Address:

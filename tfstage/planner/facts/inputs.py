@@ -1,6 +1,6 @@
 """What is known at the start of a round: the configuration, the state and a probe."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -36,6 +36,13 @@ class Tenant(NamedTuple):
     goes_first: bool = False  # the run destroys all of it before the planned root
 
 
+class PinnedPlan(NamedTuple):
+    """A plan in which deferred providers kept today's connection."""
+
+    seen: Observation
+    blocks: Set[str]  # those that it can be believed about
+
+
 @dataclass
 class PlanningInputs:
     """All that the planner knows at the start of a round."""
@@ -53,6 +60,7 @@ class PlanningInputs:
     program: str = "tfstage"  # how a command for this root starts
     lookahead: Observation | None = None  # `-refresh=false`: what the configuration changes behind a deferral
     inspection: Observation | None = None  # `-refresh-only`: the contents as their old host has them
+    pinned: PinnedPlan | None = None
 
     @property
     def root(self) -> str:
@@ -99,7 +107,10 @@ class PlanningInputs:
 
     def intent(self, address: Address) -> Change | None:
         """What the configuration wants for an object whose provider cannot be asked yet."""
-        return self.lookahead.changes.get(address) if self.lookahead else None
+        found = self.lookahead.changes.get(address) if self.lookahead else None
+        if self.pinned and address.block in self.pinned.blocks:
+            return found or self.pinned.seen.changes.get(address)
+        return found
 
     def is_leaving(self, address: Address) -> bool:
         """Whether the configuration no longer has an object."""

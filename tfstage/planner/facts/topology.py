@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -31,6 +31,7 @@ class Topology:
     declared: Mapping[str, tuple[Address, ...]] = field(default_factory=dict)  # hosts by provider node
     exported: tuple[Address, ...] = ()  # hosts that other roots live in
     root: str = "."  # its name
+    exempt: Sequence[tuple[Address, str]] = ()  # `review.ignore`: objects, each with an attribute or ""
 
     @cached_property
     def resources(self) -> list[str]:

@@ -20,6 +20,7 @@ class Consent(NamedTuple):
     unattended: bool = False
     adopt: bool = False
     adopt_tainted: bool = False  # `adopt --taint`
+    policy: bool = False  # a policy must pass each plan
 
     def mode_for(self, loss: Loss) -> OnReplace:
         modes = [given.on_replace for given in loss.own.stored.entries_for(loss.host).values()]

@@ -57,7 +57,7 @@ def tenant_checks(loss: Loss, tenant: ContentsInRoot) -> list[ReachabilityCheck]
     """Before another root's objects are drained from a host."""
     exposed = _trusting(tenant.stored, tenant.contents)
     guesses = tuple(provider_endpoints(tenant.stored, exposed, {}))
-    check = _about(loss.own.stored, loss.host, tenant.stored, exposed)
+    check = host_check(loss.own.stored, loss.host, tenant.stored, exposed)
     return [check._replace(at_risk=_addresses(exposed), guesses=guesses)] if exposed else []
 
 
@@ -65,7 +65,9 @@ def _places(inputs: PlanningInputs) -> Iterator[tuple[ReachabilityCheck, Sequenc
     """Each server with its contents, and whether it must be asked even if its address is not known."""
     stored, root, external = inputs.stored, inputs.root, inputs.external_host
     homes = {host: contents for host, contents in contents_by_host(inputs).items() if host in stored.objects}
-    yield from ((_about(stored, host, stored, contents), contents, True) for host, contents in homes.items())
+    yield from (
+        (host_check(stored, host, stored, contents), contents, True) for host, contents in homes.items()
+    )
     housed = {instance.address for contents in homes.values() for instance in contents}
     if external:
         placed = place(stored, external.host, external.endpoints, inputs.probe.plan.variables).contents
@@ -85,7 +87,7 @@ def _places(inputs: PlanningInputs) -> Iterator[tuple[ReachabilityCheck, Sequenc
         yield ReachabilityCheck(root, root, label, "server of"), contents, bool(link and link.hosts)
 
 
-def _about(
+def host_check(
     owner: Inventory, host: Address, stored: Inventory, contents: Iterable[Instance]
 ) -> ReachabilityCheck:
     noun = noun_of(host, {stored.provider(instance).type for instance in contents})

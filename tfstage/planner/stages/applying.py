@@ -57,7 +57,7 @@ def plan_apply(
     main = _with_reruns(inputs, replace(main, swept=swept), losses, later, cleared, triggered)
     steps = [*before, *([main] if selection.targets or not deferral.blockers else []), *after]
     earlier = [item for step in steps if step.root == inputs.root for item in step.items]
-    waiting = later_stages(inputs, deferral, losses, selection.held, triggered, earlier)
+    waiting, sources = later_stages(inputs, deferral, losses, selection.held, triggered, earlier)
     awaited = [entry for entry in selection.now if entry[0].block in selection.needed] or selection.now
     # A tear-down may take a host that the probe could not plan. It meets the guards as any other.
     unplanned = cleared - {address for loss in losses for address in loss.takes(inputs.root)}
@@ -71,6 +71,7 @@ def plan_apply(
         warnings=[*loss_warnings(losses, consent), *selection.warnings, *_leak_warnings(disposals)],
         awaited=frozenset((str(address), change.action) for address, change in awaited if deferral.blockers),
         blockers=deferral.blockers,
+        sources=sources,
     )
 
 
@@ -84,7 +85,13 @@ def wants_lookahead(
     going = {address.block for address, change in inputs.probe.pending if "delete" in change.change.actions}
     inside = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     outside = any(i.address not in inside and not going.isdisjoint(i.dependencies) for i in waiting)
-    return reviewed or outside or any(not loss.returns for loss in losses)
+    pinned = inputs.pinned
+    unseen = not pinned or any(
+        i.address.block not in pinned.blocks
+        or not (pinned.seen.action(i.address) or i.address in pinned.seen.vanished)
+        for i in waiting
+    )
+    return (reviewed and unseen) or outside or any(not loss.returns for loss in losses)
 
 
 def lookahead_request(inputs: PlanningInputs, losses: Sequence[Loss]) -> Request:

@@ -14,7 +14,7 @@ from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.losses import Loss
 
 _NEVER_EXPLAINED = (Cause.CONDITION, Cause.INVALID_MOVE, Cause.LOCKED, Cause.STATE_NOT_SAVED)
-_NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
+NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
 
 
 class Deferral(NamedTuple):
@@ -43,7 +43,7 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
             blockers = {**inputs.still_deferred, **blockers}
     behind = graph.downstream(blockers)
     moving = graph.downstream({address.block for address, _ in inputs.probe.pending} - behind)
-    located = [(error, error.cause, _locate(inputs, error)) for error in inputs.probe.errors]
+    located = [(error, error.cause, locate(inputs, error)) for error in inputs.probe.errors]
     cured = []
     for error, cause, nodes in located:
         if not (nodes and all(node.name in behind for node in nodes)) and (
@@ -64,7 +64,8 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
     return Deferral(blockers, waiting, fatal)
 
 
-def _locate(inputs: PlanningInputs, error: Diagnostic) -> list[Node]:
+def locate(inputs: PlanningInputs, error: Diagnostic) -> list[Node]:
+    """The nodes that an error may be about."""
     graph = inputs.graph
     if error.address and not error.address.startswith("provider["):
         if node := graph.nodes.get(_block(error.address)):
@@ -113,7 +114,7 @@ def _cure(
             or [graph.nodes[a.block] for a in unrefreshed_manifests(inputs) if a.block in graph.nodes]
             if node.name in graph.nodes and (installs or waits(node))
         }
-    if cause in _NO_ACCESS:
+    if cause in NO_ACCESS:
         providers = {node.provider or node.name for node in nodes} if nodes else set(inputs.topology.links)
         gated = [name for name in providers & inputs.topology.links.keys() if _gated(inputs, name, moving)]
         if gated:

@@ -21,7 +21,9 @@ def forecast(topology: Topology, plan: RoundPlan) -> Forecast | None:
     if len(plan.later) < 2 or any(node.triggers for node in topology.graph.nodes.values()):
         return None
     coming, *rest = plan.later
-    if not all(item.action in ("create", "recreate", "rerun") for item in coming.items):
+    built = [item for item in coming.items if item.action in ("create", "recreate", "rerun")]
+    blocks = {address_of(item).block for item in built}
+    if not all(item.address in blocks for item in set(coming.items).difference(built)):
         return None
     targets, *overflow = batches(dict.fromkeys(item.address for item in coming.items))
     waiting = {address_of(item).block: stage.waits_for for stage in rest for item in stage.items}

@@ -8,6 +8,7 @@ from tfstage.engine.request import Request
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.reachability import ReachabilityCheck
+from tfstage.planner.stages.foresight import Sources
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class RoundPlan:
     warnings: Sequence[Problem] = ()
     awaited: frozenset[tuple[str, str]] = frozenset()  # the changes that the later stages wait for
     blockers: Mapping[str, str] = field(default_factory=dict)  # what waits for them, and why
+    sources: Sources = field(default_factory=Sources)  # of the values that its preview shows
 
     @property
     def single(self) -> bool:

@@ -35,11 +35,13 @@ class _Rank(IntEnum):
 def render_markdown(record: RunRecord, limit: int = 65_536) -> str:
     shown = [(root, _stages(root)) for root in record.roots]
     blocks = [*_headline(record), *_destruction(shown), *_problems(record.problems)]
+    blocks += _drift_and_moves(record.roots)
     for root, stages in shown:
         if root.name != ".":
-            blocks.append(Passage(f"### Root {code(root.name)}: {_status(root.status)}", rank=_Rank.STAGES))
+            title = f"### Root {code(root.name)}: {_status(root.status)}"
+            blocks.append(Passage(f"{title}\n\n{_workspace(root)}".rstrip(), rank=_Rank.STAGES))
         for number, stage in enumerate(stages, 1):
-            blocks += _stage(stage, f"Stage {number} of {len(stages)}", "###" if root.name == "." else "####")
+            blocks += _stage(root, stage, f"Stage {number} of {len(stages)}")
     blocks += _footnotes(record)
     return fit([block._replace(rest_rank=max(block.rank, block.rest_rank)) for block in blocks], limit)
 
@@ -63,13 +65,14 @@ def _headline(record: RunRecord) -> Iterator[Passage]:
     yield Passage(
         f"## tfstage {record.command}: {_OUTCOMES.get(record.outcome, record.outcome.replace('_', ' '))}"
     )
+    yield from (Passage(_workspace(root)) for root in record.roots if root.name == "." and root.workspace)
     if not record.state_saved:
         yield Passage("> [!CAUTION]\n> The state was not saved. Do not apply again until it is restored.")
     if any(root.preview for root in record.roots) and record.outcome != "no_changes":
         yield Passage(
             f"**Plan:** {_totals(record.planned, 'to import, to add, to change, to destroy, to forget')}."
         )
-    if any(stage.status == "waiting" for root in record.roots for stage in root.stages or root.preview):
+    if any(_is_unplanned(stage) for root in record.roots for stage in root.stages or root.preview):
         yield Passage("Some stages are not planned yet, so the totals may change.")
     if any(root.stages for root in record.roots) and record.outcome != "no_changes":
         yield Passage(
@@ -77,6 +80,14 @@ def _headline(record: RunRecord) -> Iterator[Passage]:
         )
     if record.next_command:
         yield fenced("Run this next:", record.next_command)
+
+
+def _workspace(root: RootRecord) -> str:
+    return f"Workspace: {code(root.workspace)}" if root.workspace else ""
+
+
+def _is_unplanned(stage: Stage) -> bool:
+    return stage.status == "waiting" and not stage.exact
 
 
 def _totals(counts: Counts, verbs: str) -> str:
@@ -87,16 +98,15 @@ def _totals(counts: Counts, verbs: str) -> str:
 
 def _destruction(shown: list[tuple[RootRecord, list[Stage]]]) -> Iterator[Passage]:
     named = any(root.name != "." for root, _ in shown)
-    rows = dict.fromkeys(
-        (*([code(root.name)] if named else []), *_cells(item))
+    rows = {
+        (root.name, item.address): (*([code(root.name)] if named else []), *_cells(root, item))
         for root, stages in shown
-        for stage in stages
-        for item in stage.items
+        for item in (*(item for stage in stages for item in stage.items), *root.swept)
         if item.action in DESTRUCTIVE
-    )
+    }
     if rows:
         columns = [*(["Root"] if named else []), "Action", "Resource", "Why"]
-        block = table(f"### Destructive changes ({len(rows)})", columns, list(rows))
+        block = table(f"### Destructive changes ({len(rows)})", columns, list(rows.values()))
         yield block._replace(rank=_Rank.HEADLINE, rest_rank=_Rank.DESTRUCTION)
 
 
@@ -111,13 +121,30 @@ def _problems(problems: list[Problem]) -> Iterator[Passage]:
         yield block._replace(rank=_Rank.FIRST_ERRORS if first else _Rank.PROBLEMS, rest_rank=_Rank.REST)
 
 
-def _stage(stage: Stage, title: str, level: str) -> Iterator[Passage]:
+def _drift_and_moves(roots: list[RootRecord]) -> Iterator[Passage]:
+    named = any(root.name != "." for root in roots)
+    for title, columns, pairs in (
+        ("Changed outside the code", ["Resource", "What happened"], [root.drift for root in roots]),
+        ("Moves", ["From", "To"], [root.moves for root in roots]),
+    ):
+        rows = [
+            [*([code(root.name)] if named else []), *map(code, pair)]
+            for root, own in zip(roots, pairs, strict=True)
+            for pair in sorted(own.items())
+        ]
+        if rows:
+            block = table(f"### {title} ({len(rows)})", [*(["Root"] if named else []), *columns], rows)
+            yield block._replace(rank=_Rank.STAGES, rest_rank=_Rank.REST)
+
+
+def _stage(root: RootRecord, stage: Stage, title: str) -> Iterator[Passage]:
     took = f" in {_duration(stage.seconds)}" if stage.status == "applied" and stage.seconds else ""
-    caption = f"{level} {title}: {code(stage.name)} ({_status(stage.status)}{took})"
+    status = "planned" if stage.status == "waiting" and stage.exact else _status(stage.status)
+    caption = f"{'###' if root.name == '.' else '####'} {title}: {code(stage.name)} ({status}{took})"
     if stage.waits_for:
-        caption += f"\n\nWhy it waits: {code(stage.waits_for)}"
+        caption += "\n\nWhy it waits:\n" + "".join(f"\n- {code(why)}" for why in stage.waits_for.split("; "))
     items = sorted(stage.items, key=lambda item: item.action not in DESTRUCTIVE)
-    rows = [_cells(item) for item in items]
+    rows = [_cells(root, item) for item in items]
     block = table(caption, ["Action", "Resource", "Why"], rows) if rows else Passage(caption)
     yield block._replace(rank=_Rank.STAGES, rest_rank=_Rank.REST)
     if stage.diff.strip():
@@ -125,11 +152,12 @@ def _stage(stage: Stage, title: str, level: str) -> Iterator[Passage]:
         yield diff._replace(rank=_Rank.DIFFS)
 
 
-def _cells(item: Item) -> tuple[str, str, str]:
+def _cells(root: RootRecord, item: Item) -> tuple[str, str, str]:
     action = _ACTIONS.get(item.action, item.action)
     if item.imported and item.action != "import":
         action = f"import, {action}"
-    return f"**{action}**" if item.action in DESTRUCTIVE else action, code(item.address), code(item.reason)
+    why = "; ".join(filter(None, [item.reason, root.drift.get(item.address)]))
+    return f"**{action}**" if item.action in DESTRUCTIVE else action, code(item.address), code(why)
 
 
 def _footnotes(record: RunRecord) -> Iterator[Passage]:

@@ -1,42 +1,70 @@
 """A staged plan in Terraform's plan JSON schema, so that policy and cost tools see the whole run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tfstage.changes import REPLACING, Item, Stage, address_of
-from tfstage.graph.address import Address, parse_address
+from tfstage.changes import REPLACING, Item, Stage, address_of, deposed_item
+from tfstage.graph.address import Address, ModuleCall, parse_address
 
 Json = dict[str, Any]
 
+_STAGED = {"errored": False, "applyable": True, "complete": False}
 
-def whole_plan(preview: Sequence[Stage], plans: Sequence[Json]) -> Json:
-    """`plans` are the engine's, most trustworthy first: the first stage's, the lookahead, the probe."""
+
+def whole_plan(
+    preview: Sequence[Stage], plans: Mapping[Any, Json], trusts: Callable[[str, str], bool]
+) -> Json:
+    """`plans` are the engine's by role, the probe first. Of those that `trusts` an object to, the last wins."""
     entries: dict[str, Json] = {}
-    for plan in reversed(plans):
-        for entry in plan.get("resource_changes") or ():
-            deposed = f" (deposed object {entry['deposed']})" if entry.get("deposed") else ""
-            entries[entry["address"] + deposed] = entry
-    prior = {
-        found["address"]: found
-        for plan in plans
-        for found in _objects(plan.get("prior_state", {}).get("values", {}).get("root_module", {}))
-    }
+    drift: dict[str, Json] = {}
+    prior: dict[str, Json] = {}
+    outputs: Json = {}
+    for role, plan in plans.items():
+        for key, found in (("resource_changes", entries), ("resource_drift", drift)):
+            found |= {_name(entry): entry for entry in plan.get(key) or () if trusts(role, entry["address"])}
+        stored = _objects(plan.get("prior_state", {}).get("values", {}).get("root_module", {}))
+        prior |= {
+            one["address"]: one
+            for one in stored
+            if one["address"] not in prior or trusts(role, one["address"])
+        }
+        outputs |= plan.get("output_changes", {}) if role in ("probe", "pinned") else {}
     planned: dict[str, list[Item]] = {}
     for item in (item for stage in preview for item in stage.items):
         planned.setdefault(item.address, []).append(item)
     existing = {parse_address(address).block for address in prior}
     changes = [
-        _entry(items, entries.get(address), prior.get(address, {}))
-        for address, items in planned.items()
-        if items[0].action != "unknown" or address not in existing
+        _unknown(address_of(items[0]), prior.get(name, {}), exists=name in existing)
+        if items[0].action == "unknown"
+        else _entry(items, entries.get(name), prior.get(name, {}))
+        for name, items in planned.items()
     ]
     changes += [
         e for a, e in entries.items() if a not in planned and e["change"]["actions"] in (["no-op"], ["read"])
     ]
-    widest = max(
-        plans, key=lambda plan: len(plan.get("resource_changes") or ()), default={"format_version": "1.2"}
-    )
-    return {**widest, "resource_changes": changes, "errored": False, "applyable": True, "complete": False}
+    base = next(iter(plans.values()), {"format_version": "1.2"})
+    state = base.get("prior_state", {})
+    values = [_planned_object(entry, prior) for entry in changes if entry["change"]["after"] is not None]
+    return base | {
+        "planned_values": {"outputs": _planned_outputs(outputs), "root_module": _nested(values)},
+        "resource_drift": list(drift.values()),
+        "resource_changes": changes,
+        "output_changes": outputs,
+        "prior_state": state | {"values": state.get("values", {}) | {"root_module": _nested(prior.values())}},
+        **_STAGED,
+    }
+
+
+def sensitive_values(plan: Json) -> Iterator[Any]:
+    """All that a plan marks as sensitive in its objects and outputs."""
+    changes = [
+        entry["change"] for key in ("resource_changes", "resource_drift") for entry in plan.get(key) or ()
+    ]
+    for change in (*changes, *plan.get("output_changes", {}).values()):
+        for side in ("before", "after"):
+            yield from _marked(change.get(side), change.get(f"{side}_sensitive"))
+    for found in _objects(plan.get("prior_state", {}).get("values", {}).get("root_module", {})):
+        yield from _marked(found.get("values"), found.get("sensitive_values"))
 
 
 def merged(roots: Mapping[str, Json]) -> Json:
@@ -58,12 +86,11 @@ def merged(roots: Mapping[str, Json]) -> Json:
         for key in ("format_version", "terraform_version")
         if key in plan
     }
-    rest = {"errored": False, "applyable": True, "complete": False}
     return {
         **versions,
         "planned_values": {"root_module": {"child_modules": modules}},
         "resource_changes": changes,
-        **rest,
+        **_STAGED,
     }
 
 
@@ -77,7 +104,6 @@ def _entry(items: Sequence[Item], native: Json | None, prior: Json) -> Json:
     action = "replace" if len(items) > 1 or items[0].action in REPLACING else items[0].action
     actions = {
         "replace": ["delete", "create"],
-        "unknown": ["create"],
         "move": ["no-op"],
         "import": ["no-op"],
     }.get(action, [action])
@@ -89,11 +115,70 @@ def _entry(items: Sequence[Item], native: Json | None, prior: Json) -> Json:
         "actions": actions,
         "before": None if actions == ["create"] else known.get("before") or prior.get("values") or {},
         "after": after,
-        "after_unknown": known.get("after_unknown") or {},
+        "after_unknown": known.get("after_unknown") or (after == {} or {}),
         "before_sensitive": known.get("before_sensitive") or prior.get("sensitive_values", False),
         "after_sensitive": known.get("after_sensitive", False),
     }
     return {**(native or _identity(address_of(items[0]), prior)), "change": change}
+
+
+def _unknown(address: Address, prior: Json, *, exists: bool) -> Json:
+    """A `?` row. The schema has no action for one, so it has the likeliest and a mark of its own."""
+    change = {
+        "actions": ["update" if exists else "create"],
+        "before": prior.get("values", {}) if exists else None,
+        "after": {},
+        "after_unknown": True,
+        "before_sensitive": prior.get("sensitive_values", False),
+        "after_sensitive": False,
+    }
+    return {**_identity(address, prior), "change": change, "unknown": True}
+
+
+def _name(entry: Json) -> str:
+    """As an item has it."""
+    address: str = entry["address"]
+    return deposed_item(address, entry["deposed"]).address if entry.get("deposed") else address
+
+
+def _planned_object(entry: Json, prior: Mapping[str, Json]) -> Json:
+    identity = ("address", "mode", "type", "name", "index", "provider_name")
+    return {key: entry[key] for key in identity if key in entry} | {
+        "schema_version": prior.get(entry["address"], {}).get("schema_version", 0),
+        "values": entry["change"]["after"],
+        "sensitive_values": entry["change"].get("after_sensitive") or {},
+    }
+
+
+def _planned_outputs(changes: Json) -> Json:
+    return {
+        name: {"sensitive": change.get("after_sensitive") is True}
+        | ({} if change.get("after_unknown") else {"value": change.get("after")})
+        for name, change in changes.items()
+        if change["actions"] != ["delete"]
+    }
+
+
+def _nested(objects: Iterable[Json]) -> Json:
+    """As a root module with its child modules."""
+    modules: dict[tuple[ModuleCall, ...], Json] = {(): {}}
+    for found in sorted(objects, key=lambda found: found["address"]):
+        path = parse_address(found["address"]).module
+        for depth in range(1, len(path) + 1):
+            if path[:depth] not in modules:
+                modules[path[:depth]] = {"address": str(Address(path[:depth]))}
+                modules[path[: depth - 1]].setdefault("child_modules", []).append(modules[path[:depth]])
+        modules[path].setdefault("resources", []).append(found)
+    return modules[()]
+
+
+def _marked(value: Any, marks: Any) -> Iterator[Any]:
+    if marks is True:
+        yield value
+    elif isinstance(marks, dict) and isinstance(value, dict):
+        yield from (found for key in marks.keys() & value.keys() for found in _marked(value[key], marks[key]))
+    elif isinstance(marks, list) and isinstance(value, list):
+        yield from (found for pair in zip(value, marks, strict=False) for found in _marked(*pair))
 
 
 def _identity(address: Address, prior: Json) -> Json:

@@ -54,7 +54,8 @@ class Stream(View):
         for root in preview.roots:
             for number, stage in enumerate(root.preview, 1):
                 if stage.waits_for:
-                    self.note(root.name, text.stage_heading(number, len(root.preview), stage))
+                    heading = text.stage_heading(number, len(root.preview), stage)
+                    self.note(root.name, f"{heading}\n{text.stage_reasons(stage)}")
             self._changes(root.name, [item for stage in root.preview for item in stage.items])
 
     def stage(self, root: str, number: int, total: int, stage: Stage, *, detailed: bool) -> None:
@@ -87,10 +88,10 @@ class Stream(View):
     def _changes(self, root: str, items: Iterable[Item]) -> None:
         actions: dict[str, list[Item]] = {}
         for item in items:
-            if item.action != "unknown" and (root, item.address) not in self._planned:
+            if (root, item.address) not in self._planned:
                 actions.setdefault(item.address, []).append(item)
         for address, (item, *again) in actions.items():
-            self._planned.add((root, address))
+            self._planned.update([] if item.action == "unknown" else [(root, address)])
             action = (
                 "replace"
                 if again or item.action in REPLACING
@@ -99,7 +100,8 @@ class Stream(View):
                 else item.action
             )
             change = {"resource": _resource(address_of(item)), "action": action}
-            self._emit(root, "planned_change", f"{address}: Plan to {action}", change=change)
+            message = "Cannot be planned yet" if action == "unknown" else f"Plan to {action}"
+            self._emit(root, "planned_change", f"{address}: {message}", change=change)
 
     def _pass_on(self, root: str, event: Event) -> None:
         line = event.line.decode(errors="replace").strip()

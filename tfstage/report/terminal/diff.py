@@ -1,14 +1,17 @@
 """The engine's own rendering of a plan, cut to fit into a run of several stages."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 
 _LEGEND = re.compile(r"(?ms)^\w+ used the selected providers to generate.*?(?:actions|problem):\n")
 _INTRODUCTION = re.compile(r"(?m)^\w+ (?:will perform|planned) the following actions.*:\n")
 _RESULT = re.compile(r"(?ms)^Plan: \d[^\n]*\n|^(?:No changes\.|You can apply this plan|Planning failed\.).*")
 _DRIFT = re.compile(r"(?ms)^Note: Objects have changed outside of .*?^─+$")
 _HEADER = re.compile(r"(?m)^(?=  # [^(])")
-_SUBJECT = re.compile(r"  # (.*?)(?: \(deposed object \w+\))? (?:will|must|is tainted|has moved) ")
+_SUBJECT = re.compile(
+    r'  # ((?:[^\s"]|"(?:[^"\\]|\\.)*")+(?: \(deposed object \w+\))?) (?:will|must|is tainted,|has moved) '
+)
+_TITLE = re.compile(r"\A.*\n")
 
 
 def body(text: str, *, drift: bool = True) -> str:
@@ -18,8 +21,22 @@ def body(text: str, *, drift: bool = True) -> str:
     return re.sub(r"\n*(?<![^\n])Changes to Outputs:", "\n\nOutputs that change:", text).strip("\n")
 
 
-def only(text: str, addresses: Collection[str]) -> str:
-    """The parts about these resources."""
-    chunks = _HEADER.split(body(text, drift=False).partition("\nOutputs that change:")[0])
-    kept = [chunk for chunk in chunks if (found := _SUBJECT.match(chunk)) and found[1] in addresses]
-    return "".join(kept).strip("\n")
+def by_object(text: str) -> dict[str, str]:
+    """The part about each object, by its address as an item has it."""
+    parts = _HEADER.split(body(text, drift=False).partition("\nOutputs that change:")[0])
+    return {found[1]: part.strip("\n") for part in parts if (found := _SUBJECT.match(part))}
+
+
+def retitled(part: str, title: str) -> str:
+    """`title` stands for the engine's own first line."""
+    return f"  # {title}\n{_TITLE.sub('', part, count=1)}"
+
+
+def with_remarks(text: str, remarks: Mapping[str, str]) -> str:
+    """A line below the first of each of these objects."""
+
+    def remarked(part: str) -> str:
+        remark = remarks.get(found[1]) if (found := _SUBJECT.match(part)) else None
+        return part.replace("\n", f"\n  # ({remark})\n", 1) if remark else part
+
+    return "".join(map(remarked, _HEADER.split(text)))

@@ -9,7 +9,7 @@ from tfstage.engine.events import Diagnostic, Event, Output
 from tfstage.report.ci import github
 from tfstage.report.record import RootRecord, RunRecord
 from tfstage.report.secrets import Secrets
-from tfstage.report.terminal import text
+from tfstage.report.terminal import diff, text
 from tfstage.report.terminal.activity import Activity
 from tfstage.report.terminal.outputs import render_outputs
 from tfstage.report.terminal.style import BOLD, GREEN, RED, YELLOW, paint, paint_diff, plain
@@ -125,12 +125,14 @@ class Terminal(View):
         self._introduce(root.name)
         for number, stage in enumerate(root.preview, 1):
             if len(root.preview) > 1 or stage.waits_for:
-                self._write(self._paint(text.stage_heading(number, len(root.preview), stage), BOLD))
-            unlisted = (
-                [item for item in stage.items if f"# {item.address} " not in stage.diff]
-                if stage.waits_for or not stage.diff
-                else []
-            )
+                heading = self._paint(text.stage_heading(number, len(root.preview), stage), BOLD)
+                self._write(f"{heading}\n{self._safe(text.stage_reasons(stage))}".rstrip())
+            described = diff.by_object(stage.diff)
+            unlisted = [
+                item
+                for item in (stage.items if stage.waits_for or not stage.diff else ())
+                if item.address not in described
+            ]
             self._diff("\n\n".join(filter(None, [stage.diff, text.item_list(unlisted)])))
         if not root.preview:
             self._write("  Nothing to change.")
@@ -159,9 +161,9 @@ class Terminal(View):
             write(1, f"{github.END_GROUP}\n")
             self._grouped = False
 
-    def _diff(self, diff: str) -> None:
-        if diff:
-            self._write(paint_diff(self._safe(diff)) if self._color else self._safe(diff))
+    def _diff(self, lines: str) -> None:
+        if lines:
+            self._write(paint_diff(self._safe(lines)) if self._color else self._safe(lines))
 
     def _paint(self, words: str, *codes: str) -> str:
         return paint(self._safe(words), *codes) if self._color else self._safe(words)

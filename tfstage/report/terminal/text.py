@@ -22,8 +22,18 @@ _KINDS: dict[Action, tuple[str, str]] = {
 
 
 def stage_heading(number: int, total: int, stage: Stage) -> str:
-    waiting = f" (not planned yet: {stage.waits_for})" if stage.waits_for else ""
-    return f"Stage {number} of {total}: {stage.name}{waiting}"
+    unplanned = " (not planned yet)" if stage.waits_for and not stage.exact else ""
+    return f"Stage {number} of {total}: {stage.name}{unplanned}"
+
+
+def stage_reasons(stage: Stage) -> str:
+    """The lines below its heading."""
+    return "\n".join(f"  Waits: {reason}" for reason in stage.waits_for.split("; ") if reason)
+
+
+def fate_of(item: Item) -> str:
+    host = item.reason.rpartition(" the ")[2] if " the " in item.reason else "host"
+    return _KINDS[item.action][1].format(host=host)
 
 
 def item_list(items: Sequence[Item]) -> str:
@@ -31,8 +41,7 @@ def item_list(items: Sequence[Item]) -> str:
     for item in sorted(items, key=lambda item: list(_KINDS).index(item.action)):
         sign, fate = _KINDS[item.action]
         reason = f" ({item.reason})" if item.reason and "{host}" not in fate else ""
-        host = item.reason.rpartition(" the ")[2] if " the " in item.reason else "host"
-        groups.setdefault(fate.format(host=host), []).append(f"{sign} {item.address}{reason}")
+        groups.setdefault(fate_of(item), []).append(f"{sign} {item.address}{reason}")
     return "\n\n".join(
         "\n".join([f"  # {counted(len(rows), 'resource')} {fate}", *rows]) for fate, rows in groups.items()
     )

@@ -22,7 +22,8 @@ _QUESTIONS = {
 def apply(run: Run) -> Failures:
     session, options = run.session, run.session.options
     open_roots(run)
-    first, failures = preview_all(run, reviewed=not options.auto_approve)
+    reviewed = not options.auto_approve or session.wants_reports or bool(session.settings.policy)
+    first, failures = preview_all(run, reviewed=reviewed)
     if not first:
         return failures
     if run.has_changes and not options.auto_approve:

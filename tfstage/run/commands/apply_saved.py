@@ -1,10 +1,12 @@
 """`tfstage apply FILE`. It plans again first, since the gate must judge the world as it is now."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tfstage.changes import Stage
 from tfstage.engine.client import Planned
+from tfstage.engine.plan import Change
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.planner.authorize import authorize
@@ -15,11 +17,13 @@ from tfstage.run.commands.phases import apply_all, plan_all, refusals
 from tfstage.run.planfile.format import is_staged, unpack
 from tfstage.run.planfile.load import AGAIN, open_staged, unset_ephemeral, use_planned_variables
 from tfstage.run.planning.first_rounds import FirstRounds
+from tfstage.run.planning.policy import judge_previews
 from tfstage.run.planning.reachability import require_reachable
 from tfstage.run.planning.remote import check_local
+from tfstage.run.planning.round import Round
 from tfstage.run.planning.rounds import round_from
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.root import Run
+from tfstage.run.roots.root import Root, Run
 from tfstage.run.roots.schedule import Failures
 
 
@@ -30,26 +34,47 @@ def apply_saved(run: Run) -> Failures:
 
 def _apply_staged(run: Run, path: Path) -> Failures:
     """Refuses before anything is changed, in whichever root the cause is."""
-    saved_plans = open_staged(run, *unpack(path))
-    first, failures = plan_all(run, reviewed=False)
+    manifest, files = unpack(path)
+    saved_plans = open_staged(run, manifest, files)
+    if refused := judge_previews(run):
+        return refused
+    first, failures = plan_all(run, reviewed=any(root.sources for root in manifest.roots))
     failures |= refusals(first)
     for name in first.waiting:
         if unset := unset_ephemeral(run.roots[name]):
             detail = "A plan does not save it. Set it with -var or TF_VAR_."
             failures[name] = NeedsPerson(f'No value for the ephemeral variable "{unset}"', detail)
     for name, round_ in first.rounds.items():
-        root, steps, saved = run.roots[name], round_.plan.steps, saved_plans.get(name)
-        for step in steps:
-            expected = Expected(step.root, step.items, tears_down=step.tears_down)
+        root, step, saved = run.roots[name], round_.plan.steps[0], saved_plans.get(name)
+        root.progress.record.moves = round_.moves
+        if saved and (step.root, step.request) == (name, saved.request):
+            round_.plans[saved.request, root.state.writes] = round_.shown = saved
+        for expected in _expected_now(root, round_):
             verdict = authorize(
-                expected, run.roots[step.root].approval, round_.hosts(step.root), root.consent
+                expected, run.roots[expected.root].approval, round_.hosts(expected.root), root.consent
             )
             if isinstance(verdict, TfstageError):
                 failures.setdefault(name, verdict)
-        if saved and (steps[0].root, steps[0].request) == (name, saved.request):
-            round_.plans[saved.request, root.state.writes] = round_.shown = saved
     run.has_changes = any(map(first.has_changes, run.roots))
     return failures or apply_all(run, first)
+
+
+def _expected_now(root: Root, round_: Round) -> Iterator[Expected]:
+    """Each step, and what the new preview has of later stages from as good a plan as the saved one."""
+    saved, plan, changes = root.progress.previewed, round_.plan, dict[str, Change]()
+    if saved and saved.sources and not (plan.single and round_.shown):
+        root.approval.reviewed = saved.reviewed()
+        for address, (role, change) in replace(round_, shown=None).previewed.changes().items():
+            if role == "pinned" or saved.trusts(role, address):
+                changes[address] = change
+    for step in plan.steps:
+        own = [changes[i.address] for i in step.items if i.address in changes and step.root == root.name]
+        yield Expected(
+            step.root, step.items, tears_down=step.tears_down, changes=() if step.tears_down else own
+        )
+    later = [item for stage in plan.later for item in stage.items if item.address in changes]
+    later = [item for item in later if item.action != "unknown"]
+    yield Expected(root.name, later, changes=[changes[item.address] for item in later])
 
 
 def _apply_engines_own(run: Run, path: Path) -> Failures:
@@ -84,5 +109,6 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     round_.shown, items = planned, items_of_plan(plan)
     root.progress.record.preview = [Stage(round_.plan.steps[0].name, "planned", items)] if items else []
     root.approval.grant(items)
-    run.has_changes = bool(items)
-    return apply_all(run, FirstRounds({".": round_}))
+    root.progress.record.moves = round_.moves
+    root.progress.previewed, run.has_changes = round_.previewed, bool(items)
+    return judge_previews(run) or apply_all(run, FirstRounds({".": round_}))

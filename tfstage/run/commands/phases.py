@@ -7,6 +7,7 @@ from tfstage.engine.client import EngineFailed
 from tfstage.run.execution.loop import converge
 from tfstage.run.execution.retry import with_retries
 from tfstage.run.planning.first_rounds import FirstRounds, first_round
+from tfstage.run.planning.policy import judge_previews
 from tfstage.run.planning.preview import Outline
 from tfstage.run.roots.inputs import NotApplied, note_stored_secrets
 from tfstage.run.roots.root import Root, Run
@@ -23,11 +24,14 @@ def preview_all(run: Run, *, reviewed: bool) -> tuple[FirstRounds | None, Failur
     run.left_out |= {
         r.name for r in run.selected if not failures.keys().isdisjoint({r.name, *r.relations.after})
     }
-    session.pending_preview = partial(Outline(run, first).show, whole=not failures)
+    session.pending_preview = partial(Outline(run, first, reviewed=reviewed).show, whole=not failures)
     run.has_changes = any(map(first.has_changes, run.roots))
+    for name, round_ in first.rounds.items() if reviewed else ():
+        run.roots[name].progress.previewed = round_.previewed
     if reviewed or refusals(first) or len(run.roots) > 1:
         session.flush_preview()
-    return (None, failures | refusals(first)) if refusals(first) else (first, failures)
+    refused = refusals(first) or judge_previews(run)
+    return (None, failures | refused) if refused else (first, failures)
 
 
 def plan_all(run: Run, *, reviewed: bool) -> tuple[FirstRounds, Failures]:

@@ -4,17 +4,16 @@ from collections.abc import Mapping
 
 import msgspec
 
-from tfstage.engine.client import output_of
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import decode
 from tfstage.engine.process import watch_signals
 from tfstage.engine.scratch import run_folder
-from tfstage.report.formats.plan_json import merged, whole_plan
+from tfstage.report.formats.plan_json import merged
 from tfstage.report.record import RootRecord
 from tfstage.report.view import Preview, write
 from tfstage.run.options import Options
 from tfstage.run.planfile.format import Manifest, unpack
-from tfstage.run.planfile.load import unpacked_plans
+from tfstage.run.planfile.load import unpacked
 from tfstage.run.roots.inputs import secret_inputs
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Run
@@ -49,11 +48,7 @@ def _show_text(session: Session, manifest: Manifest) -> None:
 def _show_json(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None:
     plans = {}
     for saved in (saved for saved in manifest.roots if saved.involved and saved.name in run.roots):
-        engine = run.roots[saved.name].engine
-        shows = [planned.prefetch(json=True) for planned in unpacked_plans(engine, saved, files).values()]
-        plans[saved.name] = whole_plan(
-            saved.preview, [msgspec.json.decode(output_of(child)) for child in shows]
-        )
+        plans[saved.name] = unpacked(run.roots[saved.name].engine, saved, files).as_json(saved.preview)
     write(1, msgspec.json.encode(run.session.secrets.mask_json(merged(plans))).decode() + "\n")
 
 
@@ -61,6 +56,6 @@ def _learn_secret_inputs(run: Run, manifest: Manifest, files: Mapping[str, bytes
     for saved in manifest.roots:
         root = run.roots.get(saved.name)
         if root and saved.plans and (names := secret_inputs(run, root)):
-            variables = next(iter(unpacked_plans(root.engine, saved, files).values())).json.variables
+            variables = unpacked(root.engine, saved, files).plans["probe"].json.variables
             for name in variables.keys() & names:
                 run.session.secrets.add(decode(variables[name].value), root.topology.keyed_by(name))

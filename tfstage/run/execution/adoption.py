@@ -57,7 +57,7 @@ def adopt(
     # The engine's `import` configures every provider. So where that plan only imports, apply it instead.
     whole = as_write(run, Step(root.name, "adopt", planned.request, permit.items), planned)
     applies = not (planned.embedded or whole.vanished) and set(whole.items) == set(permit.items)
-    writer.edit(permit, (gate.permit(whole), planned) if applies else None)
+    writer.edit(permit, (gate.permit_plan(whole, planned), planned) if applies else None)
     run.session.count(Counts(imported=len(ids)))
     for address, found in ids.items():
         root.approval.note_adopted(address)

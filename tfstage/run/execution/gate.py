@@ -1,12 +1,17 @@
 """Takes a write to `authorize`, and its question to the person at the prompt."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tfstage.changes import Item
+from tfstage.engine.client import Planned
 from tfstage.errors import TfstageError
 from tfstage.planner.authorize import authorize
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.writes import Edit, Hosts, NotApproved, Permit, Question, Write
+from tfstage.planner.review.holding import SETS_VALUES
+from tfstage.planner.writes import Apply, Edit, Hosts, NotApproved, Permit, Question, Write
+from tfstage.run.planning.policy import judge_plan
+from tfstage.run.planning.probe import observation
 from tfstage.run.planning.round import Round
 from tfstage.run.prompt import confirm
 from tfstage.run.roots.root import Root, Run
@@ -18,6 +23,27 @@ class Gate:
 
     def __init__(self, run: Run, root: Root, round_: Round | None = None) -> None:
         self._run, self._root, self._round = run, root, round_
+
+    def permit_plan(
+        self, write: Apply, planned: Planned, show: Callable[[], None] = lambda: None
+    ) -> Permit[Apply]:
+        """Adds what costs an engine call to learn, where a rule needs it: the values, the policy's verdict."""
+        written = self._run.roots[write.root]
+        previewed, approval = written.progress.previewed, written.approval
+        sets_values = any(item.engine_action in SETS_VALUES for item in write.items)
+        if (
+            previewed
+            and approval.manner != "auto"
+            and sets_values
+            and planned is not previewed.plans.get("first")
+        ):
+            planned.prefetch(json=True)
+            approval.reviewed = approval.reviewed or previewed.reviewed()
+            write = replace(write, changes=observation(self._run, written, planned).plan.resource_changes)
+        if self._root.consent.policy and write.items:
+            subject = f"the plan of the {write.step.name} stage"
+            write = replace(write, policy=judge_plan(self._run, written, planned, subject))
+        return self.permit(write, show)
 
     def permit(
         self, write: Write, show: Callable[[], None] = lambda: None, ask: Callable[[], None] | None = None
@@ -32,8 +58,9 @@ class Gate:
             with session.view.lock:
                 session.flush_preview()
                 show()
-                ask() if ask else self._ask(written, verdict.items, hosts.losses)
+                ask() if ask else self._ask(written, verdict, hosts.losses)
             written.approval.grant(verdict.items)
+            written.approval.accept(() if isinstance(write, Edit) else write.changes)
         if isinstance(verdict, NotApproved):
             show()
         if isinstance(verdict, TfstageError):
@@ -53,10 +80,12 @@ class Gate:
             progress.rerun_hosts,
         )
 
-    def _ask(self, written: Root, items: Sequence[Item], losses: Sequence[Loss]) -> None:
+    def _ask(self, written: Root, question: Question, losses: Sequence[Loss]) -> None:
         session = self._run.session
-        lines = listed(f"{item.address}: {item.action}" for item in items)
-        written.view.note(f"These changes were not in the plan that you approved:\n{lines}")
+        if lines := listed(f"{item.address}: {item.action}" for item in question.items):
+            written.view.note(f"These changes were not in the plan that you approved:\n{lines}")
+        if question.values:
+            written.view.note(f"These values differ from the plan that you approved:\n{question.values}")
         parts = [(loss, part) for loss in losses if loss.live for part in loss.parts]
         for loss in (loss for loss in losses if loss.live):
             if going := [part.label(i.address) for part in loss.parts for i in (*part.contents, *part.blind)]:

@@ -1,7 +1,7 @@
 """Notes what an apply did, also when it failed."""
 
 from tfstage.catalog.signatures import Cause
-from tfstage.changes import Counts, Stage
+from tfstage.changes import Action, Counts, Item, Stage
 from tfstage.engine.events import Log
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.stages.round import Step
@@ -29,6 +29,7 @@ def note_outcome(run: Run, step: Step, stage: Stage, log: Log, *, last: bool) ->
     if stage.items and not log.errors:
         progress.retries.clear()
     _note_half_made(root, log, created)
+    _note_swept(run, step, {done.resource.addr for done in log.completed if done.action == "delete"})
     if touched:
         progress.host_changed |= not last
         _carry_over(run, step, created)
@@ -47,6 +48,14 @@ def _counts(step: Step, stage: Stage, log: Log) -> Counts:
         whole.imported,
         whole.forgotten,
     )
+
+
+def _note_swept(run: Run, step: Step, deleted: set[str]) -> None:
+    for loss in (loss for loss in step.lost if str(loss.host) in step.swept.keys() & deleted):
+        action: Action = "recreate" if loss.returns else "delete"
+        for part in loss.parts:
+            gone = (Item(str(i.address), action, f"goes with the {loss.noun}") for i in part.contents)
+            run.roots[part.root].progress.record.swept += gone
 
 
 def _note_half_made(root: Root, log: Log, created: set[str]) -> None:

@@ -92,7 +92,9 @@ class StepRunner:
             return self._gate.permit(expected, partial(self._announce, step, stage, None, again=True))
         planned, write = plan_step(self._run, self._round, step)
         stage = Stage(stage_name(owner, step, write.items), "planned", list(write.items))
-        return self._gate.permit(write, partial(self._announce, step, stage, planned, again=True))
+        return self._gate.permit_plan(
+            write, planned, partial(self._announce, step, stage, planned, again=True)
+        )
 
     def _apply(self, owner: Root, planned: Planned, write: Apply) -> None:
         run, step, plan = self._run, write.step, self._round.plan
@@ -105,7 +107,7 @@ class StepRunner:
             shown = True
             owner.view.warn(planned.log.warnings)
 
-        permit = self._gate.permit(write, partial(show, again=True))
+        permit = self._gate.permit_plan(write, planned, partial(show, again=True))
         if (idle := planned.embedded) and idle.unchanged and planned.child and not _does_anything(planned):
             owner.progress.outputs = idle.outputs
             return show()
@@ -147,7 +149,9 @@ class StepRunner:
         if planned.log.errors or planned.log.vanished or (planned.embedded and planned.embedded.unchanged):
             return
         if not points_elsewhere(owner.stored(), sources, planned.json.refreshed_values()):
-            log = self._writer.apply(self._gate.permit(as_write(self._run, step, planned)), planned)
+            log = self._writer.apply(
+                self._gate.permit_plan(as_write(self._run, step, planned), planned), planned
+            )
             if log.errors:
                 raise EngineFailed(log.errors, applied=planned)
 

@@ -19,10 +19,11 @@ from tfstage.changes import Problem, Stage
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
+from tfstage.planner.stages.foresight import Sources
 from tfstage.report.secrets import Keyed
 from tfstage.settings.model import OnReplace
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"tfstage-plan "
 MAX_UNPACKED_BYTES = 1024 * 2**20
 _MANIFEST = "manifest.json"
@@ -40,7 +41,9 @@ class SavedRoot(Struct):
     preview: list[Stage]
     workspace: str = "default"
     first: Request | None = None  # what the entry "first" was planned with
-    plans: dict[str, str] = {}  # entries of the archive, by role: "first", "lookahead" and "probe"
+    plans: dict[str, str] = {}  # entries of the archive, by their role in the preview
+    sources: Sources | None = None  # which of them has each object's reviewed values; not in format 1
+    whole: bool = False  # the entry "first" is all of this root's run
     # For a root that has no plan to hold its variables:
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*
@@ -93,7 +96,7 @@ def unpack(path: Path) -> tuple[Manifest, dict[str, bytes]]:
     if found and int(found[1]) > VERSION:
         raise TfstageError(
             f"The saved plan {path} has a newer format, version {int(found[1])}",
-            f"This tfstage reads version {VERSION}. Upgrade tfstage, or plan again with this one.",
+            f"This tfstage reads up to version {VERSION}. Upgrade tfstage, or plan again with this one.",
         )
     if not found or found[2] != hashlib.sha256(body).hexdigest().encode():
         raise damaged

@@ -7,12 +7,14 @@ import msgspec
 
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.plan import Plan, decode
-from tfstage.engine.request import Request, anchored, assignment
+from tfstage.engine.request import anchored, assignment
 from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
+from tfstage.planner.stages.foresight import ROLES
 from tfstage.run.planfile.format import Manifest, SavedRoot
 from tfstage.run.planfile.save import file_digest, variable_files
 from tfstage.run.roots.open import open_roots
+from tfstage.run.roots.previewed import Previewed
 from tfstage.run.roots.root import Root, Run
 from tfstage.run.settings import workspace_of
 
@@ -47,16 +49,15 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
     return {name: planned for name, planned in firsts.items() if planned}
 
 
-def unpacked_plans(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> dict[str, Planned]:
-    return {
-        role: Planned(
-            engine,
-            private_file(engine.scratch / f"saved-{role}.tfplan", files[entry]),
-            saved.first or Request(),
-        )
-        for role in ("first", "lookahead", "probe")
-        if (entry := saved.plans.get(role))
-    }
+def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Previewed:
+    by_entry: dict[str, Planned] = {}
+    for role, entry in saved.plans.items():
+        if entry not in by_entry:
+            file = private_file(engine.scratch / f"saved-{len(by_entry)}.tfplan", files[entry])
+            request = saved.first if entry == saved.plans.get("first") and saved.first else saved.request
+            by_entry[entry] = Planned(engine, file, request)
+    plans = {role: by_entry[saved.plans[role]] for role in ROLES if role in saved.plans}
+    return Previewed(plans, saved.sources, saved.whole)
 
 
 def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
@@ -121,11 +122,13 @@ def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: P
         )
     root.progress.record.preview = saved.preview
     root.approval.grant(item for stage in saved.preview for item in stage.items)
-    if plans := unpacked_plans(root.engine, saved, files):
-        use_planned_variables(root, next(iter(plans.values())).json, check=True)
+    previewed = unpacked(root.engine, saved, files)
+    if previewed.plans:
+        root.progress.previewed = previewed
+        use_planned_variables(root, previewed.plans["probe"].json, check=True)
     else:
         _use_given_variables(root, saved, folder)
-    return plans.get("first")
+    return previewed.plans.get("first")
 
 
 def _use_given_variables(root: Root, saved: SavedRoot, folder: Path) -> None:

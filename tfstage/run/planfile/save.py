@@ -68,15 +68,12 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
     )
     if round_:
         saved.first = round_.shown.request if round_.shown else None
-        for role, planned in (
-            ("first", round_.shown),
-            ("lookahead", round_.lookahead),
-            ("probe", round_.probe),
-        ):
-            if planned and planned.written:
-                known = (name for name, file in files.items() if file == planned.file)
-                saved.plans[role] = next(known, f"{len(files)}.tfplan")
-                files[saved.plans[role]] = planned.file
+        previewed = round_.previewed
+        saved.sources, saved.whole = previewed.sources, previewed.whole
+        for role, planned in previewed.plans.items():
+            known = (name for name, file in files.items() if file == planned.file)
+            saved.plans[role] = next(known, f"{len(files)}.tfplan")
+            files[saved.plans[role]] = planned.file
     elif saved.involved:
         _save_variables(root, run.session.options.folder, saved)
     if saved.involved:

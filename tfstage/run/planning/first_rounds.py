@@ -76,7 +76,8 @@ def first_round(run: Run, root: Root, first: FirstRounds, *, reviewed: bool) -> 
     step = found.plan.steps[0]
     if not step.request or step.moves_first or step.root != root.name:
         return found
-    if reviewed or found.refusal or (step.request, root.state.writes) in found.plans or len(run.roots) > 1:
+    seen = reviewed and not run.session.options.plan_file
+    if seen or found.refusal or (step.request, root.state.writes) in found.plans or len(run.roots) > 1:
         try:
             found.shown, write = plan_step(run, found, step)
         except TfstageError:

@@ -9,6 +9,7 @@ from tfstage.planner.stages.preview import waiting_root
 from tfstage.planner.stages.round import Step
 from tfstage.report.terminal import diff
 from tfstage.report.view import Preview
+from tfstage.run.planning.diffs import Diffs
 from tfstage.run.planning.first_rounds import FirstRounds
 from tfstage.run.planning.round import Round
 from tfstage.run.roots.inputs import note_stored_secrets
@@ -18,8 +19,8 @@ from tfstage.run.roots.root import Root, Run
 class Outline:
     """The stages that a run is expected to have. Their diffs come later, since each costs an engine call."""
 
-    def __init__(self, run: Run, first: FirstRounds) -> None:
-        self._run, self._first = run, first
+    def __init__(self, run: Run, first: FirstRounds, *, reviewed: bool) -> None:
+        self._run, self._first, self._reviewed = run, first, reviewed
         self._stages: dict[str, list[tuple[Step, Stage]]] = {}  # of each root's own steps
         for root in run.roots.values():
             if round_ := first.rounds.get(root.name):
@@ -27,6 +28,7 @@ class Outline:
         for name, root in run.roots.items():
             record = root.progress.record
             record.preview += first.rounds[name].plan.later if name in first.rounds else ()
+            record.moves = first.rounds[name].moves if name in first.rounds and reviewed else {}
             if root.request.mode == "normal":
                 self._add_unplanned(root)
             record.status = (
@@ -92,8 +94,14 @@ class Outline:
             record.preview.append(Stage("whole root", "waiting", items, why))
 
     def _add_diffs(self, name: str, round_: Round) -> None:
+        record, diffs = self._run.roots[name].progress.record, Diffs(round_)
         for step, stage in self._stages[name]:
             if step is round_.plan.steps[0] and round_.shown:
                 stage.diff = diff.body(round_.shown.text)
-            elif step.request and step.request.mode == "normal" and round_.probe.request.mode == "normal":
-                stage.diff = diff.only(round_.probe.text, {item.address for item in stage.items})
+            elif step.request and step.request.mode == "normal":
+                stage.diff = diffs.of(stage.items)
+        if round_.plan.single and not self._run.session.wants_reports:
+            return
+        record.drift = diffs.drift(item for stage in record.preview for item in stage.items)
+        for stage in round_.plan.later if self._reviewed else ():
+            stage.diff = diff.with_remarks(diffs.of(stage.items), record.drift)

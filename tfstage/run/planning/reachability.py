@@ -17,7 +17,7 @@ class HostUnreachable(NeedsPerson):
 
 def require_reachable(run: Run, checks: Sequence[ReachabilityCheck]) -> None:
     for check in checks:
-        if _answers(run.roots[check.owner], check) if check.askable else is_new(run, check):
+        if answers(run.roots[check.owner], check) if check.askable else is_new(run, check):
             continue
         summary, advice = (
             (
@@ -43,7 +43,7 @@ def is_new(run: Run, check: ReachabilityCheck) -> bool:
     return isinstance(check.host, Address) and any(map(check.host.matches, made))
 
 
-def _answers(owner: Root, check: ReachabilityCheck) -> bool:
+def answers(owner: Root, check: ReachabilityCheck) -> bool:
     if check.ready and not ready_failure(check.ready, owner.folder, owner.engine.env, ANSWER_SECONDS):
         return True
     if check.endpoints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from tfstage.catalog.signatures import Cause
@@ -24,6 +25,7 @@ from tfstage.run.planning.other_roots import check_other_roots
 from tfstage.run.planning.probe import observation, run_probe
 from tfstage.run.planning.reachability import is_new, require_reachable
 from tfstage.run.planning.round import Round
+from tfstage.run.planning.shadow import plan_pinned
 from tfstage.run.roots.inputs import pass_inputs
 from tfstage.run.roots.root import Root, Run
 
@@ -36,7 +38,7 @@ def next_round(
     forecast: Forecast | None = None,
     around: Sequence[Loss] = (),
 ) -> Round:
-    """`reviewed`: a person will read the preview, so it is worth a plan that only improves that.
+    """`reviewed`: the preview is read or judged, so it is worth the plans that only improve it.
 
     `around` has the hosts that this root lives in, if a destroy loses them.
     """
@@ -86,17 +88,20 @@ def round_from(
     if found.deferral.fatal:
         raise probe_failure(inputs, found.deferral.fatal)
 
-    lookahead = None
+    lookahead, (pinned, warnings) = None, plan_pinned(run, root, inputs, found) if reviewed else (None, ())
     if request := decide.lookahead_for(inputs, found, reviewed=reviewed):
         inputs.lookahead = observation(run, root, lookahead := root.engine.plan(request, "-lock=false"))
     if request := decide.inspection_for(inputs, found, consent):
         inputs.inspection = observation(run, root, root.engine.plan(request, "-lock=false"))
     plan = decide.plan_round(inputs, found, consent)
+    plan = replace(plan, warnings=[*plan.warnings, *warnings])
     if stuck := standstill(inputs, plan, progress.done):
         observation(run, root, probe)  # learns the sensitive variables, which an error may quote
         raise _with_errors_behind(stuck, inputs, plan)
 
-    round_ = Round(plan, inputs, probe, lookahead, [*plan.losses, *(loss for loss in around if loss.live)])
+    round_ = Round(
+        plan, inputs, probe, [*plan.losses, *(loss for loss in around if loss.live)], lookahead, pinned
+    )
     if plan.final and not probe.log.errors:
         round_.plans[probe.request, root.state.writes] = probe
     round_.refusal = _refusal(run, root, round_)

@@ -61,15 +61,19 @@ def open_root(session: Session, files: RootFiles, request: Request) -> Root:
     )
     own, unattended = options.own, bool(options.plan_file or options.auto_approve)
     adopts = own.adopt or options.command == "adopt"
+    judged = bool(session.settings.policy) and options.command != "adopt"
     return Root(
         given,
         files.topology,
         files.relations,
-        Consent(request, own.allow_replace, own.on_replace, unattended, adopts, own.taint),
+        Consent(request, own.allow_replace, own.on_replace, unattended, adopts, own.taint, judged),
         flags.variables,
         engine,
         view,
         KnownState(engine),
         Approval("saved" if options.plan_file else "auto" if options.auto_approve else "prompt"),
-        Progress(RootRecord(name), [str(parse_address(text)) for text in request.replaces]),
+        Progress(
+            RootRecord(name, workspace=files.backend.workspace),
+            [str(parse_address(text)) for text in request.replaces],
+        ),
     )

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tfstage.engine.events import Output
 from tfstage.graph.address import Address
+from tfstage.planner.writes import PolicyVerdict
 from tfstage.report.record import RootRecord
+from tfstage.run.roots.previewed import Previewed
 
 
 @dataclass
@@ -16,6 +19,8 @@ class Progress:
     replaces: list[str] = field(default_factory=list)  # the user's and the carried ones, still to do
     done: set[tuple[str, str]] = field(default_factory=set)  # addresses and actions
     outputs: Mapping[str, Output] = field(default_factory=dict)  # after the last apply
+    previewed: Previewed | None = None  # where someone has reviewed or judged the preview
+    verdicts: dict[Path, PolicyVerdict] = field(default_factory=dict)  # by plan file
     wrote: bool = False  # the state or the infrastructure may have changed
 
     unsaved: bool = False  # an apply left its state in errored.tfstate

@@ -1,0 +1,98 @@
+"""Compares the values of plan JSON leaf by leaf."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tfstage.engine.plan import Change, decode, dig
+
+Steps = tuple[str | int, ...]
+UNKNOWN = object()  # a value that is known only after apply
+
+
+class Masked(NamedTuple):
+    """A sensitive value."""
+
+    value: Any
+
+
+class Difference(NamedTuple):
+    """A place where two values differ, or may."""
+
+    path: Steps
+    old: Any
+    new: Any
+
+    @property
+    def attribute(self) -> str:
+        """The dotted path without list indexes, as the graph has arguments."""
+        return ".".join(step for step in self.path if isinstance(step, str))
+
+    def is_under(self, paths: Iterable[str]) -> bool:
+        """Whether it is at one of these dotted paths or below. "" is the whole object."""
+        spellings = f"{self.attribute}.", "".join(f"{step}." for step in self.path)
+        return any(not path or spelt.startswith(f"{path}.") for path in paths for spelt in spellings)
+
+    def touches(self, paths: Iterable[str]) -> bool:
+        """Also where it is a whole structure, masked or unknown, with one of them inside."""
+        return any(self.is_under([path]) or path.startswith(f"{self.attribute}.") for path in paths)
+
+
+def before(change: Change) -> Any:
+    return _marked(decode(change.change.before), None, decode(change.change.before_sensitive))
+
+
+def after(change: Change) -> Any:
+    delta = change.change
+    return _marked(decode(delta.after), decode(delta.after_unknown), decode(delta.after_sensitive))
+
+
+def plain(value: Any) -> Any:
+    """Unmasked. Providers store an empty value and null for each other, so the two count as one."""
+    value = value.value if isinstance(value, Masked) else value
+    return None if value in ("", [], {}) else value
+
+
+def differences(
+    old: Any, new: Any, counts: Callable[[Difference], bool] = bool, path: Steps = ()
+) -> Iterator[Difference]:
+    """Those for which `counts` holds."""
+    kinds = {type(value) for value in (old, new) if value is not None}
+    if kinds == {dict}:
+        for key in sorted({*(old or ()), *(new or ())}):
+            yield from differences(dig(old, [key]), dig(new, [key]), counts, (*path, key))
+    elif kinds == {list}:
+        yield from _in_lists(old or [], new or [], counts, path)
+    elif plain(old) != plain(new) and counts(found := Difference(path, old, new)):
+        yield found
+
+
+def _in_lists(
+    old: list[Any], new: list[Any], counts: Callable[[Difference], bool], path: Steps
+) -> list[Difference]:
+    """Plan JSON sorts a set by its values. So one that does not count, such as an unknown, can reorder it."""
+
+    def in_order(rule: Callable[[Difference], bool]) -> list[Difference]:
+        places = range(max(len(old), len(new)))
+        return [d for at in places for d in differences(dig(old, [at]), dig(new, [at]), rule, (*path, at))]
+
+    found = in_order(counts)
+    if not found or len(new) > len(old) or all(map(counts, in_order(bool))):
+        return found
+    alike = [
+        [not any(differences(one, other, counts, (*path, at))) for other in new] for at, one in enumerate(old)
+    ]
+    return [] if new and all(map(any, alike)) and all(map(any, zip(*alike, strict=True))) else found
+
+
+def _marked(value: Any, unknown: Any, sensitive: Any) -> Any:
+    if unknown is True:
+        return UNKNOWN
+    if sensitive is True:
+        return Masked(value)
+
+    def inner(step: str | int) -> Any:
+        return _marked(*(dig(tree, [step]) for tree in (value, unknown, sensitive)))
+
+    if isinstance(value, dict):
+        return {key: inner(key) for key in (*value, *(unknown or ()))}
+    return list(map(inner, range(len(value)))) if isinstance(value, list) else value

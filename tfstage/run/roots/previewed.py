@@ -1,0 +1,56 @@
+"""The plans that a root's preview was made of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from tfstage.changes import Stage
+from tfstage.engine.client import Planned, output_of
+from tfstage.engine.plan import Change
+from tfstage.planner.review.holding import Reviewed
+from tfstage.planner.stages.foresight import ROLES, Role, Sources
+from tfstage.report.formats.plan_json import whole_plan
+
+
+@dataclass
+class Previewed:
+    """Each view of these plans costs an engine call, so none is made until it is asked for."""
+
+    plans: Mapping[Role, Planned]
+    sources: Sources | None  # a saved plan of format 1 has none
+    whole: bool = False  # the first stage's plan is the whole run
+
+    def changes(self) -> dict[str, tuple[Role, Change]]:
+        """What the preview has for each object, and from which plan. A tear-down's plan sets no values."""
+        found: dict[str, tuple[Role, Change]] = {}
+        for role, planned in self._prefetched().items():
+            for change in planned.json.resource_changes if planned.request.mode == "normal" else ():
+                if change.mode == "managed" and not change.deposed and self.trusts(role, change.address):
+                    found[change.address] = role, change
+        return found
+
+    def reviewed(self) -> Reviewed | None:
+        if not self.sources:
+            return None
+        return Reviewed(
+            {address: change for address, (_, change) in self.changes().items()}, self.sources.unsure
+        )
+
+    def as_json(self, preview: Sequence[Stage]) -> dict[str, Any]:
+        """The whole run as one plan in the engine's own format."""
+        plans = {
+            role: msgspec.json.decode(output_of(p.prefetch(json=True)))
+            for role, p in self._prefetched().items()
+        }
+        return whole_plan(preview, plans, self.trusts)
+
+    def trusts(self, role: str, address: str) -> bool:
+        tears_down = role == "first" and self.plans["first"].request.mode == "destroy"
+        return tears_down or not self.sources or self.sources.trusts(role, address)
+
+    def _prefetched(self) -> dict[Role, Planned]:
+        for planned in self.plans.values():
+            planned.prefetch(json=True)
+        return {role: self.plans[role] for role in ROLES if role in self.plans}
