@@ -43,7 +43,8 @@ def _lines(address: str, found: Difference) -> Iterator[str]:
     old, new = found.old, found.new
     if not (isinstance(old, str) and isinstance(new, str) and "\n" in old.strip() + new.strip()):
         hidden = isinstance(old, Masked) or isinstance(new, Masked)
-        yield f"{address}.{found.attribute}: {'(sensitive value)' if hidden else f'{_text(old)} -> {_text(new)}'}"
+        values = "(sensitive value)" if hidden else f"{_text(old)} -> {_text(new)}"
+        yield f"{address}.{found.attribute}: {values}"
         return
     yield f"{address}.{found.attribute}:"
     diff = islice(unified_diff(old.splitlines(), new.splitlines(), n=0), 2, None)

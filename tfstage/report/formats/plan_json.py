@@ -14,7 +14,7 @@ _STAGED = {"errored": False, "applyable": True, "complete": False}
 def whole_plan(
     preview: Sequence[Stage], plans: Mapping[Any, Json], trusts: Callable[[str, str], bool]
 ) -> Json:
-    """`plans` are the engine's by role, the probe first. Of those that `trusts` an object to, the last wins."""
+    """`plans` are the engine's by role, the probe first. For each object the last trusted one wins."""
     entries: dict[str, Json] = {}
     drift: dict[str, Json] = {}
     prior: dict[str, Json] = {}
@@ -42,7 +42,7 @@ def whole_plan(
     changes += [
         e for a, e in entries.items() if a not in planned and e["change"]["actions"] in (["no-op"], ["read"])
     ]
-    base = next(iter(plans.values()), {"format_version": "1.2"})
+    base: Json = next(iter(plans.values()), {"format_version": "1.2"})
     state = base.get("prior_state", {})
     values = [_planned_object(entry, prior) for entry in changes if entry["change"]["after"] is not None]
     return base | {

@@ -27,7 +27,7 @@ class Gate:
     def permit_plan(
         self, write: Apply, planned: Planned, show: Callable[[], None] = lambda: None
     ) -> Permit[Apply]:
-        """Adds what costs an engine call to learn, where a rule needs it: the values, the policy's verdict."""
+        """Adds the plan's values and the policy's verdict. Each takes time, so only if a rule needs it."""
         written = self._run.roots[write.root]
         previewed, approval = written.progress.previewed, written.approval
         sets_values = any(item.engine_action in SETS_VALUES for item in write.items)

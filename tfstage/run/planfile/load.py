@@ -51,11 +51,10 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
 
 def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Previewed:
     by_entry: dict[str, Planned] = {}
-    for role, entry in saved.plans.items():
-        if entry not in by_entry:
-            file = private_file(engine.scratch / f"saved-{len(by_entry)}.tfplan", files[entry])
-            request = saved.first if entry == saved.plans.get("first") and saved.first else saved.request
-            by_entry[entry] = Planned(engine, file, request)
+    for entry in dict.fromkeys(saved.plans.values()):
+        file = private_file(engine.scratch / f"saved-{len(by_entry)}.tfplan", files[entry])
+        request = saved.first if entry == saved.plans.get("first") and saved.first else saved.request
+        by_entry[entry] = Planned(engine, file, request)
     plans = {role: by_entry[saved.plans[role]] for role in ROLES if role in saved.plans}
     return Previewed(plans, saved.sources, saved.whole)
 

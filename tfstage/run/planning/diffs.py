@@ -42,17 +42,14 @@ class Diffs:
         """None where the list of names says as much, as for an object that comes back as it was."""
         sources, inputs, address = self._round.plan.sources, self._round.inputs, address_of(item)
         role = sources.roles.get(str(address)) if address.block in sources.deferred else "probe"
-        if item.action == "unknown" or role not in self._plans or self._plans[role].request.mode != "normal":
+        if not role or item.action == "unknown" or inputs.request.mode != "normal":
             return None
-        seen = {
-            "probe": inputs.probe,
-            "lookahead": inputs.lookahead,
-            "pinned": inputs.pinned and inputs.pinned.seen,
-        }
-        change = plan.changes.get(address) if (plan := seen[role]) else None
-        if is_deposed(item) or not change:
-            return role if is_deposed(item) else None
-        if (change.action == "delete") != (item.action == "delete"):
+        if is_deposed(item):
+            return role
+        pinned = inputs.pinned.seen if inputs.pinned else None
+        seen = {"probe": inputs.probe, "lookahead": inputs.lookahead, "pinned": pinned}[role]
+        change = seen.changes.get(address) if seen else None
+        if not change or (change.action == "delete") != (item.action == "delete"):
             return None
         return (
             role if item.action not in ("recreate", "rerun") or code_changes(change, inputs.graph) else None
