@@ -85,7 +85,8 @@ def first_round(run: Run, root: Root, first: FirstRounds, *, reviewed: bool) -> 
                 return found
             raise
         found.first_items = list(write.items)
-        verdict = authorize(write, Approval("auto"), found.hosts(root.name), root.consent)  # the guards alone
+        guards_alone = Approval("auto"), found.hosts(root.name), root.consent._replace(policy=False)
+        verdict = authorize(write, *guards_alone)
         found.refusal = found.refusal or (verdict if isinstance(verdict, TfstageError) else None)
     return found
 
