@@ -16,6 +16,16 @@ retry:
   permanent:                # never retry these; this list wins over `transient`
     - change freeze is in effect
 
+# Gets plan JSON on its standard input: the whole preview, then each stage's plan. It runs in this
+# file's folder. Any ending but exit 0 stops the run.
+policy:
+  command: [conftest, test, --no-color, --parser=json, "-"]
+  timeout: 2m
+
+review:
+  ignore:                   # later stages may set these to other values than were reviewed
+    - kubernetes_config_map_v1.build.data
+
 # Clusters, database servers and vaults, by resource address. tfstage finds them from the references
 # in your configuration, so write only what no reference shows.
 hosts:

@@ -16,7 +16,7 @@ from tests.lab.tools import Tools
 
 @pytest.fixture(scope="session")
 def tools(tmp_path_factory):
-    """Paths `.terraform`, `.tofu`, `.oldest`, `.terragrunt`, `.actionlint` and `.tfstage`, and `.env`.
+    """The path of each program, such as `.terraform` and `.tfstage`, and `.env`.
 
     `.env` is a whole, clean environment with the provider mirror. Where the programs cannot be
     installed the test is skipped, unless CI is set: then it fails.

@@ -26,6 +26,7 @@ BUNDLES = {
     "oldest": ["terraform=1.5.7"],
     "terragrunt": ["terragrunt=1.0.6"],
     "actionlint": ["actionlint"],
+    "conftest": ["conftest=0.68.0"],
     "kubernetes": ["kubernetes-server=1.34.3", "etcd=3.4.16", "openssl"],
     "postgresql": ["postgresql=17"],
     "cluster-providers": ["terraform-provider-kubernetes=3.1.0", "terraform-provider-helm=3.1.2"],

@@ -38,6 +38,10 @@ class Tools:
         return install.prefix("actionlint") / "bin/actionlint"
 
     @property
+    def conftest(self) -> Path:
+        return install.prefix("conftest") / "bin/conftest"
+
+    @property
     def env(self) -> dict[str, str]:
         """A whole environment, new each time. Of the caller's it keeps only the tail of PATH.
 

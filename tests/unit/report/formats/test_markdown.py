@@ -84,8 +84,25 @@ def test_a_plan_says_what_is_not_planned_yet(failed_rebuild):
         RunRecord("plan", outcome="planned", roots=[RootRecord(".", failed_rebuild.roots[0].preview)])
     )
     assert "`in-cluster` (not planned yet)" in text
-    assert 'Why it waits: `provider "helm" needs the new cluster`' in text
+    assert 'Why it waits:\n\n- `provider "helm" needs the new cluster`' in text
     assert "Applied" not in text
+
+
+def test_the_workspace_the_moves_and_the_drift_are_named():
+    stage = Stage("infrastructure", "planned", [Item("t.new", "update"), Item("t.coded", "update")])
+    root = RootRecord(
+        ".",
+        [stage],
+        workspace="prod",
+        moves={"t.old": "t.new"},
+        drift={"t.new": "size changed outside Terraform"},
+    )
+
+    text = render_markdown(RunRecord("plan", outcome="planned", roots=[root]))
+
+    assert "Workspace: `prod`" in text
+    assert "| `t.old` | `t.new` |" in text
+    assert "| update | `t.new` | `size changed outside Terraform` |\n| update | `t.coded` |  |" in text
 
 
 def test_a_block_whose_instances_were_reached_is_not_listed_again():

@@ -54,13 +54,17 @@ def test_each_change_of_the_whole_run_is_announced_once(stream, lines):
     ]
 
     stream.preview(Preview([RootRecord(".", stages)], changes=True, events=[native]))
-    stream.stage(".", 2, 2, stages[1], detailed=False)
+    stream.stage(
+        ".", 2, 2, Stage("in-cluster", "planned", [*later[:2], Item("t.open", "update")]), detailed=False
+    )
 
     changes = [found["change"] for found in sent(lines, "planned_change")]
     assert [(change["resource"]["addr"], change["action"]) for change in changes] == [
         ("t.host", "replace"),
         ("t.pool", "replace"),
         ('module.m.t.a["x"]', "replace"),
+        ("t.open", "unknown"),
+        ("t.open", "update"),
     ]
     assert (changes[2]["resource"]["module"], changes[2]["resource"]["resource_key"]) == ("module.m", "x")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tfstage.report.terminal.diff import body, only
+from tfstage.report.terminal.diff import body, by_object, retitled, with_remarks
 
 DRIFT = """Note: Objects have changed outside of Terraform
 
@@ -52,6 +52,15 @@ def test_a_plan_without_changes_has_no_body():
     assert body("\nNo changes. Your infrastructure matches the configuration.\n\nMore words.\n") == ""
 
 
-@pytest.mark.parametrize(("address", "part"), [('t.a["x y"]', REPLACED), ("t.b", DELETED), ("t.a", "")])
-def test_one_resource_can_be_cut_out(address, part):
-    assert only(PLAN, [address]) == part
+def test_each_object_has_its_own_part():
+    assert by_object(PLAN) == {'t.a["x y"]': REPLACED, "t.b (deposed object 0a1b)": DELETED}
+
+
+def test_a_key_may_hold_the_engines_own_words():
+    assert list(by_object('  # t.a["it will be"] is tainted, so must be replaced\n')) == ['t.a["it will be"]']
+
+
+def test_a_part_can_get_another_title_and_a_remark():
+    found = with_remarks(retitled(REPLACED, "t.c will come back"), {"t.c": "why"})
+
+    assert found.splitlines()[:3] == ["  # t.c will come back", "  # (why)", '-/+ resource "t" "a" {']

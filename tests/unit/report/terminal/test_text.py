@@ -8,12 +8,17 @@ from tfstage.report.terminal import text
 LINE_3 = Range("main.tf", Position(3))
 
 
-def test_a_waiting_stage_says_why():
-    stage = Stage("in-cluster", "waiting", [], "it needs the cluster")
+def test_a_waiting_stage_has_a_short_heading_and_a_line_for_each_reason():
+    stage = Stage("in-cluster", "waiting", [], "it needs the cluster; it needs a CRD")
 
-    assert (
-        text.stage_heading(2, 3, stage) == "Stage 2 of 3: in-cluster (not planned yet: it needs the cluster)"
-    )
+    assert text.stage_heading(2, 3, stage) == "Stage 2 of 3: in-cluster (not planned yet)"
+    assert text.stage_reasons(stage) == "  Waits: it needs the cluster\n  Waits: it needs a CRD"
+
+
+def test_a_stage_that_was_planned_against_its_host_is_not_called_unplanned():
+    stage = Stage("in-cluster", "waiting", [], "it needs the cluster", exact=True)
+
+    assert text.stage_heading(2, 2, stage) == "Stage 2 of 2: in-cluster"
 
 
 def test_items_are_grouped_with_the_gravest_first():

@@ -1,0 +1,192 @@
+"""Which differences from the review stop a stage."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tfstage.engine.plan import parse_plan
+from tfstage.graph.load import load_graph
+from tfstage.planner.facts.declared import build_topology
+from tfstage.planner.review.causes import drift_behind
+from tfstage.planner.review.differences import differences
+from tfstage.planner.review.holding import Reviewed, compare
+from tfstage.planner.review.wording import described, ignore_lines
+from tfstage.settings.model import ReviewSettings, Settings
+from tfstage.settings.values import Exemption
+
+APP = "helm_release.app"
+CONFIGURATION = """
+data "registry_token" "main" {}
+locals { stamp = plantimestamp() }
+resource "helm_release" "app" {
+  values   = [file("web.yaml"), "at: ${local.stamp}"]
+  chart    = abspath("chart")
+  password = data.registry_token.main.value
+  key      = sensitive(file("key"))
+  labels   = { team = var.team, built = local.stamp }
+  dynamic "set" {
+    for_each = var.settings
+    content {
+      name  = set.key
+      value = set.value
+    }
+  }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("held")
+    (folder / "main.tf").write_text(CONFIGURATION)
+    return load_graph(folder)
+
+
+def change(action, after, before=None, unknown=None, sensitive=None):
+    delta = {"actions": [action], "before": before, "after": after, "after_unknown": unknown}
+    delta |= {"before_sensitive": sensitive, "after_sensitive": sensitive}
+    return parse_plan(
+        json.dumps({"resource_changes": [{"address": APP, "change": delta}]}).encode()
+    ).resource_changes[0]
+
+
+def compared(graph, shown, real, *, ignore=(), unsure=()):
+    review = ReviewSettings(tuple(Exemption("", APP, attribute) for attribute in ignore))
+    return compare(
+        Reviewed({APP: shown}, {APP: unsure}), [real], build_topology(graph, Settings(review=review))
+    )
+
+
+def named(*args, **options):
+    return [found.attribute for found in compared(*args, **options).departures.get(APP, ())]
+
+
+def pairs(*values):
+    return {"set": [{"name": name, "value": value} for name, value in values]}
+
+
+@pytest.mark.parametrize(
+    ("shown", "real", "attributes"),
+    [
+        ({"values": ["a", "at: 1"]}, {"values": ["b", "at: 2"]}, ["values"]),
+        ({"values": ["a", "at: 1"]}, {"values": ["a", "at: 2"]}, []),
+        ({"labels": {"team": "a", "built": "1"}}, {"labels": {"team": "b", "built": "2"}}, ["labels.team"]),
+        ({"labels": {"team": "a"}}, {"labels": None}, ["labels.team"]),
+        ({"chart": "/one/chart"}, {"chart": "/two/chart"}, []),
+        ({"version": "1.0", "uid": "a"}, {"version": "1.1", "uid": "b"}, []),
+        ({"set": None}, {"set": []}, []),
+        (pairs(), pairs(("a", "1")), ["set.name", "set.value"]),
+        (pairs(("a", "1"), ("b", "2")), pairs(("a", "2"), ("b", "1")), ["set.value", "set.value"]),
+    ],
+)
+def test_a_create_is_held_to_what_the_configuration_sets(graph, shown, real, attributes):
+    assert named(graph, change("create", shown), change("create", real)) == attributes
+
+
+def test_what_was_unknown_or_masked_is_not_held(graph):
+    shown = change(
+        "create", {"password": "a", "labels": {}}, None, {"labels": {"team": True}}, {"password": True}
+    )
+
+    assert named(graph, shown, change("create", {"password": "b", "labels": {"team": "b"}})) == []
+
+
+def test_a_value_that_was_shown_may_not_become_unknown(graph):
+    real = change("create", {"labels": {}}, unknown={"labels": {"team": True}})
+
+    assert named(graph, change("create", {"labels": {"team": "a"}}), real) == ["labels.team"]
+
+
+def test_a_set_may_be_reordered_by_a_value_that_was_unknown(graph):
+    shown = change("create", pairs(("b", "1"), ("a", None)), unknown={"set": [{}, {"value": True}]})
+
+    assert named(graph, shown, change("create", pairs(("a", "x"), ("b", "1")))) == []
+    assert named(graph, shown, change("create", pairs(("a", "x"), ("b", "2"))))
+
+
+def test_an_update_that_leaves_an_attribute_alone_sets_nothing_there(graph):
+    kept = {"labels": {"team": "as the server spells it"}}
+
+    assert named(graph, change("create", {"labels": {"team": "a"}}), change("update", kept, kept)) == []
+
+
+@pytest.mark.parametrize("way_out", [{"ignore": ["labels"]}, {"ignore": [""]}, {"unsure": ["labels.team"]}])
+def test_an_exempt_attribute_may_differ(graph, way_out):
+    shown, real = (change("create", {"labels": {"team": team}}) for team in "ab")
+
+    assert named(graph, shown, real, **way_out) == []
+    assert named(graph, shown, real, ignore=["label", "labels.tea"]) == ["labels.team"]
+
+
+@pytest.mark.parametrize(
+    ("new", "attributes"),
+    [
+        ({"chart": "/two"}, []),
+        ({"password": "b"}, []),
+        ({"key": "b"}, ["key"]),
+        ({"chart": "/two", "labels": {"team": "b"}}, ["labels.team"]),
+        ({"version": "2"}, ["version"]),
+    ],
+)
+def test_what_was_shown_as_unchanged_is_updated_only_for_a_token_or_a_path(graph, new, attributes):
+    old = {
+        "chart": "/one",
+        "password": "a",
+        "key": "a",
+        "labels": {"team": "a"},
+        "version": "1",
+        "status": "up",
+    }
+    real = change("update", old | new, old, {"status": True}, {"password": True, "key": True})
+
+    found = compared(graph, change("no-op", old, old), real)
+
+    assert [one.attribute for one in found.departures.get(APP, ())] == attributes
+    assert found.excused == (set() if attributes else {APP})
+
+
+def test_the_message_shows_changed_lines_hides_secrets_and_gives_the_way_out(graph):
+    shown = change("create", {"values": ["image: a\nreplicas: 2\n"], "key": "open"})
+    real = change("create", {"values": ["image: b\nreplicas: 2\n"], "key": "hidden"}, sensitive={"key": True})
+
+    departures = compared(graph, shown, real).departures
+
+    assert described(departures).splitlines() == [
+        f"  {APP}.key: (sensitive value)",
+        f"  {APP}.values:",
+        "    - image: a",
+        "    + image: b",
+    ]
+    assert ignore_lines(departures, "apps").endswith(f'- "apps:{APP}.key"\n      - "apps:{APP}.values"')
+
+
+@pytest.mark.parametrize(
+    ("planned", "cause"),
+    [
+        ({"labels": {"team": "a"}, "chart": "x"}, "labels changed outside Terraform"),
+        (
+            {"labels": {"team": "a"}, "chart": "y"},
+            "labels changed outside Terraform, and the code changes chart",
+        ),
+        ({"labels": {"team": "theirs"}, "chart": "y"}, ""),
+    ],
+)
+def test_drift_is_told_from_a_change_of_code(graph, planned, cause):
+    applied, found = {"labels": {"team": "a"}, "chart": "x"}, {"labels": {"team": "theirs"}, "chart": "x"}
+
+    assert drift_behind(change("update", planned, found), change("update", found, applied), graph) == cause
+
+
+VALUES = st.recursive(
+    st.sampled_from(["a", "b", 2]),
+    lambda inner: st.lists(inner, min_size=1) | st.dictionaries(st.sampled_from("xy"), inner, min_size=1),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(VALUES, VALUES)
+def test_known_values_differ_exactly_when_they_are_unequal(old, new):
+    assert bool(list(differences(old, new))) == (old != new)
