@@ -16,6 +16,13 @@ CONFIG_MAP, RELEASE, WIDGET = (
     "helm_release.operator",
     "kubernetes_manifest.widget",
 )
+FROM_A_DATA_SOURCE = """
+data "kubernetes_namespace_v1" "default" {
+  metadata { name = "default" }
+}
+locals { uid = data.kubernetes_namespace_v1.default.metadata[0].uid }
+resource "terraform_data" "dns" { input = local.uid }
+"""
 
 
 def resize(project):
@@ -157,13 +164,9 @@ def test_a_file_that_changed_after_the_review_stops_the_run_before_its_first_sta
 
 def test_the_uids_of_a_new_cluster_stop_no_saved_plan(project):
     project.use("stand_in", "app")
-    project.write("uid.tf", 'data "kubernetes_namespace_v1" "own" {\n  metadata { name = "default" }\n}\n')
-    uids = "kubernetes_namespace_v1.app.metadata[0].uid, system = data.kubernetes_namespace_v1.own.metadata[0].uid"
-    project.edit("app.tf", '"hello"', uids)
-    project.write(
-        "outside.tf",
-        'resource "terraform_data" "dns" { input = data.kubernetes_namespace_v1.own.metadata[0].uid }',
-    )
+    project.deploy()
+    project.write("uid.tf", FROM_A_DATA_SOURCE)
+    project.edit("app.tf", '"hello"', "kubernetes_namespace_v1.app.metadata[0].uid, default = local.uid")
     project.deploy()
 
     project.tfstage("plan", ELSEWHERE, ALLOW_STAND_IN, "-out=saved", "--report=run.json")

@@ -17,7 +17,12 @@ resource "terraform_data" "first" {
 }
 resource "terraform_data" "app" {
   provider = terraform.inside
-  input    = { image = trimspace(file("image")), at = plantimestamp(), chart = abspath("."), key = sensitive(uuid()) }
+  input    = {
+    image = trimspace(file("image"))
+    at    = plantimestamp()
+    chart = abspath(".")
+    key   = sensitive(plantimestamp())
+  }
 }
 resource "terraform_data" "page" {
   provider = terraform.inside

@@ -72,9 +72,9 @@ def _expected_now(root: Root, round_: Round) -> Iterator[Expected]:
         yield Expected(
             step.root, step.items, tears_down=step.tears_down, changes=() if step.tears_down else own
         )
-    later = [item for stage in plan.later for item in stage.items if item.address in changes]
-    later = [item for item in later if item.action != "unknown"]
-    yield Expected(root.name, later, changes=[changes[item.address] for item in later])
+    later = [item for stage in plan.later if root.approval.reviewed for item in stage.items]
+    sure = [i for i in later if i.action == "create" or (i.action != "unknown" and i.address in changes)]
+    yield Expected(root.name, sure, changes=[changes[i.address] for i in sure if i.address in changes])
 
 
 def _apply_engines_own(run: Run, path: Path) -> Failures:
