@@ -69,6 +69,7 @@ def show_widget(cloud: Cloud) -> None:
 
 def with_cluster(scratch: Path, terraform: Path, cli_config: Path) -> None:
     move, allow = "-var=region=ams3", "--allow-replace=digitalocean_kubernetes_cluster.main"
+    grow = "-var=widget_size=7"
     with closing(Datacentre()) as datacentre, closing(Cloud(datacentre)) as cloud:
         shell = Shell(scratch, "cluster", terraform, {**cloud.env, "TF_CLI_CONFIG_FILE": str(cli_config)})
         say(
@@ -83,10 +84,16 @@ def with_cluster(scratch: Path, terraform: Path, cli_config: Path) -> None:
         shell.step(
             "A new region replaces the cluster. Terraform fails again.", terraform, "plan", move, expect=1
         )
-        shell.step("tfstage shows what the cluster takes with it.", TFSTAGE, "plan", move)
-        shell.step("tfstage rebuilds the cluster and everything in it.", TFSTAGE, *APPLY, move, allow)
+        shell.step(
+            "tfstage shows what the cluster takes with it, and what else changes.",
+            TFSTAGE,
+            "plan",
+            move,
+            grow,
+        )
+        shell.step("tfstage rebuilds the cluster and everything in it.", TFSTAGE, *APPLY, move, grow, allow)
         show_widget(cloud)
-        shell.step("Terraform agrees with the result.", terraform, "plan", "-detailed-exitcode", move)
+        shell.step("Terraform agrees with the result.", terraform, "plan", "-detailed-exitcode", move, grow)
         say("Stopping the cluster and removing the demo's files.")
 
 

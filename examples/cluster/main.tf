@@ -14,6 +14,10 @@ variable "region" {
   default     = "nyc1"
 }
 
+variable "widget_size" {
+  default = 1
+}
+
 resource "digitalocean_kubernetes_cluster" "main" {
   name    = "shop"
   region  = var.region
@@ -60,7 +64,7 @@ resource "kubernetes_manifest" "widget" {
     apiVersion = "example.com/v1"
     kind       = "Widget"
     metadata   = { name = "first", namespace = "shop" }
-    spec       = { size = 1 }
+    spec       = { size = var.widget_size }
   }
   depends_on = [helm_release.operator]
 }
