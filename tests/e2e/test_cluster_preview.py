@@ -23,6 +23,14 @@ data "kubernetes_namespace_v1" "default" {
 locals { uid = data.kubernetes_namespace_v1.default.metadata[0].uid }
 resource "terraform_data" "dns" { input = local.uid }
 """
+PAGE = "kubernetes_config_map_v1.page"
+PAGES = """
+resource "kubernetes_config_map_v1" "page" {
+  for_each = fileset(path.module, "*.page")
+  metadata { name = each.key }
+  data = { text = file(each.key), code = "in ${join(",", fileset(".", "*.tf"))}" }
+}
+"""
 
 
 def resize(project):
@@ -160,6 +168,23 @@ def test_a_file_that_changed_after_the_review_stops_the_run_before_its_first_sta
     project.write("stages.yaml", re.search(r"(?s)  review:.*?\"\n", output)[0])
     project.tfstage("apply", "saved")
     assert project.cluster().request(SETTINGS)[1]["data"] == {"greeting": "swapped"}
+
+
+def test_files_that_the_configuration_lists_are_those_of_the_real_folder(project):
+    project.use("stand_in", "app")
+    project.write("pages.tf", PAGES)
+    project.write("a.page", "one")
+    project.write("b.page", "two")
+    project.deploy()
+    resize(project)
+    project.remove("b.page")
+
+    project.tfstage("plan", "-out=saved", "--report=run.json")
+    assert previewed(project)[1] == {f'{PAGE}["b.page"]': "delete"}
+
+    project.write("b.page", "unseen")
+    output = project.tfstage("apply", "-no-color", "saved", expect=1)
+    assert f'{PAGE}["b.page"]: update' in output and "Nothing was changed." in output
 
 
 def test_the_uids_of_a_new_cluster_stop_no_saved_plan(project):

@@ -1,6 +1,7 @@
 """A later stage is held to the values that were reviewed."""
 
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,58 @@ def test_a_saved_plan_stops_as_early_as_a_difference_can_be_seen(app, edit, name
     assert named in app.tfstage("apply", "-no-color", "saved", expect=1)
 
     assert set(stored(app)) == (set() if when == "before" else {"cluster", "first"})
+
+
+@pytest.mark.parametrize(
+    ("block", "argument"),
+    [
+        ('input = templatefile("text", { id = terraform_data.cluster.id })', "input"),
+        ('input = templatefile("text", { id = sensitive("hidden") })', "input"),
+        ('input = "${plantimestamp()} ${file("text")}"', "input"),
+        ('for_each = toset([terraform_data.cluster.id])\ninput = { text = file("text") }', "input.text"),
+    ],
+    ids=["unknown", "masked", "varying", "unplanned"],
+)
+def test_a_file_is_held_where_its_value_is_not(app, block, argument):
+    app.write("more.tf", f'resource "terraform_data" "more" {{\nprovider = terraform.inside\n{block}\n}}')
+    app.write("text", "reviewed")
+    app.init()
+    app.tfstage("plan", "-out=saved")
+    app.write("text", "swapped")
+
+    output = app.tfstage("apply", "-no-color", "saved", expect=1)
+
+    assert f"terraform_data.more.{argument}: text" in output and not stored(app)
+    app.write("stages.yaml", LINK + textwrap.dedent(output[output.index("  review:") :].partition("\n\n")[0]))
+    app.tfstage("apply", "saved")
+
+
+def test_a_secret_from_a_file_may_be_renewed(app):
+    app.edit("main.tf", "sensitive(plantimestamp())", 'sensitive(file("token"))')
+    app.write("token", "first")
+    app.init()
+    app.tfstage("plan", "-out=saved")
+    app.write("token", "second")
+
+    app.tfstage("apply", "saved")
+
+    assert stored(app)["app"]["attributes"]["input"]["value"]["key"] == "second"
+
+
+def test_a_root_that_waits_is_held_to_its_files(project):
+    project.write("platform/main.tf", CLUSTER + 'output "id" { value = terraform_data.cluster.id }')
+    project.write(
+        "apps/main.tf", 'variable "id" {}\nresource "terraform_data" "app" { input = file("image") }'
+    )
+    project.write("apps/image", "web:1")
+    project.write("stages.yaml", "roots: {platform: {}, apps: {inputs: {id: platform.id}}}")
+    project.tfstage("init")
+    project.tfstage("plan", "-out=saved")
+    project.write("apps/image", "web:2")
+
+    assert '"apps:terraform_data.app.input"' in project.tfstage("apply", "-no-color", "saved", expect=1)
+
+    assert not stored(project, "platform")
 
 
 @pytest.mark.parametrize(("answer", "code"), [("yes", 0), ("no", 1)])

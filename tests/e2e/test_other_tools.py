@@ -132,6 +132,17 @@ def run_remotely(project, block, on_save):
 
 
 @each_remote
+def test_a_remote_run_does_not_get_past_the_policy(project, block, on_save):
+    project.write("main.tf", 'resource "terraform_data" "a" {}')
+    project.write("stages.yaml", "policy: {command: ['true']}")
+    run_remotely(project, block, on_save)
+
+    output = project.apply(expect=1)
+
+    assert "The policy cannot judge remote runs" in output and "applied remotely" not in output
+
+
+@each_remote
 def test_a_remote_run_that_needs_no_stages_is_handed_over(project, block, on_save):
     project.write("main.tf", logged("a") + 'variable "word" {}\n')
     project.env["TF_VAR_word"] = "hello"

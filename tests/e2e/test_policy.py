@@ -125,3 +125,13 @@ def test_one_roots_refusal_stops_every_root_before_it_starts(project):
     assert "The policy does not pass" in project.apply(expect=1)
 
     assert ids(project, "one") == ids(project, "two") == {}
+
+
+def test_a_secret_is_masked_as_the_engine_spells_it(project):
+    project.write("main.tf", 'resource "terraform_data" "a" { input = sensitive(upper("hunter2&<key>")) }')
+    project.init()
+    use_policy(project, ["sh", "-c", r"""! grep -o '"input":"[^"]*"' """])
+
+    output = project.tfstage("plan", "-no-color", expect=1)
+
+    assert '"input":"(sensitive value)"' in output and "HUNTER2" not in output

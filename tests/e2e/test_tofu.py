@@ -95,9 +95,11 @@ def test_a_move_in_an_encrypted_state_leaves_no_plaintext(project):
 def test_a_staged_plan_is_as_secret_as_an_encrypted_one(project):
     project.env |= {"TF_ENCRYPTION": ENCRYPTION, "TF_VAR_secret": SECRET}
     private_tmp(project)
-    two_stages(project, HOLDER)
+    two_stages(project, HOLDER, 'resource "terraform_data" "open" { input = upper("not-sensitive") }')
     project.tfstage("plan", "-out=tfplan")
     del project.env["TF_VAR_secret"]
+    assert b"NOT-SENSITIVE" not in unpacked((project.dir / "tfplan").read_bytes())
+    assert '"NOT-SENSITIVE"' in project.tfstage("show", "tfplan")
 
     project.tfstage("apply", "tfplan")
 

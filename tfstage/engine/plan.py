@@ -106,6 +106,9 @@ class Plan(Struct):
     complete: bool | None = None  # false if it was targeted
     prior_state: Raw = Raw(b"{}")
 
+    def variable_values(self) -> dict[str, Any]:
+        return {name: decode(given.value) for name, given in self.variables.items()}
+
     def refreshed_values(self) -> dict[str, Raw]:
         """The attributes of each object and data source, as the plan read them."""
         return {found.address: found.values for found in self._prior()}

@@ -1,6 +1,6 @@
 """The reference graph of one root module. Nodes are named by address, without instance keys."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -42,6 +42,21 @@ class Read(NamedTuple):
     address: Address  # with each instance key that the reference spells out; a missing key means any
     attribute: str | None  # the first attribute after the address; None for the whole object
     argument: str  # where the reader uses it, such as "host", "kubernetes.token" or "for_each"
+
+
+class Origins(NamedTuple):
+    """Where one value of an object comes from."""
+
+    blocks: frozenset[str] = frozenset()  # resources, data sources and ephemeral resources
+    varies: bool = False  # from plantimestamp() or from the checkout's path
+
+
+class FileRead(NamedTuple):
+    """Files of the checkout that an argument takes its value from."""
+
+    argument: str
+    pattern: str  # a glob, from the root module
+    is_template: bool
 
 
 class Trigger(NamedTuple):
@@ -113,7 +128,9 @@ class Source(Protocol):
 
     def arguments(self, name: str) -> list[str]: ...
 
-    def varying(self, name: str) -> list[str]: ...
+    def origins(self, name: str, steps: Sequence[str | int]) -> Origins: ...
+
+    def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]: ...
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None: ...
 
@@ -148,9 +165,13 @@ class Graph:
         """The dotted paths of all that a block sets."""
         return self.source.arguments(name) if self.source else []
 
-    def varying(self, name: str) -> list[str]:
-        """Those that come from plantimestamp() or from the checkout's path."""
-        return self.source.varying(name) if self.source else []
+    def origins(self, name: str, steps: Sequence[str | int]) -> Origins:
+        """Of the value at these steps into a block's object."""
+        return self.source.origins(name, steps) if self.source else Origins()
+
+    def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]:
+        """Those that a block reads, where the configuration and these variables tell their path."""
+        return self.source.files(name, variables) if self.source else set()
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
         """A block's instances, if the files and these values of the root's variables decide them."""

@@ -25,7 +25,7 @@ Span = tuple[int, int]
 Replace = Callable[[str], str]  # gives what is to stand for a reference
 
 _REFERENCE = re.compile(r'(?<![\w.:-])[A-Za-z_][\w-]*(?:\.[\w-]+|\[(?:\d+|" *")\])+')
-_ABSPATH = re.compile(r"(?<![\w.:-])(?:core::)?abspath *\(")
+_SEES_THE_SHADOW = re.compile(r"(?<![\w.:-])(?:core::)?(abspath|fileset) *\(")
 _VARIABLE = f'variable "{PINS}" {{\n  type    = string\n  default = "{{}}"\n}}\n'
 
 
@@ -124,7 +124,9 @@ class Pins:
             for name in configuration_files(self._root / folder, tofu=self._tofu):
                 file = name if folder == "." else f"{folder}/{name}"
                 text, lines = self._text(file), _lines(scope, providers, file)
-                if (lines or "abspath" in text) and (new := _edited(text, file, lines, pin, shadow)) != text:
+                if (lines or _SEES_THE_SHADOW.search(text)) and (
+                    new := _edited(text, file, lines, pin, shadow)
+                ) != text:
                     files[file] = new
         return files
 
@@ -148,18 +150,21 @@ def _edited(text: str, file: str, lines: list[Span], replace: Replace, shadow: P
         spans = [(starts[first - 1], starts[last]) for first, last in lines]
         return _edited_code(text, mask(text.replace("\r\n", "\n ")), spans, replace, shadow)
 
-    def walk(value: Any, inside: bool | None) -> Any:
-        if isinstance(value, str):
-            return _edited_code(
-                value, mask(value, template=True), [(0, len(value))] * bool(inside), replace, shadow
+    def written(value: Any, inside: bool | None) -> str:
+        if isinstance(value, tuple):  # an object, in which a key may repeat
+            pairs = (
+                f"{json.dumps(k)}:{written(v, k == 'provider' if inside is None else inside)}"
+                for k, v in value
             )
-        if isinstance(value, dict):
-            return {k: walk(v, k == "provider" if inside is None else inside) for k, v in value.items()}
-        return [walk(inner, inside) for inner in value] if isinstance(value, list) else value
+            return f"{{{','.join(pairs)}}}"
+        if isinstance(value, list):
+            return f"[{','.join(written(inner, inside) for inner in value)}]"
+        if isinstance(value, str):
+            spans = [(0, len(value))] * bool(inside)
+            value = _edited_code(value, mask(value, template=True), spans, replace, shadow)
+        return json.dumps(value)
 
-    parsed = json.loads(text)
-    changed = walk(parsed, None)
-    return text if changed == parsed else json.dumps(changed)
+    return written(json.loads(text, object_pairs_hook=tuple), None)
 
 
 def _edited_code(text: str, code: str, spans: list[Span], replace: Replace, shadow: Path | None) -> str:
@@ -169,21 +174,25 @@ def _edited_code(text: str, code: str, spans: list[Span], replace: Replace, shad
         for span in spans
         for found in _REFERENCE.finditer(code, *span)
     ]
-    edits += _real_paths(code, shadow) if shadow else ()
+    edits += _unshadowed(code, shadow) if shadow else ()
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]
     return text
 
 
-def _real_paths(code: str, shadow: Path) -> Iterator[tuple[int, int, str]]:
-    """A shadow mirrors the whole file system, so without its prefix a path is the real one."""
-    for call in _ABSPATH.finditer(code):
-        depth = 1
+def _unshadowed(code: str, shadow: Path) -> Iterator[tuple[int, int, str]]:
+    """A shadow mirrors the whole file system. Without its prefix and its added files, it is the real one."""
+    around = {
+        "abspath": ("trimprefix(", f", {quote(os.fspath(shadow))})"),
+        "fileset": ("toset([for name in ", f' : name if !strcontains(name, "{PINS}")])'),
+    }
+    for call in _SEES_THE_SHADOW.finditer(code):
+        depth, (before, after) = 1, around[call[1]]
         for bracket in re.compile("[()]").finditer(code, call.end()):
             depth += 1 if bracket[0] == "(" else -1
             if not depth:
-                yield call.start(), call.start(), "trimprefix("
-                yield bracket.end(), bracket.end(), f", {quote(os.fspath(shadow))})"
+                yield call.start(), call.start(), before
+                yield bracket.end(), bracket.end(), after
                 break
 
 

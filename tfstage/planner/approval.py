@@ -74,6 +74,13 @@ class Approval:
             return bool(shown) or not self._shown.get(str(address), set()).isdisjoint(DESTRUCTIVE)
         if item.action == "delete" and not tearing_down:  # a replacement was meant to come back
             return "delete" in shown
+        if (
+            self.reviewed
+            and item.action in ("update", *REPLACING)
+            and shown
+            and shown <= {"delete", "forget"}
+        ):
+            return False  # it would stay, with values that nobody has seen
         if item.action in DESTRUCTIVE:
             return not shown.isdisjoint(DESTRUCTIVE)
         if item.action == "forget":

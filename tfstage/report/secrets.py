@@ -92,13 +92,14 @@ def _texts_in(value: object, *, keys: bool = False) -> Iterator[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """As it is, in HCL, in JSON, and in an address that a printed command quotes for the shell."""
-    in_hcl = quote(text)[1:-1]
+    """As it is, in HCL, in Python's and Go's JSON, and in an address that is quoted for the shell."""
+    in_hcl, in_json = quote(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
     return {
         text,
         in_hcl,
         json.dumps(text)[1:-1],
-        json.dumps(text, ensure_ascii=False)[1:-1],
+        in_json,
+        re.sub("[&<>\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", in_json),
         shlex.quote(f"[{in_hcl}]")[2:-2],
     }
 

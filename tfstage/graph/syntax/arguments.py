@@ -1,10 +1,22 @@
 """Ways to read a block's arguments."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 
 from tfstage.graph.address import Key
 from tfstage.graph.syntax.hcl import parse_expression
-from tfstage.graph.syntax.tree import Block, Expr, Iterated, Literal, Object, Opaque, Ref, Tuple, uses
+from tfstage.graph.syntax.tree import (
+    Block,
+    Expr,
+    Get,
+    Iterated,
+    Literal,
+    Object,
+    Opaque,
+    Ref,
+    Tuple,
+    Wild,
+    uses,
+)
 
 Argument = tuple[str, Expr]  # the dotted path and the value
 
@@ -23,6 +35,28 @@ def flatten(block: Block, skip: Container[str] = (), prefix: str = "") -> list[A
                 inner, ("when", "on_failure") if inner.type == "provisioner" else (), f"{prefix}{inner.type}."
             )
     return found
+
+
+def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, Sequence[str | int]]]:
+    """The arguments that set a part of an object, each with the steps that are left to take in its value."""
+    rest = steps[1:]
+    inside = rest[1:] if rest and isinstance(rest[0], int) else rest
+    yield from (
+        (given.value, rest) for name, given in block.attributes.items() if name in (steps[:1] or [name])
+    )
+    for inner in block.blocks:
+        dynamic = inner.type == "dynamic" and bool(inner.labels)
+        if steps and steps[0] != (inner.labels[0] if dynamic else inner.type):
+            continue
+        if not dynamic:
+            yield from values_at(inner, inside)
+            continue
+        name, collection = _iteration(inner)
+        yield Get(collection, (Wild.KEYS,)), ()
+        for content in inner.nested("content"):
+            yield from (
+                (Iterated(name, collection, value), left) for value, left in values_at(content, inside)
+            )
 
 
 def fields(path: str, value: Expr) -> list[Argument]:
@@ -77,10 +111,14 @@ def literal_key(step: object) -> Key:
     return step.value if isinstance(step, Literal) and not isinstance(step.value, bool) else None
 
 
+def _iteration(dynamic: Block) -> tuple[str, Expr]:
+    iterator = unquoted(dynamic.get("iterator"))
+    name = iterator.root if isinstance(iterator, Ref) else dynamic.labels[0]
+    return name, dynamic.get("for_each") or Opaque()
+
+
 def _dynamic(block: Block, prefix: str) -> list[Argument]:
-    collection = block.get("for_each") or Opaque()
-    iterator = unquoted(block.get("iterator"))
-    name = iterator.root if isinstance(iterator, Ref) else block.labels[0]
+    name, collection = _iteration(block)
     inside = flatten(block, ("for_each", "iterator", "content"), prefix)
     for content in block.nested("content"):
         inside += flatten(content, (), prefix)

@@ -1,8 +1,9 @@
 """The values of expressions that the files alone decide."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from tfstage.graph.address import Key
 from tfstage.graph.build.declarations import subject
@@ -23,11 +24,17 @@ def likely_path(expr: Expr, scope: Scope, root: Path) -> str | None:
     return _absolute(_expand(text), root) if text and isinstance(text, str) else None
 
 
-class _Evaluation:
-    """With a root folder it evaluates a path, and guesses at the root module's variables."""
+def checkout_text(expr: Expr, scope: Scope, variables: Mapping[str, Any]) -> str:
+    """A string in which paths start from the root module, or "" if these variables do not decide it."""
+    text = _Evaluation(Path(), variables).value(expr, scope, ())
+    return text if isinstance(text, str) and "${" not in text else ""
 
-    def __init__(self, root: Path | None) -> None:
-        self._root = root
+
+class _Evaluation:
+    """With a root folder it evaluates a path, and guesses at the root's variables that are not given."""
+
+    def __init__(self, root: Path | None, variables: Mapping[str, Any] | None = None) -> None:
+        self._root, self._variables = root, variables or {}
         self._fuel: Iterator[int] = iter(range(MAX_STEPS, 0, -1))
 
     def value(self, expr: Expr | None, scope: Scope, path: tuple[Key, ...]) -> Key:
@@ -84,6 +91,8 @@ class _Evaluation:
             return default
         if not self._root:
             return None
+        if not path and type(given := self._variables.get(name.removeprefix("var."))) in (str, int):
+            return str(given)
         # Two paths built from the same variable are equal, whatever its value is.
         return f"${{{name}{path}}}" if default is None else default
 

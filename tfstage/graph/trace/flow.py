@@ -33,8 +33,7 @@ MAX_PATHS = 64  # parts of one value that are followed apart; past that, all of 
 
 Path = tuple[str | int | Wild, ...]
 
-WATCHED = ""  # no declaration has this name
-_READS_A_FILE = re.compile(r"file\w*|templatefile|basename")
+_TAKES_A_PATH = re.compile(r"file\w*|templatefile|basename")
 _SAME_SHAPE = frozenset({"try", "coalesce", "merge", "tomap", "sensitive", "nonsensitive", "ephemeralasnull"})
 _SAME_ELEMENTS = frozenset({"values", "tolist", "concat", "coalescelist", "reverse"})
 
@@ -58,11 +57,11 @@ class _Want(NamedTuple):
 
 
 def sources(
-    expr: Expr, path: Path, scope: Scope, binding: Binding | None, watched: frozenset[str] = frozenset()
+    expr: Expr, path: Path, scope: Scope, binding: Binding | None, builtins: list[Call | Ref] | None = None
 ) -> Iterator[tuple[str, Path]]:
     """The declarations of `scope` that this part of an expression comes from, each with the part used.
 
-    A use of a `watched` function or of path.cwd comes as WATCHED, unless it only names a file to read.
+    `builtins` gets the function calls and each `path.*` on the way. The path of a file is then not followed.
     """
     todo = [_Want(expr, path, binding)]
     seen: dict[Expr, set[_Want]] = {}
@@ -77,11 +76,13 @@ def sources(
             continue
         visits.add(want)
         expr, path, binding = want
-        if watched and _builtin(expr, scope) in watched:
-            yield WATCHED, ()
-        if watched and isinstance(expr, Call) and _READS_A_FILE.fullmatch(_builtin(expr, scope)):
-            todo += [_Want(part, (), binding) for part in expr.parts[1:]]
-            continue
+        if builtins is not None and isinstance(expr, Ref) and expr.root == "path":
+            builtins.append(expr)
+        if builtins is not None and isinstance(expr, Call):
+            builtins.append(expr)
+            if takes_a_path(expr):
+                todo += [_Want(part, (), binding) for part in expr.parts[1:]]
+                continue
         if not isinstance(expr, Ref | Get):
             todo += _parts(expr, path, scope, binding)
             continue
@@ -96,11 +97,13 @@ def sources(
                 yield name, _join(steps, path, scope, binding)
 
 
-def _builtin(expr: Expr, scope: Scope) -> str:
-    if isinstance(expr, Ref) and expr.root == "path":  # a module's path is absolute if TF_DATA_DIR is
-        absolute = expr.steps == ("cwd",) or (expr.steps == ("module",) and scope.folder.startswith("/"))
-        return "path.cwd" if absolute else ""
-    return expr.name.removeprefix("core::") if isinstance(expr, Call) else ""
+def function_of(call: Call) -> str:
+    return call.name.removeprefix("core::")
+
+
+def takes_a_path(call: Call) -> bool:
+    """Whether its first argument only says where something is."""
+    return bool(_TAKES_A_PATH.fullmatch(function_of(call)))
 
 
 def _parts(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> Iterable[_Want]:
@@ -122,7 +125,7 @@ def _parts(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> Ite
             parts = _call(expr, path, scope, binding)
         case _:
             parts = [(part, ()) for part in getattr(expr, "parts", ())]
-    return [_Want(part, inner[:MAX_PATH], binding) for part, inner in parts]
+    return [_Want(part, inner, binding) for part, inner in parts]
 
 
 def without_splats(path: Path) -> Path:

@@ -1,7 +1,7 @@
 """Answers a graph's questions about its source files, when they are first asked."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -10,11 +10,11 @@ from typing import Any
 from tfstage.graph.address import Address
 from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
-from tfstage.graph.model import Place, Read
+from tfstage.graph.model import FileRead, Origins, Place, Read
 from tfstage.graph.syntax.arguments import literal_strings
 from tfstage.graph.trace.instances import literal_instances
+from tfstage.graph.trace.origins import files_of, origins_of
 from tfstage.graph.trace.reads import Tracer
-from tfstage.graph.trace.varying import varying_arguments
 
 
 class Lookup:
@@ -52,9 +52,13 @@ class Lookup:
             for path, _ in declaration.arguments
         ]
 
-    def varying(self, name: str) -> list[str]:
+    def origins(self, name: str, steps: Sequence[str | int]) -> Origins:
         own = islice(self._expressions(name), 1)
-        return [path for scope, declaration, _ in own for path in varying_arguments(scope, declaration)]
+        return next((origins_of(scope, block, steps, self._root) for scope, block, _ in own), Origins())
+
+    def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]:
+        own = islice(self._expressions(name), 1)
+        return {read for scope, block, _ in own for read in files_of(scope, block, variables)}
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
         return literal_instances(*self._declared[name], variables) if name in self._declared else None

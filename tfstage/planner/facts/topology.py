@@ -33,6 +33,10 @@ class Topology:
     root: str = "."  # its name
     exempt: Sequence[tuple[Address, str]] = ()  # `review.ignore`: objects, each with an attribute or ""
 
+    def ignored(self, address: Address) -> list[str]:
+        """The attributes of an object that `review.ignore` names."""
+        return [attribute for pattern, attribute in self.exempt if pattern.matches(address)]
+
     @cached_property
     def resources(self) -> list[str]:
         return [name for name, node in self.graph.nodes.items() if node.kind is Kind.RESOURCE]

@@ -1,6 +1,7 @@
 """Compares the values of plan JSON leaf by leaf."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tfstage.engine.plan import Change, decode, dig
@@ -63,7 +64,10 @@ def differences(
     elif kinds == {list}:
         yield from _in_lists(old or [], new or [], counts, path)
     elif plain(old) != plain(new) and counts(found := Difference(path, old, new)):
-        yield found
+        # One sensitive element masks a whole set. Its keys must not be named, so it differs as a whole.
+        newly_masked = isinstance(old, dict | list) and isinstance(new, Masked)
+        if not newly_masked or any(differences(old, new.value, counts, path)):
+            yield found
 
 
 def _in_lists(
@@ -76,12 +80,34 @@ def _in_lists(
         return [d for at in places for d in differences(dig(old, [at]), dig(new, [at]), rule, (*path, at))]
 
     found = in_order(counts)
-    if not found or len(new) > len(old) or all(map(counts, in_order(bool))):
+    may_be_a_set = 0 < len(new) <= len(old) and _is_sorted(old) and _is_sorted(new)
+    if not (found and may_be_a_set) or all(map(counts, in_order(bool))):
         return found
     alike = [
         [not any(differences(one, other, counts, (*path, at))) for other in new] for at, one in enumerate(old)
     ]
-    return [] if new and all(map(any, alike)) and all(map(any, zip(*alike, strict=True))) else found
+    return [] if all(map(any, alike)) and _each_has_its_own(alike) else found
+
+
+def _is_sorted(values: list[Any]) -> bool:
+    """As a set is. Only the order of strings is plain to see."""
+    return all(one < other for one, other in pairwise(value for value in values if isinstance(value, str)))
+
+
+def _each_has_its_own(alike: list[list[bool]]) -> bool:
+    """Whether each column can be paired with another row."""
+    paired: dict[int, int] = {}
+
+    def pair(column: int, tried: set[int]) -> bool:
+        for row in sorted((r for r, cells in enumerate(alike) if cells[column]), key=paired.__contains__):
+            if row not in tried:
+                tried.add(row)
+                if row not in paired or pair(paired[row], tried):
+                    paired[row] = column
+                    return True
+        return False
+
+    return all(pair(column, set()) for column in range(len(alike[0])))
 
 
 def _marked(value: Any, unknown: Any, sensitive: Any) -> Any:

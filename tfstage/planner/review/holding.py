@@ -1,6 +1,7 @@
 """Holds a real plan to the values that were reviewed."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tfstage.engine.plan import Change, dig
@@ -15,7 +16,7 @@ class Reviewed(NamedTuple):
     """The objects of a preview with their values, those that it leaves unchanged included."""
 
     changes: Mapping[str, Change] = {}  # by address
-    unsure: Mapping[str, Sequence[str]] = {}  # by block: arguments that had their value from a lost host
+    unsure: Mapping[str, Sequence[str]] = {}  # by block: those that it read with values from a lost host
 
 
 class Comparison(NamedTuple):
@@ -31,15 +32,11 @@ def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -
         shown, address = reviewed.changes.get(change.address), parse_address(change.address)
         if not shown or address.block not in topology.graph.nodes:
             continue
-        exempt = [
-            *topology.graph.varying(address.block),
-            *reviewed.unsure.get(address.block, ()),
-            *(attribute for pattern, attribute in topology.exempt if pattern.matches(address)),
-        ]
+        held = HeldValues(address, reviewed, topology)
         if shown.action in SETS_VALUES:
-            departures = _other_values(shown, change, topology.graph.arguments(address.block), exempt)
+            departures = _other_values(shown, change, held)
         elif (shown.action, change.action) == ("no-op", "update"):
-            departures, excused = _unshown_update(change, address, topology, exempt)
+            departures, excused = _unshown_update(change, held)
             found.excused.update([change.address] if excused else [])
         else:
             continue
@@ -48,15 +45,30 @@ def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -
     return found
 
 
-def _other_values(
-    shown: Change, real: Change, arguments: Sequence[str], exempt: Sequence[str]
-) -> list[Difference]:
+class HeldValues:
+    """Which values of one object must be as they were reviewed."""
+
+    def __init__(self, address: Address, reviewed: Reviewed, topology: Topology) -> None:
+        self._origins = partial(topology.graph.origins, address.block)
+        self._unsure = reviewed.unsure.get(address.block, ())
+        self.arguments = topology.graph.arguments(address.block)
+        self.ignored = topology.ignored(address)
+
+    def may_differ(self, found: Difference) -> bool:
+        origins = self._origins(found.path)
+        return origins.varies or not origins.blocks.isdisjoint(self._unsure) or found.is_under(self.ignored)
+
+    def is_token(self, found: Difference) -> bool:
+        return isinstance(found.new, Masked) and bool(self._origins(found.path).blocks)
+
+
+def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Difference]:
     """An update that leaves an attribute as it is sets nothing there."""
     existing = before(real) if real.action == "update" else None
 
     def is_held(found: Difference) -> bool:
         was_shown = found.old is not UNKNOWN and not isinstance(found.old, Masked)
-        return was_shown and found.touches(arguments) and not found.is_under(exempt)
+        return was_shown and found.touches(held.arguments) and not held.may_differ(found)
 
     return [
         found
@@ -65,21 +77,16 @@ def _other_values(
     ]
 
 
-def _unshown_update(
-    real: Change, address: Address, topology: Topology, exempt: Sequence[str]
-) -> tuple[list[Difference], bool]:
+def _unshown_update(real: Change, held: HeldValues) -> tuple[list[Difference], bool]:
     """The attributes to name, and whether the update is excused. What a provider derives goes along."""
-    arguments = topology.graph.arguments(address.block)
-    fetched = [read.argument for read in topology.graph.reads(address.block)]
 
     def is_held(found: Difference) -> bool:
-        is_token = isinstance(found.new, Masked) and found.touches(fetched)
-        return not (is_token or found.is_under(exempt))
+        return not (held.is_token(found) or held.may_differ(found))
 
     old, new = before(real), after(real)
-    if configured := list(differences(old, new, lambda found: found.touches(arguments) and is_held(found))):
+    if configured := list(differences(old, new, lambda d: d.touches(held.arguments) and is_held(d))):
         return configured, False
     changed = list(differences(old, new))
-    if "" in exempt or not all(map(is_held, changed)):
+    if "" in held.ignored or not all(map(is_held, changed)):
         return [], True
     return [found for found in changed if found.new is not UNKNOWN] or changed, False

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tfstage.engine.plan import Change, decode
+from tfstage.engine.plan import Change
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, closure
 from tfstage.planner.facts.inputs import PlanningInputs
@@ -22,7 +22,7 @@ class Sources(Struct):
 
     deferred: frozenset[str] = frozenset()  # blocks; all others come from the first stage's plan or the probe
     roles: dict[str, Role] = {}  # by address
-    unsure: dict[str, list[str]] = {}  # by block: the arguments that read something from a lost host
+    unsure: dict[str, list[str]] = {}  # by block: the blocks that it reads with values from a lost host
 
     def trusts(self, role: str, address: str) -> bool:
         if parse_address(address).block in self.deferred:
@@ -36,7 +36,7 @@ class Foresight:
     def __init__(self, inputs: PlanningInputs, deferral: Deferral, lost: Set[Address]) -> None:
         """`lost` is all that this round destroys or has replaced, whatever a plan says of it."""
         self._inputs, self._deferred, self._lost = inputs, deferral.nodes, lost
-        self._variables = {name: decode(given.value) for name, given in inputs.probe.plan.variables.items()}
+        self._variables = inputs.probe.plan.variable_values()
         self.certain: set[Address] = set()  # planned against the live host: no change means none
         self.enumerated: set[str] = set()  # blocks of which a plan has every instance
         self.failed: set[Address] = set()  # instances that are known only from their error
@@ -62,13 +62,11 @@ class Foresight:
         self.changes = {address: plans[role][0].changes[address] for address, role in roles.items()}
         unsure = defaultdict[str, set[str]](set)
         for block, role in {(a.block, role) for a, role in roles.items() if a.block in misled[role]}:
-            unsure[block] |= {
-                r.argument for r in inputs.graph.reads(block) if r.address.block in misled[role]
-            }
+            unsure[block] |= {read.address.block for read in inputs.graph.reads(block)} & misled[role]
         self.sources = Sources(
             frozenset(deferral.nodes),
             {str(address): role for address, role in roles.items()},
-            {block: sorted(arguments) for block, arguments in unsure.items()},
+            {block: sorted(read) for block, read in unsure.items()},
         )
 
     def instances(self, block: str) -> list[Address] | None:

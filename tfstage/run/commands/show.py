@@ -1,9 +1,10 @@
 """`tfstage show` for a staged plan file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from tfstage.changes import Stage
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import decode
 from tfstage.engine.process import watch_signals
@@ -16,6 +17,7 @@ from tfstage.run.planfile.format import Manifest, unpack
 from tfstage.run.planfile.load import unpacked
 from tfstage.run.roots.inputs import secret_inputs
 from tfstage.run.roots.open import open_roots
+from tfstage.run.roots.previewed import Previewed
 from tfstage.run.roots.root import Run
 from tfstage.run.session import Session
 
@@ -32,10 +34,21 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
         unmasked = manifest.secrets is None and any(
             root.inputs for root in run.session.settings.roots.values()
         )
-        if as_json or unmasked:
+        encrypted = [] if as_json else [root for root in manifest.roots if root.encrypted]
+        if as_json or unmasked or encrypted:
             open_roots(run)
             _learn_secret_inputs(run, manifest, files)
+        for saved in (saved for saved in encrypted if saved.name in run.roots):
+            _add_diffs(saved.preview, unpacked(run.roots[saved.name].engine, saved, files))
         _show_json(run, manifest, files) if as_json else _show_text(run.session, manifest)
+
+
+def _add_diffs(preview: Sequence[Stage], previewed: Previewed) -> None:
+    roles = {address: role for address, (role, _) in previewed.changes().items()}
+    for stage in preview:
+        parts = [previewed.diff(i, roles[i.address]) if i.address in roles else "" for i in stage.items]
+        if stage.waits_for or all(parts):  # a first stage has either its diff or its list
+            stage.diff = "\n\n".join(filter(None, parts))
 
 
 def _show_text(session: Session, manifest: Manifest) -> None:

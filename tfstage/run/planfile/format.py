@@ -30,6 +30,13 @@ _MANIFEST = "manifest.json"
 _AGAIN = "Make a new one with `tfstage plan -out`."
 
 
+class HeldFiles(Struct):
+    """Files that the configuration reads, where the preview does not hold what comes of them."""
+
+    digest: str
+    readers: list[tuple[str, str]]  # an address and one of its arguments
+
+
 class SavedRoot(Struct):
     """One root's part of a saved plan."""
 
@@ -44,6 +51,8 @@ class SavedRoot(Struct):
     plans: dict[str, str] = {}  # entries of the archive, by their role in the preview
     sources: Sources | None = None  # which of them has each object's reviewed values; not in format 1
     whole: bool = False  # the entry "first" is all of this root's run
+    held_files: dict[str, HeldFiles] = {}  # by a glob from the root module
+    encrypted: bool = False  # the preview then has no diffs, which would be in the clear
     # For a root that has no plan to hold its variables:
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*

@@ -12,7 +12,8 @@ from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
 from tfstage.planner.stages.foresight import ROLES
 from tfstage.run.planfile.format import Manifest, SavedRoot
-from tfstage.run.planfile.save import file_digest, variable_files
+from tfstage.run.planfile.held_files import file_digest, require_unchanged
+from tfstage.run.planfile.save import variable_files
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.previewed import Previewed
 from tfstage.run.roots.root import Root, Run
@@ -119,6 +120,7 @@ def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: P
         raise Refused(
             "Saved plan is stale", f"The configuration{where} has changed since it was made. {AGAIN}"
         )
+    require_unchanged(root, saved.held_files)
     root.progress.record.preview = saved.preview
     root.approval.grant(item for stage in saved.preview for item in stage.items)
     previewed = unpacked(root.engine, saved, files)

@@ -1,6 +1,5 @@
 """Saves a run's preview, with the plans and variables that it was made from."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from tfstage.engine.request import assignment
 from tfstage.engine.state import Stamp
 from tfstage.run.ending.next_command import without_secrets
 from tfstage.run.planfile.format import Manifest, SavedRoot, pack
+from tfstage.run.planfile.held_files import file_digest, held_files
 from tfstage.run.planning.first_rounds import FirstRounds
 from tfstage.run.planning.round import Round
 from tfstage.run.roots.root import Root, Run
@@ -39,10 +39,6 @@ def save_plan(run: Run, first: FirstRounds) -> None:
     return write_private(path, pack(manifest, files))
 
 
-def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
-
-
 def variable_files(root: Root, folder: Path) -> dict[str, str]:
     """A digest of each file that a root takes variables from without being told to on the command line."""
     automatic = (
@@ -63,9 +59,15 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         root.topology.graph.digest,
         Stamp(),
         root.consent.request,
-        [replace(stage, diff=mask(stage.diff)) for stage in root.progress.record.preview],
+        [
+            replace(stage, diff="" if root.encrypted else mask(stage.diff))
+            for stage in root.progress.record.preview
+        ],
         workspace_of(root.folder, root.engine.env),
+        encrypted=root.encrypted,
     )
+    if saved.selected and saved.request.mode == "normal":
+        saved.held_files = held_files(root)
     if round_:
         saved.first = round_.shown.request if round_.shown else None
         previewed = round_.previewed

@@ -6,7 +6,6 @@ from tfstage.changes import Item, address_of, is_deposed
 from tfstage.graph.address import parse_address
 from tfstage.planner.review.causes import code_changes, drift_behind
 from tfstage.planner.stages.foresight import Role
-from tfstage.report.terminal import diff, text
 from tfstage.run.planning.round import Round
 
 
@@ -14,14 +13,14 @@ class Diffs:
     """Each plan's text costs an engine call, so only those are read that have something to show."""
 
     def __init__(self, round_: Round) -> None:
-        self._round, self._plans = round_, round_.previewed.plans
-        self._parts: dict[Role, dict[str, str]] = {}
+        self._round, self._previewed = round_, round_.previewed
+        self._plans = self._previewed.plans
 
     def of(self, items: Iterable[Item]) -> str:
         shown = [(item, role) for item in items if (role := self._role(item))]
         for _, role in shown:
             self._plans[role].prefetch(json=False)
-        return "\n\n".join(filter(None, (self._part(item, role) for item, role in shown)))
+        return "\n\n".join(filter(None, (self._previewed.diff(item, role) for item, role in shown)))
 
     def drift(self, items: Iterable[Item]) -> dict[str, str]:
         """What was done outside to each of these objects, where that is why it changes."""
@@ -54,10 +53,3 @@ class Diffs:
         return (
             role if item.action not in ("recreate", "rerun") or code_changes(change, inputs.graph) else None
         )
-
-    def _part(self, item: Item, role: Role) -> str:
-        if role not in self._parts:
-            self._parts[role] = diff.by_object(self._plans[role].text)
-        part = self._parts[role].get(item.address, "")
-        as_planned = item.action not in ("create", "recreate", "rerun") or not part
-        return part if as_planned else diff.retitled(part, f"{item.address} {text.fate_of(item)}")

@@ -19,6 +19,12 @@ class HandOver(Exception):
 def check_local(root: Root, options: Options, probe: Planned) -> None:
     if root.topology.graph.backend.type not in ("cloud", "remote") or not _ran_remotely(probe):
         return
+    if root.consent.policy:
+        raise NeedsPerson(
+            "The policy cannot judge remote runs",
+            "This workspace executes remotely, on HCP Terraform or Terraform Enterprise, where tfstage "
+            "cannot read its plans.\nSet its execution mode to local, or remove `policy` from stages.yaml.",
+        )
     dependent = sorted(provider for provider in root.topology.links if root.topology.served.get(provider))
     speculative = options.command == "plan" and not options.out  # it is never applied, so it can do no harm
     if root.name == "." and options.command != "adopt" and (speculative or not dependent):

@@ -1,17 +1,18 @@
 """The plans that a root's preview was made of."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
-from tfstage.changes import Stage
+from tfstage.changes import Item, Stage
 from tfstage.engine.client import Planned, output_of
 from tfstage.engine.plan import Change
 from tfstage.planner.review.holding import Reviewed
 from tfstage.planner.stages.foresight import ROLES, Role, Sources
 from tfstage.report.formats.plan_json import whole_plan
+from tfstage.report.terminal import diff, text
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Previewed:
     plans: Mapping[Role, Planned]
     sources: Sources | None  # a saved plan of format 1 has none
     whole: bool = False  # the first stage's plan is the whole run
+    _diffs: dict[Role, dict[str, str]] = field(default_factory=dict, init=False)
 
     def changes(self) -> dict[str, tuple[Role, Change]]:
         """What the preview has for each object, and from which plan. A tear-down's plan sets no values."""
@@ -45,6 +47,14 @@ class Previewed:
             for role, p in self._prefetched().items()
         }
         return whole_plan(preview, plans, self.trusts)
+
+    def diff(self, item: Item, role: Role) -> str:
+        """The engine's own, or "" if that plan has none for the object."""
+        if role not in self._diffs:
+            self._diffs[role] = diff.by_object(self.plans[role].text)
+        part = self._diffs[role].get(item.address, "")
+        as_planned = item.action not in ("create", "recreate", "rerun") or not part
+        return part if as_planned else diff.retitled(part, f"{item.address} {text.fate_of(item)}")
 
     def trusts(self, role: str, address: str) -> bool:
         tears_down = role == "first" and self.plans["first"].request.mode == "destroy"

@@ -19,13 +19,20 @@ from tfstage.settings.values import Exemption
 APP = "helm_release.app"
 CONFIGURATION = """
 data "registry_token" "main" {}
-locals { stamp = plantimestamp() }
+data "team" "own" {}
+locals {
+  stamp  = plantimestamp()
+  common = { at = local.stamp, image = var.image }
+}
 resource "helm_release" "app" {
   values   = [file("web.yaml"), "at: ${local.stamp}"]
   chart    = abspath("chart")
   password = data.registry_token.main.value
   key      = sensitive(file("key"))
-  labels   = { team = var.team, built = local.stamp }
+  labels   = { team = data.team.own.name, built = local.stamp }
+  args     = ["--tls", var.tls, data.team.own.name]
+  notes    = templatefile("notes", {})
+  metadata { annotations = merge(local.common, {}) }
   dynamic "set" {
     for_each = var.settings
     content {
@@ -41,6 +48,7 @@ resource "helm_release" "app" {
 def graph(tmp_path_factory):
     folder = tmp_path_factory.mktemp("held")
     (folder / "main.tf").write_text(CONFIGURATION)
+    (folder / "notes").write_text("at ${plantimestamp()}")
     return load_graph(folder)
 
 
@@ -76,6 +84,12 @@ def pairs(*values):
         ({"labels": {"team": "a"}}, {"labels": None}, ["labels.team"]),
         ({"chart": "/one/chart"}, {"chart": "/two/chart"}, []),
         ({"version": "1.0", "uid": "a"}, {"version": "1.1", "uid": "b"}, []),
+        ({"notes": "at 1"}, {"notes": "at 2"}, []),
+        (
+            {"metadata": [{"annotations": {"at": "1", "image": "a"}}]},
+            {"metadata": [{"annotations": {"at": "2", "image": "b"}}]},
+            ["metadata.annotations.image"],
+        ),
         ({"set": None}, {"set": []}, []),
         (pairs(), pairs(("a", "1")), ["set.name", "set.value"]),
         (pairs(("a", "1"), ("b", "2")), pairs(("a", "2"), ("b", "1")), ["set.value", "set.value"]),
@@ -106,13 +120,44 @@ def test_a_set_may_be_reordered_by_a_value_that_was_unknown(graph):
     assert named(graph, shown, change("create", pairs(("a", "x"), ("b", "2"))))
 
 
+@pytest.mark.parametrize(
+    ("shown", "real", "differs"),
+    [
+        (["a", "c", None], ["a", "b", "c"], False),
+        (["a", "c", None], ["a", "c"], False),
+        (["a", "b", None], ["b", "a", "c"], True),
+        (["b", "a", None], ["a", "b", "c"], True),
+        (["--tls", "on", "--auth", "on", None], ["--tls", "on", "--auth", "off", "x"], True),
+        ([{"a": 1}, {"a": 1}, None], [{"a": 1}, {"a": 2}, {"a": 3}], True),
+    ],
+)
+def test_an_unknown_element_excuses_no_other(graph, shown, real, differs):
+    reviewed = change("create", {"args": shown}, unknown={"args": [value is None for value in shown]})
+
+    assert bool(named(graph, reviewed, change("create", {"args": real}))) == differs
+
+
+@pytest.mark.parametrize(("real", "attributes"), [(["a", "secret"], []), (["b", "secret"], ["args"])])
+def test_an_unknown_element_may_turn_out_to_mask_the_rest(graph, real, attributes):
+    shown = change("create", {"args": ["a", None]}, unknown={"args": [False, True]})
+
+    assert named(graph, shown, change("create", {"args": real}, sensitive={"args": True})) == attributes
+
+
+def test_a_value_from_a_lost_host_excuses_no_other_element(graph):
+    shown, uid, tls = (change("create", {"args": ["--tls", *rest]}) for rest in ("ab", "ac", "cb"))
+
+    assert named(graph, shown, uid, unsure=["data.team.own"]) == []
+    assert named(graph, shown, tls, unsure=["data.team.own"]) == ["args"]
+
+
 def test_an_update_that_leaves_an_attribute_alone_sets_nothing_there(graph):
     kept = {"labels": {"team": "as the server spells it"}}
 
     assert named(graph, change("create", {"labels": {"team": "a"}}), change("update", kept, kept)) == []
 
 
-@pytest.mark.parametrize("way_out", [{"ignore": ["labels"]}, {"ignore": [""]}, {"unsure": ["labels.team"]}])
+@pytest.mark.parametrize("way_out", [{"ignore": ["labels"]}, {"ignore": [""]}, {"unsure": ["data.team.own"]}])
 def test_an_exempt_attribute_may_differ(graph, way_out):
     shown, real = (change("create", {"labels": {"team": team}}) for team in "ab")
 

@@ -1,0 +1,22 @@
+"""The copies of configuration files that a shadow gets."""
+
+import json
+from pathlib import Path
+
+from tfstage.graph.load import load_graph, load_pins
+
+REPEATED_KEYS = """{
+  "resource": {"a_cluster": {"main": {}}},
+  "resource": {"b_thing": {"one": {"host": "${a_cluster.main.host}"}}},
+  "provider": {"b": {"host": "${a_cluster.main.host}"}}
+}"""
+
+
+def test_a_json_file_keeps_its_repeated_keys_and_only_its_provider_is_pinned(tmp_path):
+    (tmp_path / "main.tf.json").write_text(REPEATED_KEYS)
+    pins = load_pins(tmp_path, load_graph(tmp_path), ["provider.b"], data_dir=Path(".terraform"), tofu=False)
+
+    pinned = json.loads(pins.pinned_files(Path("/shadow"))["main.tf.json"], object_pairs_hook=list)
+
+    assert pinned[:2] == json.loads(REPEATED_KEYS, object_pairs_hook=list)[:2]
+    assert "var.tfstage_pins" in str(pinned[2])

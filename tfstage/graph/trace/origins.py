@@ -1,0 +1,135 @@
+"""Where an argument's value comes from: other blocks, files, the plan's time and the checkout's path."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfstage.graph.build.declarations import Declaration
+from tfstage.graph.build.scopes import Scope
+from tfstage.graph.model import FileRead, Kind, Origins
+from tfstage.graph.syntax.arguments import values_at
+from tfstage.graph.syntax.tree import Call, Expr, Ref, Tuple, Wild
+from tfstage.graph.trace.constants import checkout_text
+from tfstage.graph.trace.flow import Path as ValuePath
+from tfstage.graph.trace.flow import function_of, sources, takes_a_path
+from tfstage.graph.trace.reads import each_of
+
+_PLACES = ("abspath", "pathexpand")
+_VARYING_TEMPLATE = re.compile(rb"\b(?:plantimestamp|abspath|pathexpand) *\(")
+
+
+class _Want(NamedTuple):
+    expr: Expr | None
+    path: ValuePath
+    scope: Scope
+    owner: Declaration | None  # the block whose `each` it sees
+    locates: bool = False  # it only says where something is, and what is found there does not depend on that
+
+
+def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int], root: Path) -> Origins:
+    """`steps` lead to a value as plan JSON has it."""
+    start = (
+        _Want(expr, _value_path(expr, rest), scope, declaration)
+        for expr, rest in values_at(declaration.block, steps)
+    )
+    blocks, varies = set[str](), False
+    for found, want in _walk(start, through_blocks=True):
+        if isinstance(found, str):
+            blocks.add(want.scope.prefix + found)
+        else:
+            varies = varies or _varies(found, want, root)
+    return Origins(frozenset(blocks), varies)
+
+
+def files_of(scope: Scope, declaration: Declaration, variables: Mapping[str, Any]) -> Iterator[FileRead]:
+    for argument, expr in declaration.arguments:
+        for found, want in _walk([_Want(expr, (), scope, declaration)], through_blocks=False):
+            if isinstance(found, Call):
+                is_template = function_of(found) == "templatefile"
+                yield from (
+                    FileRead(argument, p, is_template) for p in _patterns(found, want.scope, variables)
+                )
+
+
+def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
+    """Plan JSON sorts a set. So an index is followed only into an argument that is written as a list."""
+    kept = isinstance(expr, Tuple)
+    return tuple(s if isinstance(s, str) or (kept and not at) else Wild.SPLAT for at, s in enumerate(steps))
+
+
+def _walk(start: Iterable[_Want], *, through_blocks: bool) -> Iterator[tuple[str | Call | Ref, _Want]]:
+    """The resources, function calls and `path.*` on the way, each with where it was met."""
+    todo, seen = list(start), set[object]()
+    while todo:
+        want = todo.pop()
+        if not want.expr or (visit := want._replace(owner=None)) in seen:
+            continue
+        seen.add(visit)
+        builtins: list[Call | Ref] = []
+        for name, path in sources(want.expr, want.path, want.scope, each_of(want.owner, None), builtins):
+            if want.scope.module.declarations[name].kind not in (Kind.RESOURCE, Kind.DATA, Kind.EPHEMERAL):
+                todo += _definitions(want, name, path)
+                continue
+            yield name, want
+            todo += _arguments(want, name, path) if through_blocks else ()
+        for found in builtins:
+            yield found, want
+            if isinstance(found, Call) and takes_a_path(found):
+                todo += [want._replace(expr=part, path=(), locates=True) for part in found.parts[:1]]
+
+
+def _definitions(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:
+    scope, declaration = want.scope, want.scope.module.declarations[name]
+    if declaration.kind is Kind.LOCAL:
+        yield _Want(declaration.block.get("value"), path, scope, None, want.locates)
+    elif scope.parent and name in scope.inputs:
+        yield _Want(scope.inputs[name].block.get("value"), path, scope.parent, scope.call, want.locates)
+    elif child := scope.children.get(name):
+        inner = path[1:] if declaration.repetition else path
+        named = [output for output in child.outputs if (output.partition(".")[2],) == inner[:1]]
+        for output in named or child.outputs:
+            value = child.module.declarations[output].block.get("value")
+            yield _Want(value, inner[1:], child, None, want.locates)
+
+
+def _arguments(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:
+    declaration = want.scope.module.declarations[name]
+    wanted = (path[1:] if declaration.repetition else path)[:1]
+    for argument, expr in declaration.arguments:
+        attribute = argument.partition(".")[0]
+        repeated = wanted in ((), (attribute,)) or (attribute, *wanted) == ("input", "output")
+        if repeated or declaration.kind is Kind.DATA:
+            yield _Want(expr, (), want.scope, declaration, want.locates or not repeated)
+
+
+def _varies(found: Call | Ref, want: _Want, root: Path) -> bool:
+    if isinstance(found, Ref):  # a module's path is absolute if TF_DATA_DIR is
+        absolute = found.steps == ("cwd",) or (found.steps == ("module",) and want.scope.folder[:1] == "/")
+        return absolute and not want.locates
+    name = function_of(found)
+    if name == "templatefile" and found.parts and (file := checkout_text(found.parts[0], want.scope, {})):
+        return (root / file).is_file() and bool(_VARYING_TEMPLATE.search((root / file).read_bytes()))
+    return name == "plantimestamp" or (name in _PLACES and not want.locates)
+
+
+def _patterns(call: Call, scope: Scope, variables: Mapping[str, Any]) -> list[str]:
+    """The files of the checkout that a call reads, as far as they can be told."""
+    name = function_of(call)
+    if not takes_a_path(call) or name in ("basename", "fileexists"):
+        return []
+    texts = [checkout_text(part, scope, variables) for part in call.parts[: 2 if name == "fileset" else 1]]
+    if not texts or not all(texts) or texts[0].startswith(("/", "~")):
+        return []
+    path = glob.escape(os.path.normpath(texts[0]))
+    return [f"{path}/{pattern}" for pattern in _alternatives(texts[1])] if texts[1:] else [path]
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """fileset() knows `{a,b}`, and Python does not."""
+    if not (found := re.search(r"\{([^{}]*)\}", pattern)):
+        return [pattern]
+    before, after = pattern[: found.start()], pattern[found.end() :]
+    return [one for choice in found[1].split(",") for one in _alternatives(before + choice + after)]
