@@ -1,6 +1,8 @@
 """tfstage's own options are taken out before typer loads."""
 
+import pytest
 import typer
+from typer.testing import CliRunner
 
 from tfstage.cli.app import app
 from tfstage.cli.commands import ALWAYS_OURS
@@ -24,3 +26,18 @@ def test_they_are_taken_from_anywhere_but_a_flags_value():
 
 def test_the_table_of_commands_has_those_that_typer_declares():
     assert set(typer.main.get_command(app).commands) == {*ALWAYS_OURS, "init", "show"}
+
+
+@pytest.mark.parametrize(
+    ("command", "named", "absent"),
+    [
+        ("plan", ["-out=", "-replace=", "-var-file=", "-target="], "-auto-approve"),
+        ("apply", ["-auto-approve", "-replace=", "-var-file=", "-target="], "-out="),
+        ("destroy", ["-auto-approve", "-var-file=", "-target="], " -replace="),
+    ],
+)
+def test_help_names_the_terraform_flags_that_the_command_takes(command, named, absent):
+    _, flags = CliRunner().invoke(app, [command, "--help"]).output.split("Common Terraform flags")
+
+    assert [flag for flag in named if flag not in flags] == []
+    assert absent not in flags
