@@ -15,6 +15,7 @@ variable "region" {
 }
 
 variable "widget_size" {
+  type    = number
   default = 1
 }
 

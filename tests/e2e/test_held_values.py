@@ -78,23 +78,38 @@ def test_a_saved_plan_stops_as_early_as_a_difference_can_be_seen(app, edit, name
     [
         ('input = templatefile("text", { id = terraform_data.cluster.id })', "input"),
         ('input = templatefile("text", { id = sensitive("hidden") })', "input"),
+        ('input = yamlencode(merge(yamldecode(file("text")), { id = sensitive("hidden") }))', "input"),
         ('input = "${plantimestamp()} ${file("text")}"', "input"),
         ('for_each = toset([terraform_data.cluster.id])\ninput = { text = file("text") }', "input.text"),
     ],
-    ids=["unknown", "masked", "varying", "unplanned"],
+    ids=["unknown", "masked", "merged", "varying", "unplanned"],
 )
 def test_a_file_is_held_where_its_value_is_not(app, block, argument):
     app.write("more.tf", f'resource "terraform_data" "more" {{\nprovider = terraform.inside\n{block}\n}}')
-    app.write("text", "reviewed")
+    app.write("text", "reviewed: true # ${id}")
     app.init()
     app.tfstage("plan", "-out=saved")
-    app.write("text", "swapped")
+    app.write("text", "reviewed: false # ${id}")
 
     output = app.tfstage("apply", "-no-color", "saved", expect=1)
 
     assert f"terraform_data.more.{argument}: text" in output and not stored(app)
     app.write("stages.yaml", LINK + textwrap.dedent(output[output.index("  review:") :].partition("\n\n")[0]))
     app.tfstage("apply", "saved")
+
+
+def test_a_set_of_files_is_matched_as_the_engine_matches_it(app):
+    names = 'join(",", fileset("conf", "[^_]*"))'
+    app.edit("main.tf", "= plantimestamp()", f'= "${{terraform_data.cluster.id}} ${{{names}}}"')
+    app.write("conf/a", "")
+    app.init()
+    app.tfstage("plan", "-out=saved")
+    app.write("conf/.env", "")
+    app.write("conf/_draft", "")
+
+    output = app.tfstage("apply", "-no-color", "saved", expect=1)
+
+    assert "terraform_data.app.input.at: conf/.env" in output and "_draft" not in output
 
 
 def test_a_secret_from_a_file_may_be_renewed(app):
@@ -107,22 +122,6 @@ def test_a_secret_from_a_file_may_be_renewed(app):
     app.tfstage("apply", "saved")
 
     assert stored(app)["app"]["attributes"]["input"]["value"]["key"] == "second"
-
-
-def test_a_root_that_waits_is_held_to_its_files(project):
-    project.write("platform/main.tf", CLUSTER + 'output "id" { value = terraform_data.cluster.id }')
-    project.write(
-        "apps/main.tf", 'variable "id" {}\nresource "terraform_data" "app" { input = file("image") }'
-    )
-    project.write("apps/image", "web:1")
-    project.write("stages.yaml", "roots: {platform: {}, apps: {inputs: {id: platform.id}}}")
-    project.tfstage("init")
-    project.tfstage("plan", "-out=saved")
-    project.write("apps/image", "web:2")
-
-    assert '"apps:terraform_data.app.input"' in project.tfstage("apply", "-no-color", "saved", expect=1)
-
-    assert not stored(project, "platform")
 
 
 @pytest.mark.parametrize(("answer", "code"), [("yes", 0), ("no", 1)])

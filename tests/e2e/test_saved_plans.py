@@ -27,7 +27,7 @@ def test_a_staged_plan_is_applied_once_in_another_checkout_with_its_variables(pr
     project.env["TF_VAR_records"] = "api"
     project.tfstage("plan", "-out", "tfplan", "-var-file=job.tfvars", "-var=ttl=5")
     header, _, rest = (project.dir / "tfplan").read_bytes().partition(b"\n")
-    assert header.decode() == f"tfstage-plan 1 {hashlib.sha256(rest).hexdigest()}"
+    assert header.decode() == f"tfstage-plan 2 {hashlib.sha256(rest).hexdigest()}"
     assert mode(project.dir / "tfplan") == 0o600
 
     del project.env["TF_VAR_records"]
@@ -69,7 +69,7 @@ def test_a_damaged_or_newer_file_is_refused(project):
         "header-only": good[:20],
         "empty": b"",
         "no-zip": f"tfstage-plan 1 {hashlib.sha256(junk).hexdigest()}\n".encode() + junk,
-        "future": good.replace(b"tfstage-plan 1 ", b"tfstage-plan 2 ", 1),
+        "future": good.replace(b"tfstage-plan 2 ", b"tfstage-plan 3 ", 1),
     }
     said = {}
     for name, data in files.items():

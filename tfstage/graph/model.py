@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from tfstage.graph.address import Address, parse_address
 
@@ -56,7 +56,8 @@ class FileRead(NamedTuple):
 
     argument: str
     pattern: str  # a glob, from the root module
-    is_template: bool
+    content: Literal["document", "secret", "text"]  # a template or YAML, inside sensitive(), or neither
+    is_listed: bool  # which files there are matters too
 
 
 class Trigger(NamedTuple):

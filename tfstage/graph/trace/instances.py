@@ -14,9 +14,9 @@ _MOST_STEPS = 20
 
 
 def literal_instances(scope: Scope, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
-    levels, where = [_keys(scope.module.declarations[name], scope, variables)], scope
+    levels, where = [keys_of(scope.module.declarations[name], scope, variables)], scope
     while where.call and where.parent:
-        levels.insert(0, _keys(where.call, where.parent, variables))
+        levels.insert(0, keys_of(where.call, where.parent, variables))
         where = where.parent
     if None in levels:
         return None
@@ -26,7 +26,7 @@ def literal_instances(scope: Scope, name: str, variables: Mapping[str, Any]) -> 
     ]
 
 
-def _keys(declaration: Declaration, scope: Scope, variables: Mapping[str, Any]) -> Sequence[Key] | None:
+def keys_of(declaration: Declaration, scope: Scope, variables: Mapping[str, Any]) -> Sequence[Key] | None:
     if not declaration.repetition:
         return [None]
     expr = declaration.block.attributes[declaration.repetition].value

@@ -12,8 +12,9 @@ from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import FileRead, Origins, Place, Read
 from tfstage.graph.syntax.arguments import literal_strings
+from tfstage.graph.trace.files import files_of
 from tfstage.graph.trace.instances import literal_instances
-from tfstage.graph.trace.origins import files_of, origins_of
+from tfstage.graph.trace.origins import origins_of
 from tfstage.graph.trace.reads import Tracer
 
 

@@ -1,15 +1,13 @@
-"""Where an argument's value comes from: other blocks, files, the plan's time and the checkout's path."""
+"""Where an argument's value comes from: other blocks, functions, the plan's time and the checkout's path."""
 
-import glob
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
-from tfstage.graph.model import FileRead, Kind, Origins
+from tfstage.graph.model import Kind, Origins
 from tfstage.graph.syntax.arguments import values_at
 from tfstage.graph.syntax.tree import Call, Expr, Ref, Tuple, Wild
 from tfstage.graph.trace.constants import checkout_text
@@ -17,6 +15,7 @@ from tfstage.graph.trace.flow import Path as ValuePath
 from tfstage.graph.trace.flow import function_of, sources, takes_a_path
 from tfstage.graph.trace.reads import each_of
 
+_BLOCKS = (Kind.RESOURCE, Kind.DATA, Kind.EPHEMERAL)
 _PLACES = ("abspath", "pathexpand")
 _VARYING_TEMPLATE = re.compile(rb"\b(?:plantimestamp|abspath|pathexpand) *\(")
 
@@ -36,7 +35,7 @@ def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int
         for expr, rest in values_at(declaration.block, steps)
     )
     blocks, varies = set[str](), False
-    for found, want in _walk(start, through_blocks=True):
+    for found, want in _walk(start, through=_BLOCKS):
         if isinstance(found, str):
             blocks.add(want.scope.prefix + found)
         else:
@@ -44,14 +43,13 @@ def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int
     return Origins(frozenset(blocks), varies)
 
 
-def files_of(scope: Scope, declaration: Declaration, variables: Mapping[str, Any]) -> Iterator[FileRead]:
-    for argument, expr in declaration.arguments:
-        for found, want in _walk([_Want(expr, (), scope, declaration)], through_blocks=False):
-            if isinstance(found, Call):
-                is_template = function_of(found) == "templatefile"
-                yield from (
-                    FileRead(argument, p, is_template) for p in _patterns(found, want.scope, variables)
-                )
+def calls_behind(
+    expr: Expr, scope: Scope, owner: Declaration
+) -> Iterator[tuple[Call, Scope, Declaration | None]]:
+    """Each with its scope and the block whose `each` it sees. Another resource answers for its own."""
+    for found, want in _walk([_Want(expr, (), scope, owner)], through=(Kind.DATA,)):
+        if isinstance(found, Call):
+            yield found, want.scope, want.owner
 
 
 def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
@@ -60,7 +58,7 @@ def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
     return tuple(s if isinstance(s, str) or (kept and not at) else Wild.SPLAT for at, s in enumerate(steps))
 
 
-def _walk(start: Iterable[_Want], *, through_blocks: bool) -> Iterator[tuple[str | Call | Ref, _Want]]:
+def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple[str | Call | Ref, _Want]]:
     """The resources, function calls and `path.*` on the way, each with where it was met."""
     todo, seen = list(start), set[object]()
     while todo:
@@ -70,11 +68,11 @@ def _walk(start: Iterable[_Want], *, through_blocks: bool) -> Iterator[tuple[str
         seen.add(visit)
         builtins: list[Call | Ref] = []
         for name, path in sources(want.expr, want.path, want.scope, each_of(want.owner, None), builtins):
-            if want.scope.module.declarations[name].kind not in (Kind.RESOURCE, Kind.DATA, Kind.EPHEMERAL):
+            if (kind := want.scope.module.declarations[name].kind) not in _BLOCKS:
                 todo += _definitions(want, name, path)
                 continue
             yield name, want
-            todo += _arguments(want, name, path) if through_blocks else ()
+            todo += _arguments(want, name, path) if kind in through else ()
         for found in builtins:
             yield found, want
             if isinstance(found, Call) and takes_a_path(found):
@@ -113,23 +111,3 @@ def _varies(found: Call | Ref, want: _Want, root: Path) -> bool:
     if name == "templatefile" and found.parts and (file := checkout_text(found.parts[0], want.scope, {})):
         return (root / file).is_file() and bool(_VARYING_TEMPLATE.search((root / file).read_bytes()))
     return name == "plantimestamp" or (name in _PLACES and not want.locates)
-
-
-def _patterns(call: Call, scope: Scope, variables: Mapping[str, Any]) -> list[str]:
-    """The files of the checkout that a call reads, as far as they can be told."""
-    name = function_of(call)
-    if not takes_a_path(call) or name in ("basename", "fileexists"):
-        return []
-    texts = [checkout_text(part, scope, variables) for part in call.parts[: 2 if name == "fileset" else 1]]
-    if not texts or not all(texts) or texts[0].startswith(("/", "~")):
-        return []
-    path = glob.escape(os.path.normpath(texts[0]))
-    return [f"{path}/{pattern}" for pattern in _alternatives(texts[1])] if texts[1:] else [path]
-
-
-def _alternatives(pattern: str) -> list[str]:
-    """fileset() knows `{a,b}`, and Python does not."""
-    if not (found := re.search(r"\{([^{}]*)\}", pattern)):
-        return [pattern]
-    before, after = pattern[: found.start()], pattern[found.end() :]
-    return [one for choice in found[1].split(",") for one in _alternatives(before + choice + after)]

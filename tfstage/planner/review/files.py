@@ -25,15 +25,17 @@ def files_to_hold(
     for block, changes in objects.items():
         for read in sorted(topology.graph.files(block, variables)):
             for address, shown in changes.items():
-                if not shown or _is_unheld(read, shown, HeldValues(address, reviewed, topology)):
+                if _is_unheld(read, shown, HeldValues(address, reviewed, topology)):
                     yield address, read
 
 
-def _is_unheld(read: FileRead, shown: Change, held: HeldValues) -> bool:
-    """A secret that a plan sets may be a short-lived one, read from a file. A template is not that."""
+def _is_unheld(read: FileRead, shown: Change | None, held: HeldValues) -> bool:
+    """A secret that a plan sets may be a short-lived one, read from a file. A document is not that."""
+    if not shown:
+        return read.content != "secret"
 
     def counts(found: Difference) -> bool:
-        hidden = isinstance(found.new, Masked) and (read.is_template or shown.action == "no-op")
+        hidden = isinstance(found.new, Masked) and (read.content == "document" or shown.action == "no-op")
         return found.touches([read.argument]) and (found.new is UNKNOWN or hidden or held.may_differ(found))
 
     return any(differences(None, after(shown), counts))

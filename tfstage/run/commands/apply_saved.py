@@ -14,8 +14,9 @@ from tfstage.planner.facts.items import items_of_plan
 from tfstage.planner.stages.replan import request_behind
 from tfstage.planner.writes import Expected
 from tfstage.run.commands.phases import apply_all, plan_all, refusals
-from tfstage.run.planfile.format import is_staged, unpack
-from tfstage.run.planfile.load import AGAIN, open_staged, unset_ephemeral, use_planned_variables
+from tfstage.run.planfile.format import AGAIN, is_staged, unpack
+from tfstage.run.planfile.load import open_staged
+from tfstage.run.planfile.variables import unset_ephemeral, use_planned_variables
 from tfstage.run.planning.first_rounds import FirstRounds
 from tfstage.run.planning.policy import judge_previews
 from tfstage.run.planning.reachability import require_reachable

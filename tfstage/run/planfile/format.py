@@ -22,19 +22,22 @@ from tfstage.errors import TfstageError
 from tfstage.planner.stages.foresight import Sources
 from tfstage.report.secrets import Keyed
 from tfstage.settings.model import OnReplace
+from tfstage.settings.values import Input
 
 VERSION = 2
 MAGIC = b"tfstage-plan "
 MAX_UNPACKED_BYTES = 1024 * 2**20
 _MANIFEST = "manifest.json"
-_AGAIN = "Make a new one with `tfstage plan -out`."
+_NEW = "Make a new one with `tfstage plan -out`."
+AGAIN = f"Nothing in it was applied. {_NEW}"
 
 
 class HeldFiles(Struct):
     """Files that the configuration reads, where the preview does not hold what comes of them."""
 
-    digest: str
+    digests: dict[str, str]  # by path from the root module
     readers: list[tuple[str, str]]  # an address and one of its arguments
+    is_listed: bool = False  # no file may come or go. Otherwise the run may be what writes one.
 
 
 class SavedRoot(Struct):
@@ -53,6 +56,7 @@ class SavedRoot(Struct):
     whole: bool = False  # the entry "first" is all of this root's run
     held_files: dict[str, HeldFiles] = {}  # by a glob from the root module
     encrypted: bool = False  # the preview then has no diffs, which would be in the clear
+    inputs: dict[str, Input] | None = None  # as in stages.yaml; not in format 1
     # For a root that has no plan to hold its variables:
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*
@@ -96,8 +100,8 @@ def pack(manifest: Manifest, files: Mapping[str, Path]) -> bytes:
 
 
 def unpack(path: Path) -> tuple[Manifest, dict[str, bytes]]:
-    too_large = TfstageError(f"{path} is larger than {MAX_UNPACKED_BYTES // 2**20} MiB when unpacked", _AGAIN)
-    damaged = TfstageError(f"The saved plan {path} is damaged", f"It was cut short or altered. {_AGAIN}")
+    too_large = TfstageError(f"{path} is larger than {MAX_UNPACKED_BYTES // 2**20} MiB when unpacked", _NEW)
+    damaged = TfstageError(f"The saved plan {path} is damaged", f"It was cut short or altered. {_NEW}")
     if path.stat().st_size > MAX_UNPACKED_BYTES:
         raise too_large
     header, _, body = path.read_bytes().partition(b"\n")

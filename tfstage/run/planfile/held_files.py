@@ -13,6 +13,7 @@ from tfstage.planner.review.holding import Reviewed
 from tfstage.planner.review.wording import ignore_lines
 from tfstage.run.planfile.format import HeldFiles
 from tfstage.run.roots.root import Root
+from tfstage.run.settings import DEFAULT_NAME
 from tfstage.words import listed
 
 
@@ -29,18 +30,22 @@ def held_files(root: Root) -> dict[str, HeldFiles]:
         items, reviewed, root.topology, probe.json.variable_values() if probe else {}
     ):
         if read.pattern not in found:
-            found[read.pattern] = HeldFiles(_digest(root.folder, read.pattern), [])
+            found[read.pattern] = HeldFiles(_digests(root.folder, read.pattern), [])
         found[read.pattern].readers.append((str(address), read.argument))
+        found[read.pattern].is_listed |= read.is_listed
     return found
 
 
 def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
     lines, departures = set[str](), dict[str, list[Difference]]()
     for pattern, files in held.items():
-        for name, argument in files.readers if files.digest != _digest(root.folder, pattern) else ():
+        then, now = files.digests, _digests(root.folder, pattern)
+        compared = then.keys() | now.keys() if files.is_listed else then.keys() & now.keys()
+        changed = [file for file in compared if then.get(file) != now.get(file)]
+        for name, argument in files.readers if changed else ():
             address, found = parse_address(name), Difference((argument,), None, None)
             if not found.touches(root.topology.ignored(address)):
-                lines.add(f"{address.block}.{argument}: {pattern}")
+                lines.update(f"{address.block}.{argument}: {file}" for file in changed)
                 departures.setdefault(name, []).append(found)
     if lines:
         raise Refused(
@@ -50,7 +55,7 @@ def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
         )
 
 
-def _digest(folder: Path, pattern: str) -> str:
-    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207 (`**` must match files)
-    digests = [(name, digest) for name in names if (digest := file_digest(folder / name))]
-    return hashlib.sha256(ascii(digests).encode()).hexdigest()
+def _digests(folder: Path, pattern: str) -> dict[str, str]:
+    """A pattern such as `*.yaml` also matches the settings, where an exemption is added after the plan."""
+    names = glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207 (`**` must match files)
+    return {name: digest for name in names if name != DEFAULT_NAME and (digest := file_digest(folder / name))}

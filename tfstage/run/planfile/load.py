@@ -3,23 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
-
 from tfstage.engine.client import Engine, Planned
-from tfstage.engine.plan import Plan, decode
-from tfstage.engine.request import anchored, assignment
 from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
 from tfstage.planner.stages.foresight import ROLES
-from tfstage.run.planfile.format import Manifest, SavedRoot
-from tfstage.run.planfile.held_files import file_digest, require_unchanged
-from tfstage.run.planfile.save import variable_files
+from tfstage.run.planfile.format import AGAIN, Manifest, SavedRoot
+from tfstage.run.planfile.held_files import require_unchanged
+from tfstage.run.planfile.variables import use_planned_variables, use_saved_variables
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.previewed import Previewed
 from tfstage.run.roots.root import Root, Run
 from tfstage.run.settings import workspace_of
-
-AGAIN = "Nothing in it was applied. Make a new one with `tfstage plan -out`."
 
 
 def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, Planned]:
@@ -60,39 +54,6 @@ def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Pr
     return Previewed(plans, saved.sources, saved.whole)
 
 
-def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
-    """They come last, and so win. Inputs from other roots are passed when they are real."""
-    engine, declared = root.engine, root.topology.variables
-    values = {
-        name: variable.value
-        for name, variable in plan.variables.items()
-        if name in declared and not declared[name].ephemeral and name not in root.settings.inputs
-    }
-    for name, text in map(assignment, engine.flags.variables if check else ()):
-        if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
-            raise Refused(
-                f'The saved plan has another value for the variable "{name}"',
-                "Leave that -var out, or plan again.",
-            )
-    file = private_file(engine.scratch / "planned.tfvars.json", msgspec.json.encode(values))
-    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, f"-var-file={file}"))
-
-
-def unset_ephemeral(root: Root) -> str:
-    """A required one that certainly has no value. With a variable file, only the engine can tell."""
-    words = root.engine.flags.variables
-    files = [word for word in words if word.startswith("-var-file=") and str(root.engine.scratch) not in word]
-    if files or any(root.folder.glob("*.tfvars*")):
-        return ""
-    given = {*(assignment(word)[0] for word in words), *root.settings.inputs}
-    needed = (
-        name for name, variable in root.topology.variables.items() if variable.ephemeral and variable.required
-    )
-    return next(
-        (name for name in needed if name not in given and f"TF_VAR_{name}" not in root.engine.env), ""
-    )
-
-
 def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
     """--root applies a part of the plan, if that part does not count on the rest."""
     for name in run.session.options.own.roots:
@@ -120,6 +81,8 @@ def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: P
         raise Refused(
             "Saved plan is stale", f"The configuration{where} has changed since it was made. {AGAIN}"
         )
+    if saved.inputs not in (None, root.settings.inputs):
+        raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
     root.progress.record.preview = saved.preview
     root.approval.grant(item for stage in saved.preview for item in stage.items)
@@ -128,14 +91,5 @@ def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: P
         root.progress.previewed = previewed
         use_planned_variables(root, previewed.plans["probe"].json, check=True)
     else:
-        _use_given_variables(root, saved, folder)
+        use_saved_variables(root, saved, folder)
     return previewed.plans.get("first")
-
-
-def _use_given_variables(root: Root, saved: SavedRoot, folder: Path) -> None:
-    for name in {*saved.var_files, *variable_files(root, folder)}:
-        if file_digest(folder / name) != saved.var_files.get(name):
-            raise Refused("Saved plan is stale", f"{name} has changed since it was made. {AGAIN}")
-    engine, words = root.engine, (anchored(word, folder) for word in saved.variables)
-    engine.env |= saved.environment
-    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, *words))

@@ -7,7 +7,10 @@ from tfstage.graph.load import load_graph
 CHILD = 'variable "text" {}\nresource "a_b" "c" { value = [var.text, file("${path.module}/own")] }'
 AROUND = """
 variable "env" { default = "dev" }
+variable "tier" { default = "web" }
 variable "open" {}
+locals { either = var.open ? "a" : "b" }
+data "a_b" "split" { content = file("whole") }
 locals { pages = { for name in fileset("pages", "*.{md,txt}") : name => file("pages/${name}") } }
 resource "a_b" "other" { value = file("other") }
 """
@@ -19,9 +22,14 @@ resource "a_b" "other" { value = file("other") }
         ('yamldecode(file("${path.module}/web.yaml"))', ["web.yaml"]),
         ('templatefile(abspath("t"), { a = filebase64("../a[1]") })', ["../a[[]1]", "t"]),
         ('file("${var.env}.yaml")', ["prod.yaml"]),
-        ("local.pages", ["pages/*.md", "pages/*.txt"]),
-        ('file("m/${each.key}")', ["m/**"]),
-        ('[file(var.open), file("~/.ssh/key"), file("/run/token"), fileexists("a"), a_b.other.value]', []),
+        ('file("${var.tier}.yaml")', ["*.yaml", "web.yaml"]),
+        ("local.pages", ["pages/*", "pages/*.md", "pages/*.txt"]),
+        ('file("m/${each.key}")', ["m/*", "m/**"]),
+        ('file(format("%s/%s.yaml", path.module, var.env))', ["prod.yaml"]),
+        ("file(local.either)", ["a", "b"]),
+        ('file("${terraform.workspace}${var.open}.yaml")', ["*.yaml"]),
+        ('[data.a_b.split.documents, fileexists("extra")]', ["extra", "whole"]),
+        ('[file(var.open), fileset(path.module, "**"), file("~/key"), file("/key"), a_b.other.value]', []),
     ],
 )
 def test_files_of_the_checkout_are_found_where_their_path_is_known(tmp_path, value, patterns):
@@ -36,9 +44,18 @@ def test_files_of_the_checkout_are_found_where_their_path_is_known(tmp_path, val
 def test_a_module_reads_its_own_files_and_those_that_it_is_given(tmp_path):
     (tmp_path / "child").mkdir()
     (tmp_path / "child/main.tf").write_text(CHILD)
-    (tmp_path / "main.tf").write_text('module "m" {\n  source = "./child"\n  text = file("given")\n}\n')
+    given = 'for_each = toset(yamldecode(file("keys")))\ntext = file("given")'
+    (tmp_path / "main.tf").write_text(f'module "m" {{\nsource = "./child"\n{given}\n}}\n')
 
     assert {read.pattern for read in load_graph(tmp_path).files("module.m.a_b.c", {})} == {
         "child/own",
         "given",
+        "keys",
     }
+
+
+def test_literal_keys_name_their_files_and_no_others(tmp_path):
+    block = 'resource "a_b" "c" {\n  for_each = toset(["x", "y"])\n  value = file("${each.key}.yaml")\n}\n'
+    (tmp_path / "main.tf").write_text(block)
+
+    assert {read.pattern for read in load_graph(tmp_path).files("a_b.c", {})} == {"x.yaml", "y.yaml"}

@@ -1,0 +1,24 @@
+"""Which variables a variable file sets."""
+
+from pathlib import Path
+
+import msgspec
+
+from tfstage.errors import TfstageError
+from tfstage.graph.syntax.files import read_text
+from tfstage.graph.syntax.hcl import error_line, parse_file
+
+
+def assigned_in(path: Path, file: str) -> set[str]:
+    """`file` is its name in messages."""
+    text = read_text(path, file)
+    if path.suffix == ".json":
+        try:
+            return set(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
+        except msgspec.DecodeError as error:
+            raise TfstageError(
+                f"{file} is no JSON object", f"{error}. Correct the file.", file=file
+            ) from None
+    if not (parsed := parse_file(text, file)):
+        raise TfstageError(f"{file} is not valid HCL", "Correct the file.", file=file, line=error_line(text))
+    return set(parsed.attributes)

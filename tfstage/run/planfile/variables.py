@@ -1,0 +1,105 @@
+"""Keeps a root's variables as they were when its plan was saved."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from tfstage.engine.plan import Plan, decode
+from tfstage.engine.request import anchored, assignment
+from tfstage.engine.scratch import private_file
+from tfstage.errors import Refused
+from tfstage.graph.syntax.tfvars import assigned_in
+from tfstage.run.planfile.format import AGAIN, SavedRoot
+from tfstage.run.planfile.held_files import file_digest
+from tfstage.run.roots.root import Root
+
+
+def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
+    """They come last, and so win. Inputs from other roots are passed when they are real."""
+    engine, declared = root.engine, root.topology.variables
+    values = {
+        name: variable.value
+        for name, variable in plan.variables.items()
+        if name in declared and not declared[name].ephemeral and name not in root.settings.inputs
+    }
+    for name, text in map(assignment, engine.flags.variables if check else ()):
+        if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
+            raise Refused(
+                f'The saved plan has another value for the variable "{name}"',
+                "Leave that -var out, or plan again.",
+            )
+    file = private_file(engine.scratch / "planned.tfvars.json", msgspec.json.encode(values))
+    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, f"-var-file={file}"))
+
+
+def unset_ephemeral(root: Root) -> str:
+    """A required one that certainly has no value. With a variable file, only the engine can tell."""
+    words = root.engine.flags.variables
+    files = [word for word in words if word.startswith("-var-file=") and str(root.engine.scratch) not in word]
+    if files or any(root.folder.glob("*.tfvars*")):
+        return ""
+    given = {*(assignment(word)[0] for word in words), *root.settings.inputs}
+    needed = (
+        name for name, variable in root.topology.variables.items() if variable.ephemeral and variable.required
+    )
+    return next(
+        (name for name in needed if name not in given and f"TF_VAR_{name}" not in root.engine.env), ""
+    )
+
+
+def save_variables(root: Root, folder: Path, saved: SavedRoot) -> None:
+    """Of a root that has no plan to hold them."""
+    kept, env = _kept(root), root.engine.env
+    saved.environment = {key: env[key] for name in kept if (key := f"TF_VAR_{name}") in env}
+    saved.variables = [w for w in root.variable_flags if _file_in(w) or assignment(w)[0] in kept]
+    saved.var_files = _variable_files(root, folder, saved)
+
+
+def use_saved_variables(root: Root, saved: SavedRoot, folder: Path) -> None:
+    engine, files = root.engine, _variable_files(root, folder, saved)
+    for name in sorted({*saved.var_files, *files}):
+        if files.get(name) != saved.var_files.get(name):
+            raise Refused("Saved plan is stale", f"{name} has changed since it was made. {AGAIN}")
+    if saved.inputs is not None:  # format 1 lets a later value fill any gap
+        _allow_no_others(root, saved, folder)
+    engine.env |= saved.environment
+    words = (anchored(word, folder) for word in saved.variables)
+    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, *words))
+
+
+def _allow_no_others(root: Root, saved: SavedRoot, folder: Path) -> None:
+    """The environment is passed over, as by the engine, except for a variable that would have no value."""
+    kept = _kept(root)
+    for word in (word for word in root.variable_flags if word not in saved.variables):
+        given = assigned_in(folder / file, file) if (file := _file_in(word)) else {assignment(word)[0]}
+        if unplanned := sorted(given & kept):
+            raise Refused(
+                f'The saved plan was not made with this value for the variable "{unplanned[0]}"',
+                f"Leave {word if file else 'that -var'} out, or plan again.",
+            )
+    optional = {f"TF_VAR_{name}" for name in kept if not root.topology.variables[name].required}
+    root.engine.env = {key: value for key, value in root.engine.env.items() if key not in optional}
+
+
+def _kept(root: Root) -> set[str]:
+    """Ephemeral values are never saved, nor any where plans are encrypted."""
+    variables = root.topology.variables
+    return {name for name, variable in variables.items() if not (variable.ephemeral or root.encrypted)}
+
+
+def _file_in(word: str) -> str:
+    return word.removeprefix("-var-file=") if word.startswith("-var-file=") else ""
+
+
+def _variable_files(root: Root, folder: Path, saved: SavedRoot) -> dict[str, str]:
+    """A digest of each file that a root takes variables from."""
+    automatic = (
+        path for pattern in ("terraform.tfvars*", "*.auto.tfvars*") for path in root.folder.glob(pattern)
+    )
+    paths = [*root.settings.var_files, *(p for p in automatic if p.name.endswith((".tfvars", ".json")))]
+    names = [
+        *(os.path.relpath(path, folder) for path in paths),
+        *filter(None, map(_file_in, saved.variables)),
+    ]
+    return {name: file_digest(folder / name) for name in names}
