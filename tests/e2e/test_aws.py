@@ -5,6 +5,9 @@ import pytest
 from tests.lab.eks import EKS, eks_host
 from tests.lab.names import WIDGET
 
+# The provider takes seconds to start, and waits most of a minute after each deletion.
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.fixture
 def eks(project):
@@ -24,7 +27,6 @@ def test_one_apply_creates_the_cluster_and_its_contents(eks):
     assert "Stage " not in eks.tfstage("plan", "-detailed-exitcode", "-no-color")
 
 
-@pytest.mark.exhaustive  # the provider waits most of a minute after each deletion
 def test_the_cluster_is_replaced_and_destroyed(eks):
     eks.apply()
     old = eks.uid(WIDGET)

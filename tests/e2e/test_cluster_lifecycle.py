@@ -1,12 +1,15 @@
 """The main job, through the real digitalocean provider, on every engine."""
 
-from tests.lab.engines import all_engines
+import pytest
+
 from tests.lab.names import CLUSTER, ELSEWHERE, INGRESS, WIDGET
 
 CONTENTS = ("kubernetes_namespace_v1.app", "helm_release.operator", "kubernetes_manifest.widget")
 
 
-@all_engines
+@pytest.mark.parametrize(
+    "engine", ["terraform", "tofu", pytest.param("oldest", marks=pytest.mark.exhaustive)]
+)
 def test_create_replace_and_destroy_take_one_command_each(project):
     project.use("cluster", "direct", "app", "operator", "bootstrap")
     project.init()

@@ -54,4 +54,5 @@ class Tools:
             "HOME": str(self._home),
             "LANG": "C.UTF-8",
             "CHECKPOINT_DISABLE": "1",
+            "GOGC": "800",  # engines and providers live for a moment, and collecting their garbage is slow
         }
