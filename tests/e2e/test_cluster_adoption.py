@@ -1,11 +1,14 @@
 """Objects that exist although the state does not know them."""
 
+import pytest
+
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import CLUSTER, NAMESPACE, SETTINGS, WIDGET
 
 pytestmark = all_engines_if_exhaustive
 
 
+@pytest.mark.exhaustive
 def test_a_half_created_cluster_is_adopted_as_tainted_and_then_replaced(project):
     project.use("cluster", "direct", "app")
     project.write("stages.yaml", "retry:\n  delay: 1s\n  max_delay: 1s\n")

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import CLUSTER, ELSEWHERE, NAMESPACE, SETTINGS, WIDGET
 
 pytestmark = all_engines_if_exhaustive
 
 
+@pytest.mark.exhaustive
 def test_a_resize_loses_nothing_with_another_cluster_in_the_kubeconfig(project):
     project.deploy("cluster", "lookup", "app", "operator", "bootstrap")
     uid = project.uid(WIDGET)

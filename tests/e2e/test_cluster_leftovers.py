@@ -1,5 +1,7 @@
 """Runs that start from what an earlier run or a person has left."""
 
+import pytest
+
 from tests.lab.folder import FILE, deploy_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, NAMESPACE, SETTINGS, STAND_IN
 from tests.lab.observe import ids
@@ -18,6 +20,7 @@ def test_destroy_after_a_replacement_that_stopped_before_the_contents(project):
     assert ids(project) == {}
 
 
+@pytest.mark.exhaustive
 def test_destroy_when_a_release_was_uninstalled_by_hand(project):
     project.deploy("stand_in", "app", "operator")
     cluster = project.cluster()

@@ -1,15 +1,12 @@
 """The main job, through the real digitalocean provider, on every engine."""
 
-import pytest
-
+from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import CLUSTER, ELSEWHERE, INGRESS, WIDGET
 
 CONTENTS = ("kubernetes_namespace_v1.app", "helm_release.operator", "kubernetes_manifest.widget")
 
 
-@pytest.mark.parametrize(
-    "engine", ["terraform", "tofu", pytest.param("oldest", marks=pytest.mark.exhaustive)]
-)
+@all_engines_if_exhaustive
 def test_create_replace_and_destroy_take_one_command_each(project):
     project.use("cluster", "direct", "app", "operator", "bootstrap")
     project.init()

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.lab.engines import all_engines, all_engines_if_exhaustive
+from tests.lab.engines import all_engines_if_exhaustive, on_engine
 from tests.lab.kubernetes import TOKEN_PREFIX
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN
 from tests.lab.observe import files_under, report
@@ -132,7 +132,7 @@ def test_a_silent_cluster_is_no_evidence(project):
     assert {one["resource"]["addr"] for one in changes if one["action"] == "unknown"} == unknown >= {RELEASE}
 
 
-@all_engines
+@on_engine("terraform", "tofu", pytest.param("oldest", marks=pytest.mark.exhaustive))
 def test_a_provider_is_pinned_inside_a_module_above_the_root(project):
     project.use("app", into="../inside")
     project.write("../inside/in.tf", 'variable "access" {}\nlocals { access = var.access }\n')

@@ -8,6 +8,7 @@ from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, ELSEWHERE, SETTINGS, 
 pytestmark = all_engines_if_exhaustive
 
 
+@pytest.mark.exhaustive
 def test_the_cluster_and_its_contents_in_one_counted_module(project):
     project.use("stand_in", "app", "operator", "bootstrap", into="all")
     project.use("regions")

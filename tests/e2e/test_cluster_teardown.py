@@ -8,6 +8,7 @@ from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, CLUSTER, ELSEWHERE, I
 pytestmark = all_engines_if_exhaustive
 
 
+@pytest.mark.exhaustive
 def test_a_node_pool_that_waits_for_contents_goes_before_the_cluster(project):
     project.write(
         "pool.tf",

@@ -1,5 +1,7 @@
 """A cloud refuses to delete a protected cluster only when asked to, by when a drain has emptied it."""
 
+import pytest
+
 from tests.lab.eks import EKS, eks_host
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import SETTINGS
@@ -7,6 +9,7 @@ from tests.lab.names import SETTINGS
 pytestmark = all_engines_if_exhaustive
 
 
+@pytest.mark.exhaustive
 def test_deletion_protection_stops_the_run_before_anything_goes(project):
     with eks_host(project):
         project.env["TF_VAR_protected"] = "true"

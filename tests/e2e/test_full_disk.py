@@ -29,6 +29,7 @@ def test_a_full_folder_is_named_and_nothing_starts(project):
     assert stored_ids(project) == before
 
 
+@pytest.mark.exhaustive
 def test_a_folder_that_fills_at_any_engine_call_is_named_and_nothing_is_lost(project):
     before, folder = deploy(project, OLD), private_tmp(project)
     state = project.read("terraform.tfstate")

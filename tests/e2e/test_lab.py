@@ -1,8 +1,11 @@
 """The lab reproduces the problem: the engine alone fails where the other tests need tfstage to succeed."""
 
+import pytest
+
 from tests.lab.names import ELSEWHERE, SETTINGS, STAND_IN, WIDGET
 
 
+@pytest.mark.exhaustive
 def test_the_engine_alone_can_neither_create_nor_replace_a_cluster_with_contents(project):
     project.use("stand_in", "app", "operator")
     project.init()

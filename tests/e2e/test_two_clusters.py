@@ -1,5 +1,7 @@
 """Two clusters in one root module: losing one never touches the other's contents."""
 
+import pytest
+
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import NAMESPACE
 
@@ -81,6 +83,7 @@ def observe(project):
     return {name: (project.uid(NAMESPACE, name), project.runs(name)) for name in ("blue", "green")}
 
 
+@pytest.mark.exhaustive
 def test_two_blocks(project):
     before = create(project, host("blue", '"blue"') + host("green", '"green"'), "terraform_data.NAME")
 
