@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tfstage.engine.plan import Change
 from tfstage.engine.state import Instance
@@ -40,7 +41,7 @@ class Loss:
     def population(self) -> int:
         return sum(len(part.contents) for part in self.parts)
 
-    @property
+    @cached_property
     def noun(self) -> str:
         return noun_of(
             self.host, (part.stored.provider(i).type for part in self.parts for i in part.contents)
