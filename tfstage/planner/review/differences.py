@@ -57,6 +57,8 @@ def differences(
     old: Any, new: Any, counts: Callable[[Difference], bool] = bool, path: Steps = ()
 ) -> Iterator[Difference]:
     """Those for which `counts` holds."""
+    if old == new:
+        return
     kinds = {type(value) for value in (old, new) if value is not None}
     if kinds == {dict}:
         for key in sorted({*(old or ()), *(new or ())}):
@@ -115,6 +117,8 @@ def _marked(value: Any, unknown: Any, sensitive: Any) -> Any:
         return UNKNOWN
     if sensitive is True:
         return Masked(value)
+    if not (unknown or sensitive):
+        return value
 
     def inner(step: str | int) -> Any:
         return _marked(*(dig(tree, [step]) for tree in (value, unknown, sensitive)))
