@@ -47,7 +47,8 @@ def test_what_was_not_planned_is_refused_before_any_root_is_applied(planned):
     for flag in ("-var=size=large", "-var-file=late.tfvars", "-var-file=late.json"):
         assert 'not made with this value for the variable "size"' in refusal(flag)
     planned.write("apps/prod.image", "new")
-    assert "terraform_data.app.input: prod.image" in refusal()
+    output = refusal()
+    assert "terraform_data.app.input: prod.image" in output and '"apps:terraform_data.app.input"' in output
     planned.edit("stages.yaml", "id: platform.id", "id: platform.other")
     assert 'The `inputs` of root "apps" have changed' in refusal()
 
