@@ -16,7 +16,7 @@ test-exhaustive: lab
 	$(PYTEST) -m exhaustive
 
 test-aws: lab
-	$(PYTEST) -m '' tests/e2e/test_aws.py
+	$(PYTEST) -m '' tests/e2e/test_aws.py tests/e2e/test_aws_modules.py
 
 benchmark: .venv/.installed
 	$(BIN)/python -m benchmarks

@@ -14,6 +14,7 @@ class HostType(NamedTuple):
 
     noun: str  # what messages call it
     providers: frozenset[str] = frozenset()  # provider types whose objects live in it
+    unique: tuple[str, ...] = ()  # its name and then that name's scope, as attributes, if no two may share it
     endpoint: tuple[str, ...] = ()  # dotted state attributes that hold a URL, HOST or HOST:PORT; best first
     port: int | None = None  # for a bare hostname; None means https
     protection: tuple[str, ...] = ()  # dotted boolean attributes that mean deletion protection
@@ -152,6 +153,21 @@ def is_routing(resource_type: str) -> bool:
     return _listed("routing", resource_type)
 
 
+def needs_nodes(resource_type: str) -> bool:
+    """Whether it is a node pool or an add-on, which is not complete until a cluster's nodes are ready."""
+    return is_attached(resource_type) and _listed("needs_nodes", resource_type)
+
+
+def is_network_plugin(text: str) -> bool:
+    """Whether a chart, add-on or resource name holds a known network plugin's name, as whole words."""
+    return has_word(text, load("hosts")["network_plugins"])
+
+
+def is_token(data_source_type: str) -> bool:
+    """Whether a data source gives a new value in every plan."""
+    return _listed("tokens", data_source_type)
+
+
 def needs_crd(resource_type: str) -> bool:
     return _listed("needs_crd", resource_type)
 
@@ -177,6 +193,7 @@ def _host_types() -> dict[str, HostType]:
         name: HostType(
             noun=family["noun"],
             providers=frozenset(family["providers"]),
+            unique=tuple(given.get("unique", ())),
             endpoint=tuple(given.get("endpoint", ())),
             port=given.get("port"),
             protection=tuple(given.get("protection", ())),

@@ -6,21 +6,25 @@ families:
     providers: [kubernetes, helm, kubectl, flux, kustomization, k8s, carvel, argocd]
     types:
       aws_eks_cluster:
+        unique: [name, region]
         endpoint: [endpoint]
         protection: [deletion_protection]
         attached: [aws_eks_node_group, aws_eks_addon, aws_eks_access_entry, aws_eks_access_policy_association,
                    aws_eks_fargate_profile, aws_eks_identity_provider_config, aws_eks_pod_identity_association]
       azurerm_kubernetes_cluster:
+        unique: [name, resource_group_name]
         endpoint: [kube_config.0.host, kube_admin_config.0.host, fqdn, private_fqdn]
         takes_disks: node_resource_group
         attached: [azurerm_kubernetes_cluster_node_pool, azurerm_kubernetes_cluster_extension,
                    azurerm_kubernetes_flux_configuration, azurerm_kubernetes_cluster_trusted_access_role_binding]
       azurerm_kubernetes_automatic_cluster:
+        unique: [name, resource_group_name]
         endpoint: [kube_config.0.host, kube_admin_config.0.host, fully_qualified_domain_name,
                    private_fully_qualified_domain_name]
         takes_disks: node_resource_group_id
-      azurerm_redhat_openshift_cluster: {endpoint: [api_server_profile.0.url]}
+      azurerm_redhat_openshift_cluster: {unique: [name, resource_group_name], endpoint: [api_server_profile.0.url]}
       google_container_cluster:
+        unique: [name, location, project]
         endpoint: [endpoint, control_plane_endpoints_config.0.dns_endpoint_config.0.endpoint]
         protection: [deletion_protection]
         attached: [google_container_node_pool]
@@ -66,32 +70,48 @@ families:
   - noun: database
     providers: [postgresql, mysql, mssql, sqlserver]
     types:
-      aws_db_instance: {endpoint: [endpoint], port: 5432, protection: [deletion_protection]}
+      aws_db_instance: {unique: [identifier, region], endpoint: [endpoint], port: 5432, protection: [deletion_protection]}
       aws_rds_cluster:
+        unique: [cluster_identifier, region]
         endpoint: [endpoint]
         port: 5432
         port_attribute: port
         protection: [deletion_protection]
         attached: [aws_rds_cluster_instance, aws_rds_cluster_endpoint]
       google_sql_database_instance:
+        unique: [name, project]
         endpoint: [public_ip_address, private_ip_address]
         port: 5432
         port_by: {database_version: {POSTGRES: 5432, MYSQL: 3306, SQLSERVER: 1433}}
         protection: [deletion_protection, settings.0.deletion_protection_enabled]
         attached: [google_sql_database, google_sql_user, google_sql_ssl_cert]
-      google_alloydb_cluster: {protection: [deletion_protection], attached: [google_alloydb_instance, google_alloydb_user]}
+      google_alloydb_cluster:
+        unique: [cluster_id, location, project]
+        protection: [deletion_protection]
+        attached: [google_alloydb_instance, google_alloydb_user]
       azurerm_postgresql_flexible_server:
+        unique: [name]
         endpoint: [fqdn]
         port: 5432
         attached: [azurerm_postgresql_flexible_server_database, azurerm_postgresql_flexible_server_firewall_rule,
                    azurerm_postgresql_flexible_server_configuration]
       azurerm_postgresql_server:
-        {endpoint: [fqdn], port: 5432, attached: [azurerm_postgresql_database, azurerm_postgresql_firewall_rule]}
+        unique: [name]
+        endpoint: [fqdn]
+        port: 5432
+        attached: [azurerm_postgresql_database, azurerm_postgresql_firewall_rule]
       azurerm_mysql_flexible_server:
-        {endpoint: [fqdn], port: 3306, attached: [azurerm_mysql_flexible_database, azurerm_mysql_flexible_server_firewall_rule]}
+        unique: [name]
+        endpoint: [fqdn]
+        port: 3306
+        attached: [azurerm_mysql_flexible_database, azurerm_mysql_flexible_server_firewall_rule]
       azurerm_mssql_server:
-        {endpoint: [fully_qualified_domain_name], port: 1433, attached: [azurerm_mssql_database, azurerm_mssql_firewall_rule]}
+        unique: [name]
+        endpoint: [fully_qualified_domain_name]
+        port: 1433
+        attached: [azurerm_mssql_database, azurerm_mssql_firewall_rule]
       azurerm_mssql_managed_instance:
+        unique: [name]
         endpoint: [fqdn]
         port: 1433
         attached: [azurerm_mssql_managed_database, azurerm_mssql_managed_instance_active_directory_administrator,
@@ -100,6 +120,7 @@ families:
                    azurerm_mssql_managed_instance_transparent_data_encryption,
                    azurerm_mssql_managed_instance_vulnerability_assessment]
       digitalocean_database_cluster:
+        unique: [name]
         endpoint: [host]
         port: 25060
         port_attribute: port
@@ -111,7 +132,12 @@ families:
         port_attribute: endpoint_port
         attached: [scaleway_rdb_database, scaleway_rdb_user, scaleway_rdb_acl]
       aiven_pg:
-        <<: &aiven {endpoint: [service_host], port: 443, port_attribute: service_port, protection: [termination_protection]}
+        <<: &aiven
+          unique: [service_name, project]
+          endpoint: [service_host]
+          port: 443
+          port_attribute: service_port
+          protection: [termination_protection]
         attached: [aiven_pg_database, aiven_pg_user, aiven_connection_pool]
       aiven_mysql: {<<: *aiven, attached: [aiven_mysql_database, aiven_mysql_user]}
       linode_database_postgresql_v2: &linode
@@ -142,21 +168,26 @@ families:
   - noun: database
     providers: [redshift, postgresql]
     types:
-      aws_redshift_cluster: {endpoint: [endpoint], port: 5439}
+      aws_redshift_cluster: {unique: [cluster_identifier, region], endpoint: [endpoint], port: 5439}
 
   - noun: database
     providers: [mongodb]
     types:
       aws_docdb_cluster:
-        {endpoint: [endpoint], port: 27017, port_attribute: port, protection: [deletion_protection], attached: [aws_docdb_cluster_instance]}
-      mongodbatlas_cluster: {protection: [termination_protection_enabled]}
-      mongodbatlas_advanced_cluster: {protection: [termination_protection_enabled]}
+        unique: [cluster_identifier, region]
+        endpoint: [endpoint]
+        port: 27017
+        port_attribute: port
+        protection: [deletion_protection]
+        attached: [aws_docdb_cluster_instance]
+      mongodbatlas_cluster: {unique: [name, project_id], protection: [termination_protection_enabled]}
+      mongodbatlas_advanced_cluster: {unique: [name, project_id], protection: [termination_protection_enabled]}
 
   - noun: search cluster
     providers: [opensearch, elasticsearch, elasticstack]
     types:
-      aws_opensearch_domain: {endpoint: [endpoint]}
-      aws_elasticsearch_domain: {endpoint: [endpoint]}
+      aws_opensearch_domain: {unique: [domain_name, region], endpoint: [endpoint]}
+      aws_elasticsearch_domain: {unique: [domain_name, region], endpoint: [endpoint]}
       aiven_opensearch: {<<: *aiven, attached: [aiven_opensearch_user, aiven_opensearch_acl_config, aiven_opensearch_acl_rule]}
       ec_deployment: {endpoint: [elasticsearch.https_endpoint]}
 
@@ -350,7 +381,19 @@ routing: [
   "*_record", "*_record_set", "*_recordset*", "*_dns_*", "*_listener", "*_listener_rule", "*_target_group_attachment",
   "*_load_balancer*", "*_loadbalancer*", "*_ip_assignment", "*_forwarding_rule", "*_url_map", "*_backend_service",
   aws_eip_association, aws_cloudfront_distribution, aws_globalaccelerator_*, azurerm_traffic_manager_*, azurerm_cdn_*,
-  azurerm_application_gateway, cloudflare_*, fastly_*]
+  azurerm_application_gateway, cloudflare_*, fastly_*, aws_autoscaling_*attachment, aws_elb_attachment]
+
+# Resource types that belong to a cluster, and whose creation waits until its nodes are ready.
+needs_nodes: [
+  "*_node_group", "*_nodegroup*", "*_node_pool*", "*_nodepool", "*_worker_pool", "*_machine_pool", scaleway_k8s_pool,
+  huaweicloud_cce_node, "*_addon", "*_addons", "*_cluster_extension", "*_flux_configuration"]
+
+# Charts and add-ons without which nodes do not become ready.
+network_plugins: [
+  cni, eniconfig, eni-config, cilium, calico, tigera, flannel, canal, weave-net, antrea, kube-router, kube-ovn, kube-proxy]
+
+# Data sources that give a new token in every plan.
+tokens: ["*_token", "*_cluster_auth"]
 
 # Resource types that may be a custom resource, and so need its CRD first.
 needs_crd: [kubernetes_manifest, kubectl_manifest, kustomization_resource, k8s_manifest]

@@ -134,7 +134,9 @@
 - cause: permanent
   any: [NodeCreationFailure, 'unable to establish (outbound )?connection from agents']
   reason: the nodes could not join the cluster
-  help: Check the nodes' outbound network access, DNS and permissions.
+  help: >-
+    Check the nodes' outbound network access, DNS and permissions. They also need a network plugin, so that must not
+    depend on them: in the EKS module, give the vpc-cni add-on `before_compute = true`.
   may_leave_an_object: true
 - cause: permanent
   any: ["last state: 'DEGRADED'"]

@@ -67,6 +67,10 @@ class Change(Struct, gc=False):
         return self.change.actions == ("create", "delete")
 
     @property
+    def is_for_a_taint(self) -> bool:
+        return self.action_reason == "replace_because_tainted"
+
+    @property
     def pending(self) -> bool:
         """Whether applying it does anything to a managed object or to its place in the state."""
         return self.mode == "managed" and bool(
@@ -75,12 +79,16 @@ class Change(Struct, gc=False):
 
     def alters(self, path: Sequence[str | int]) -> bool:
         """Whether the value at a path is changed or left unknown."""
-        delta = self.change
-        unknown = decode(delta.after_unknown)
+        before, after = decode(self.change.before), decode(self.change.after)
+        return self.leaves_unknown(path) or bool(dig(before, path) != dig(after, path))
+
+    def leaves_unknown(self, path: Sequence[str | int]) -> bool:
+        """Whether any part of the value at a path is known only after apply."""
+        unknown = decode(self.change.after_unknown)
         for step in path:
             if unknown is not True:
                 unknown = dig(unknown, [step])
-        return _any_true(unknown) or bool(dig(decode(delta.before), path) != dig(decode(delta.after), path))
+        return _any_true(unknown)
 
 
 class Variable(Struct):

@@ -36,7 +36,7 @@ class StateEdit:
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
     # These come after the moves, all at once, and leave deposed objects where they are.
     parks: Collection[Address] = ()
-    created_first: Collection[Address] = ()  # those of `parks` that get create_before_destroy
+    created_first: Mapping[Address, bool] = field(default_factory=dict)  # to store for some of `parks`
     restores: Collection[Address] = ()  # parked objects that go back
     discards: Collection[Address] = ()  # successors that make way, as deposed objects under module.retired
 
@@ -87,7 +87,7 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
     moves = {a: a.parked for a in edit.parks} | {a: a.unparked for a in edit.restores}
     if not moves:
         return entries
-    created_first, discards = set(edit.created_first), set(edit.discards)
+    created_first, discards = edit.created_first, set(edit.discards)
     current, deposed = list[Entry](), list[Entry]()
     for address, resource, instance in entries:
         if instance.get("deposed"):
@@ -95,7 +95,7 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
         elif address in discards:
             deposed.append((address.parked, resource, instance | {"deposed": secrets.token_hex(4)}))
         else:
-            flag = {"create_before_destroy": True} if address in created_first else {}
+            flag = {"create_before_destroy": created_first[address]} if address in created_first else {}
             current.append((address, resource, instance | flag))
     return [*_moved(current, moves), *deposed]
 

@@ -235,6 +235,10 @@ class Graph:
         """These nodes and all that wait for them."""
         return closure(names, self._needed_by)
 
+    def next_after(self, name: str) -> list[str]:
+        """The nodes that wait for this one directly."""
+        return self._needed_by.get(name, [])
+
     def is_single(self, block: str) -> bool:
         """Whether there is exactly one instance of a block, whatever the variables are."""
         owners = [block, *parse_address(block).modules]

@@ -220,7 +220,7 @@ def _unfounded_restoring(edit: Edit, hosts: Hosts) -> Objections:
 
 def _parked_without_successor(items: Sequence[Item], hosts: Hosts, consent: Consent) -> Objections:
     """Parking must never cost the only one."""
-    stored = hosts.stored
+    stored, old_hosts = hosts.stored, parked_hosts(hosts.stored)
     deleted = _destroyed(items) & stored.parked.keys() if consent.request.mode != "destroy" else set()
     for old in sorted(deleted, key=str):
         new = stored.objects.get(stored.parked[old])
@@ -229,7 +229,11 @@ def _parked_without_successor(items: Sequence[Item], hosts: Hosts, consent: Cons
                 f"{old} has no successor",
                 f"An apply without a saved plan puts it back:\n\n  {hosts.commands.for_all_roots('apply')}",
             )
-        if new and old in parked_hosts(stored) and is_same_host(stored.objects[old], new):
+        # With create_before_destroy, the user answers for any other object's successor.
+        is_checked = old in old_hosts or (
+            attribute(stored.objects[old], "id") and not stored.objects[old].created_first
+        )
+        if new and is_checked and is_same_host(stored.objects[old], new):
             yield Refused(
                 f"{old} is the very same as its successor, {new.address}",
                 "Deleting one would delete both. Take the parked entry out of the state:\n\n"

@@ -1,15 +1,19 @@
 """Records real engine output for the planner's tests: `python -m tests.unit.planner.record`.
 
-Each case is a folder in recordings/, with the configuration and what the engine said about it.
+Each case is a folder in recordings/, with the configuration and what the engine said about it. Those that
+start with eks_ share tests/lab/parts/eks. The argument `eks` or `cluster` records only one of the two sets.
 """
 
 import json
 import shutil
 import socket
+import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from tests.lab.eks import eks_modules
 from tests.lab.kubernetes import Datacentre
 from tests.lab.names import CLUSTER, ELSEWHERE
 from tests.lab.project import PARTS, Project
@@ -100,7 +104,8 @@ def record(project: Project, case: str, **plans: list[str]) -> None:
         found[name] = {"events": trimming.events(events), "plan": trimming.plan(show(project))}
     folder = RECORDINGS / case
     folder.mkdir(parents=True, exist_ok=True)
-    shutil.copy(project.dir / "main.tf", folder)
+    if not case.startswith("eks_"):
+        shutil.copy(project.dir / "main.tf", folder)
     (folder / "engine.json").write_text(trimming.anonymous(trimming.layout(found), project.scratch) + "\n")
 
 
@@ -147,6 +152,20 @@ def record_cluster(project: Project) -> None:
     record(project, "unknown_keys", probe=[])
 
 
+def record_eks(project: Project) -> None:
+    with eks_modules(project):
+        record(project, "eks_fresh", probe=[])
+        record(project, "eks_cilium", probe=["-var=network_chart=cilium"])
+        apply(project, "-target=module.eks", "-target=module.addons", "-target=helm_release.operator")
+        apply(project)
+        record(project, "eks_token", probe=[])
+        for case, flag in (
+            ("eks_new_name", "-var=name=green"),
+            ("eks_same_name", "-var=service_cidr=10.1.0.0/16"),
+        ):
+            record(project, case, probe=[flag], lookahead=[flag, "-refresh=false"])
+
+
 def kubeconfig(port: int) -> str:
     return json.dumps({
         "apiVersion": "v1", "kind": "Config", "current-context": "closed",
@@ -155,7 +174,7 @@ def kubeconfig(port: int) -> str:
     })  # fmt: skip
 
 
-def main() -> None:
+def main(recorder: Callable[[Project], None]) -> None:
     with tempfile.TemporaryDirectory() as name, socket.socket() as closed:
         scratch = Path(name)
         tools = Tools(scratch)
@@ -168,8 +187,10 @@ def main() -> None:
         ):
             cloud = made.cloud
             made.env |= {**cloud.env, "KUBE_CONFIG_PATH": str(scratch / "kubeconfig")}
-            record_cluster(made)
+            recorder(made)
 
 
 if __name__ == "__main__":
-    main()
+    recorders = {"cluster": record_cluster, "eks": record_eks}
+    for chosen in sys.argv[1:] or recorders:
+        main(recorders[chosen])

@@ -4,6 +4,7 @@ import json
 from functools import cache
 from pathlib import Path
 
+from tests.lab.project import PARTS
 from tfstage.engine.events import Log, parse_event
 from tfstage.engine.plan import parse_plan
 from tfstage.engine.request import Request
@@ -18,12 +19,14 @@ from tfstage.planner.stages.decide import assess, plan_round
 from tfstage.settings.model import Settings
 
 RECORDINGS = Path(__file__).parent / "recordings"
+EKS_ROOT = PARTS / "eks"
 REPLACE = "delete create"
 
 
 @cache
 def _recording(case):
-    return load_graph(RECORDINGS / case), json.loads((RECORDINGS / case / "engine.json").read_text())
+    configuration = EKS_ROOT if case.startswith("eks_") else RECORDINGS / case
+    return load_graph(configuration), json.loads((RECORDINGS / case / "engine.json").read_text())
 
 
 def recorded_log(case, name="probe"):

@@ -4,10 +4,10 @@ import json
 import re
 from pathlib import Path
 
-_SECRET = {"token", "cluster_ca_certificate"}
+_SECRET = {"token", "cluster_ca_certificate", "repository_password"}
 _ATTRIBUTES = _SECRET | {
     "id", "name", "uid", "region", "endpoint", "host", "kube_config", "node_pool", "max_nodes", "metadata",
-    "chart", "cluster_id",
+    "chart", "cluster_id", "cluster_name", "addon_name", "principal_arn", "role", "url", "assume_role_policy",
 }  # fmt: skip
 _VARYING = {
     r"(?<=127\.0\.0\.1:)\d+": lambda number: str(6443 + number),
@@ -21,7 +21,7 @@ def state(whole: dict) -> dict:
         _only(resource, "module", "mode", "type", "name", "provider")
         | {
             "instances": [
-                _only(one, "index_key", "status", "deposed", "dependencies")
+                _only(one, "index_key", "status", "deposed", "dependencies", "create_before_destroy")
                 | {"attributes": _attributes(one["attributes"])}
                 for one in resource["instances"]
             ]

@@ -17,7 +17,9 @@ _ACTIONS: dict[str, Action] = {
     "move": "move",
     "import": "import",
 }
+BEFORE_ITS_HOST = "delete_before_its_host"  # the one reason that is not the engine's
 _REASONS = {
+    BEFORE_ITS_HOST: "it must go before what it stands on",
     "replace_because_tainted": "it is tainted",
     "replace_by_request": "-replace asks for it",
     "replace_by_triggers": "replace_triggered_by asks for it",

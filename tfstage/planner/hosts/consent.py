@@ -33,7 +33,7 @@ class Consent(NamedTuple):
         """Whether an unattended run must stop. A taint counts, so tfstage never taints a host unasked."""
         if self.request.mode == "destroy" or not (loss.live and loss.population):
             return False
-        tainted = loss.change is not None and loss.change.action_reason == "replace_because_tainted"
+        tainted = loss.change is not None and loss.change.is_for_a_taint
         named = loss.host in map(parse_address, self.request.replaces)
         return not (
             tainted or named or any(allows(text, loss.root, loss.host) for text in self.allow_replace)

@@ -17,6 +17,7 @@ from tfstage.planner.hosts.endpoints import provider_endpoints
 from tfstage.planner.hosts.external import place
 from tfstage.planner.hosts.linked import How, fate, former_contents_by_host
 from tfstage.planner.hosts.marks import marks, marks_of
+from tfstage.planner.hosts.names import keeps_unique_name
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ class Loss:
     @property
     def live(self) -> bool:
         return self.how in ("replaced", "deleted")
+
+    @property
+    def creates_first(self) -> bool:
+        """Whether the engine would create its successor first, as create_before_destroy asks."""
+        return self.how == "replaced" and self.change is not None and self.change.creates_first
+
+    @cached_property
+    def name_is_taken(self) -> bool:
+        """Whether that would surely fail, since the successor needs the very name that this host has."""
+        return self.creates_first and self.change is not None and keeps_unique_name(self.host, self.change)
 
     @property
     def parts(self) -> list[ContentsInRoot]:

@@ -22,6 +22,11 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
             detail = "Volume data and objects that Terraform does not manage will not come back."
             if loss.parked:
                 detail += f"\nThe old {loss.noun} serves until the last stage."
+            elif loss.name_is_taken:
+                detail += (
+                    f"\nThe new {loss.noun} needs the old one's name, so that is deleted first. "
+                    "There is a gap, which a new name avoids."
+                )
             elif loss.how == "deleted" and loss.returns and loss.own.stored.objects[loss.host].created_first:
                 detail += (
                     "\nUnder a new address it is deleted first, despite create_before_destroy. "

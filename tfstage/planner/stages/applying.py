@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
+from msgspec import structs
+
 from tfstage.changes import Item, Problem, address_of
+from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.consent import Consent
@@ -17,9 +20,10 @@ from tfstage.planner.stages.deferral import Deferral
 from tfstage.planner.stages.order import OnePass
 from tfstage.planner.stages.parking import Parking
 from tfstage.planner.stages.preview import later_stages
-from tfstage.planner.stages.retiring import with_last_stages
+from tfstage.planner.stages.repetition import repeated_blocks
+from tfstage.planner.stages.retiring import changes_under_the_old, split_at_the_switch
 from tfstage.planner.stages.round import RoundPlan, Step
-from tfstage.planner.stages.selection import Selection, select
+from tfstage.planner.stages.selection import Selection, select, with_lifted
 from tfstage.planner.stages.steps import last_steps, leftover_steps, targeted_step
 from tfstage.planner.stages.teardown import drain_steps, forget_step, must_go_first
 from tfstage.planner.stages.triggers import triggered_by
@@ -33,56 +37,79 @@ def plan_apply(
     """The steps are empty if no progress can be made."""
     disposals = [_with_parking(loss, disposal_of(inputs, loss, consent)) for loss in losses]
     losses = [loss for loss, _ in disposals]
-    swept = {instance.address for loss in losses if not loss.parked for instance in loss.own.contents}
-    order = OnePass(inputs, deferral.nodes, swept)
+    order = OnePass(inputs, deferral.nodes, losses)
     parking = Parking(order, losses)
     early = select(order, parking, deferral, losses)
+    first = must_go_first(order, early.destroyed if early else (), losses)
+    liftable = [instance.address for instance in first if _can_go_with_its_host(parking, instance, losses)]
+    clearing = _clearing(inputs, disposals, first, liftable)
+    cleared = {address_of(item) for step in clearing if step.root == inputs.root for item in step.items}
     if early:
         refuse_destroying_in_use(order, parking, early)
+        early = with_lifted(order, early, [address for address in liftable if address not in cleared])
     selection, own = (early, [targeted_step(order, early)]) if early else last_steps(order, parking)
     main, *closing = own
-    triggered = triggered_by(inputs, selection.now, selection.later)
-    clearing = _clearing(order, selection, disposals)
-    cleared = {address_of(item) for step in clearing if step.root == inputs.root for item in step.items}
+    returning = [(address, change) for address in liftable if (change := order.foreseen(address))]
+    triggered = triggered_by(inputs, [*selection.now, *returning], selection.later)
     going = [loss for loss, how in disposals if how == "with_host" and loss.live]
     main = replace(main, items=_remaining(main.items, cleared), swept=going)
     main = _with_reruns(inputs, main, losses, selection.later, cleared, triggered)
     steps = [*leftover_steps(inputs, main), *clearing, *([main] if not early or early.targets else [])]
     steps += [*_stranded(disposals, selection), *closing]
     earlier = [item for step in steps if step.root == inputs.root for item in step.items]
-    waiting, sources = later_stages(inputs, deferral, losses, selection.held, triggered, earlier)
-    waiting = with_last_stages(order, parking, waiting, [address for address, _ in selection.parks])
+    again = repeated_blocks(order)
+    held = [entry for entry in selection.held if entry[0].block not in again]
+    waiting, sources = later_stages(inputs, deferral, losses, held, triggered, earlier)
+    waiting, ending = split_at_the_switch(order, parking, waiting, [a for a, _ in selection.parks])
+    before_the_switch = [*earlier, *(item for stage in waiting for item in stage.items)]
     awaited = [entry for entry in selection.now if entry[0].block in selection.awaited] or selection.now
     accounted = {address for loss in losses for address in loss.takes(inputs.root)}
+    begins_an_upgrade = any(loss.parked for loss in losses)
     # A tear-down may take a host that the probe could not plan. It meets the guards as any other.
     losses += losses_of(inputs, cleared - accounted) if cleared - accounted else ()
     return RoundPlan(
         steps,
         final=not early,
-        later=waiting,
+        later=[*waiting, *ending],
         losses=losses,
         checks=_checks(inputs, selection, deferral, disposals, cleared),
         warnings=[
             *loss_warnings(losses, consent),
-            *(order_warnings(order, parking, early, accounted | cleared) if early else ()),
+            *(changes_under_the_old(order, parking, before_the_switch) if begins_an_upgrade else ()),
+            *(order_warnings(order, parking, early, {*accounted, *cleared, *liftable}) if early else ()),
             *_leak_warnings(disposals),
         ],
         awaited=frozenset((str(address), change.action) for address, change in awaited if early),
         blockers=deferral.blockers,
-        sources=sources,
+        sources=structs.replace(sources, deleted_first=order.deleted_first),
         leaves_parked=not early and bool(selection.held),
     )
 
 
 def _with_parking(loss: Loss, how: Disposal) -> tuple[Loss, Disposal]:
     """With create_before_destroy on a host, people mean that it serves until the new one has taken over."""
-    creates_first = loss.how == "replaced" and loss.change is not None and loss.change.creates_first
-    return replace(loss, parked=creates_first and how == "with_host" and bool(loss.population)), how
+    serves_on = loss.creates_first and not loss.name_is_taken and how == "with_host"
+    return replace(loss, parked=serves_on and bool(loss.population)), how
 
 
-def _clearing(order: OnePass, selection: Selection, disposals: Disposals) -> list[Step]:
-    """All that must leave before the stage: other roots' contents, then this one's."""
-    inputs, losses = order.inputs, [loss for loss, _ in disposals]
+def _can_go_with_its_host(parking: Parking, instance: Instance, losses: Sequence[Loss]) -> bool:
+    """Whether the host's own stage can delete it. A tear-down before that would destroy all its users too."""
+    address = instance.address
+    on_a_host = any(loss.live and loss.host.block in instance.dependencies for loss in losses)
+    is_host = any(loss.own.stored.topology.is_host(address) for loss in losses)
+    return on_a_host and not (
+        is_host or parking.obstacle(address) or parking.has_destroy_provisioner(address)
+    )
+
+
+def _clearing(
+    inputs: PlanningInputs, disposals: Disposals, first: Sequence[Instance], liftable: Sequence[Address]
+) -> list[Step]:
+    """All that must leave before the stage: other roots' contents, then this one's.
+
+    `first` must go before something that the stage destroys. The stage can delete the `liftable` among those.
+    """
+    losses = [loss for loss, _ in disposals]
     steps = [step for loss, how in disposals if how == "forgotten" for step in _forgetting(loss)]
     drained = [loss for loss, how in disposals if how == "drained"]
     emptying: list[Step] = []
@@ -90,8 +117,8 @@ def _clearing(order: OnePass, selection: Selection, disposals: Disposals) -> lis
         may_go = [instance.address for instance in tenant.blind]
         emptying += drain_steps(tenant.stored, tenant.contents, may_go)
     doomed = [instance for loss in drained for instance in loss.own.contents]
-    doomed += must_go_first(order, selection.destroyed, losses)
-    emptying += drain_steps(inputs.stored, doomed, _going_anyway(inputs, losses))
+    doomed += [instance for instance in first if instance.address not in liftable]
+    emptying += drain_steps(inputs.stored, doomed, {*_going_anyway(inputs, losses), *liftable})
     return steps + [replace(step, lost=drained) for step in emptying]
 
 

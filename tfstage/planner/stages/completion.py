@@ -56,12 +56,12 @@ def donors_for(order: OnePass, entries: list[Entry], blocks: Set[str], usable: S
 def along_with(order: OnePass, parking: Parking, core: Core, barred: Set[str]) -> set[str]:
     """Adds the creates and updates that pull in nothing destructive, and deletions that may free a name."""
     outside = order.entries(order.blocks - core.blocks)
-    entangled = _changed_after_a_destroy(order, outside)
+    entangled = _changed_after_a_destroy(order, [entry for entry in outside if entry[0] not in parking.kept])
     held = {
         address.block
         for address, change in outside
-        if change.action not in _HARMLESS
-        or parking.follows(address, change.action)
+        if (action := parking.action(address, change)) not in _HARMLESS
+        or parking.follows(address, action)
         or (change.action == "update" and address in entangled)
     }
     blocks = core.blocks | order.pulled_in(order.blocks - order.pulling_in((held | barred) - core.blocks))

@@ -7,9 +7,10 @@ from tfstage.catalog.hosts import is_fleeting, is_routing
 from tfstage.changes import Problem
 from tfstage.errors import Refused
 from tfstage.graph.address import RETIRED, Address
+from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.stages.order import OnePass, by_resource
 from tfstage.planner.stages.parking import Parking
-from tfstage.planner.stages.repetition import volatile_blocks
+from tfstage.planner.stages.repetition import reads_a_token, volatile_blocks
 from tfstage.planner.stages.selection import Selection
 from tfstage.words import listed
 
@@ -30,7 +31,7 @@ def _under_the_kept(order: OnePass, parking: Parking, selection: Selection) -> I
         if address in parking.kept:
             yield _cannot_park(parking, address, "its successor has taken over")
         for user in parking.kept_users(address):
-            yield _must_go_early(address, user, "stays until the last stage", address)
+            yield _cannot_stay(order, parking, address, user)
         for user in _left_routers(order, parking, selection, address):
             if not (is_fleeting(address.type) or is_fleeting(user.type)):
                 yield _must_go_early(address, user, "moves only once the new host has its contents", address)
@@ -67,6 +68,18 @@ def _cannot_park(parking: Parking, address: Address, until: str) -> Refused:
     return Refused(
         f"The old {address} cannot be kept until {until}",
         f"It would wait in the state at {address.parked}, but {parking.obstacle(address)}",
+    )
+
+
+def _cannot_stay(order: OnePass, parking: Parking, address: Address, user: Address) -> Refused:
+    if not parking.hosts:
+        return _must_go_early(address, user, "stays until the last stage", address)
+    noun = noun_of_hosts(order.inputs.stored, parking.hosts)
+    return Refused(
+        f"{address} would be destroyed while {user} still uses it",
+        f"{user} stays until the last stage. {address} cannot stay with it, since nothing shows that it can "
+        "exist beside its successor.\n\nGive the successor another name, or make that change in a run of its "
+        f"own. Or accept a gap with --on-replace=drain, which empties the {noun} first.",
     )
 
 
@@ -108,23 +121,25 @@ def order_warnings(
             "Some users may be sent to the new host before it has its contents",
             f"{listed(soon)}\n\nThe contents depend on these, so they cannot wait for the switch-over.",
         )
-    if twice := _run_twice(order, parking, selection):
+    if twice := _changed_twice(order, parking, selection):
         yield Problem(
             "warning",
-            "Some objects are replaced in more than one stage",
-            f"{listed(twice)}\n\nTheir trigger, such as timestamp(), fires in every plan, and an early stage "
-            "needs them.",
+            "Some objects change in more than one stage",
+            f"{listed(twice)}\n\nThey have a value that differs in every plan, such as timestamp() or a "
+            "token, and the engine plans an object in each stage that depends on it.",
         )
 
 
-def _run_twice(order: OnePass, parking: Parking, selection: Selection) -> list[str]:
-    """While something is parked every stage is targeted, and runs a script only if it needs it."""
-    graph, restless, early = order.inputs.graph, volatile_blocks(order), list(selection.now)
-    if restless and (parking.kept or selection.parks):
-        switching = graph.upstream(parking.followers)
-        early += [entry for entry in selection.held if entry[0].block in parking.filling & switching]
-        restless &= graph.upstream({*order.deferred, *(a.block for a, _ in selection.held)})
-    return [str(a) for a, change in early if a.block in restless and change.action == "replace"]
+def _changed_twice(order: OnePass, parking: Parking, selection: Selection) -> list[str]:
+    """The objects that change in every plan, and that two stages need."""
+    inputs, graph = order.inputs, order.inputs.graph
+    needed_later = graph.upstream({*order.deferred, *(address.block for address, _ in selection.held)})
+    found = [address for address, _ in selection.now if address.block in needed_later]
+    if parking.hosts:
+        both = parking.filling & graph.upstream(parking.followers)
+        found += [address for address, _ in selection.held if address.block in both]
+    restless = volatile_blocks(order) | {b for b in {a.block for a in found} if reads_a_token(inputs, b)}
+    return [str(address) for address in found if address.block in restless]
 
 
 def _out_of_order(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tfstage.catalog.hosts import needs_nodes
 from tfstage.changes import DESTRUCTIVE, address_of
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address
@@ -65,8 +66,11 @@ def refresh_of(stored: Inventory, addresses: Sequence[Address]) -> Request:
 def needs_values(inputs: PlanningInputs, found: Assessment, consent: Consent, *, hosts_are_new: bool) -> bool:
     """Whether facts that were taken from a plan's events have turned out not to be enough."""
     vanished = any(address.block not in found.deferral.nodes for address in inputs.probe.vanished)
+    # Only its values may tell that a release is a network plugin.
+    gets_nodes = any(needs_nodes(address.type) for address, _ in inputs.probe.pending)
     return bool(
         found.deferral.fatal
+        or (gets_nodes and found.deferral.blockers)
         or (vanished and not hosts_are_new)
         or lookahead_for(inputs, found, reviewed=False)
         or any(wants_drain(loss, consent) or consent.is_missing_for(loss) for loss in found.losses)

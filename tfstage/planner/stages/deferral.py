@@ -6,12 +6,14 @@ from typing import NamedTuple
 from tfstage.catalog.hosts import host_type, needs_crd
 from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic
-from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, Node
 from tfstage.planner.facts.connections import name_of, unsettled_providers
+from tfstage.planner.facts.coverage import locate, waiting_with
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages.nodes import waiting_for_nodes, waiting_for_plugins
+from tfstage.planner.stages.rebuilding import waiting_for_rebuild
 
 _NEVER_EXPLAINED = (Cause.CONDITION, Cause.INVALID_MOVE, Cause.LOCKED, Cause.STATE_NOT_SAVED)
 NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
@@ -27,7 +29,9 @@ class Deferral(NamedTuple):
 
 def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
     graph, stored = inputs.graph, inputs.stored
-    blockers = unsettled_providers(inputs)
+    created = (address for address, change in inputs.probe.pending if change.action == "create")
+    blockers = waiting_for_nodes(inputs, created, inputs.new_hosts) | unsettled_providers(inputs)
+    blockers |= waiting_for_rebuild(inputs, losses)
     for loss in losses:
         # The probe shows neither a host that a provider has left, nor one that `rerun` replaces.
         rerun = any(inputs.topology.is_host(instance.address) for instance in loss.own.blind)
@@ -35,13 +39,13 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
         for provider in map(stored.provider, loss.own.contents) if why else ():
             blockers.setdefault(provider.name, f"{name_of(provider)}, {why}")
     if inputs.still_deferred:  # a retry finishes its stage first, so that node pools still come before charts
-        waited = graph.downstream(inputs.still_deferred)
+        waited = waiting_with(inputs, inputs.still_deferred)
         if any(
             address.block not in waited and change.action != "delete"
             for address, change in inputs.probe.pending
         ):
             blockers = {**inputs.still_deferred, **blockers}
-    behind = graph.downstream(blockers)
+    behind = waiting_with(inputs, blockers)
     moving = graph.downstream({address.block for address, _ in inputs.probe.pending} - behind)
     located = [(error, error.cause, locate(inputs, error)) for error in inputs.probe.errors]
     cured = []
@@ -51,7 +55,8 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
         ):
             blockers = cure | blockers
             cured.append(error)
-    waiting = graph.downstream(blockers)
+    blockers = waiting_for_plugins(inputs, waiting_with(inputs, blockers)) | blockers
+    waiting = waiting_with(inputs, blockers)
     waiting |= {
         address.block
         for address, instance in stored.objects.items()
@@ -66,30 +71,6 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
         if error not in cured and not _explained(error, cause, nodes, waiting, misinformed)
     ]
     return Deferral(blockers, waiting, fatal)
-
-
-def locate(inputs: PlanningInputs, error: Diagnostic) -> list[Node]:
-    """The nodes that an error may be about."""
-    graph = inputs.graph
-    if error.address and not error.address.startswith("provider["):
-        if node := graph.nodes.get(_block(error.address)):
-            return [node]
-        if orphans := inputs.stored.in_block(_block(error.address)):
-            return [inputs.stored.provider(orphans[0])]
-    if not error.range:
-        return []
-    file, line = error.range.filename, error.range.start.line
-    imported = [
-        i.block for i in graph.imports if i.place.file == file and i.place.line <= line <= i.place.end_line
-    ]
-    return [graph.nodes[name] for name in imported if name in graph.nodes] or graph.at(file, line)
-
-
-def _block(address: str) -> str:
-    try:
-        return parse_address(address).block
-    except TfstageError:
-        return address
 
 
 def _cure(

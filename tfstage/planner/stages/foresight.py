@@ -9,9 +9,10 @@ from msgspec import Struct
 from tfstage.engine.plan import Change
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, closure
+from tfstage.planner.facts.coverage import locate
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.observation import Observation
-from tfstage.planner.stages.deferral import Deferral, locate
+from tfstage.planner.stages.deferral import Deferral
 
 Role = Literal["probe", "lookahead", "pinned", "first"]
 ROLES: tuple[Role, ...] = ("probe", "lookahead", "pinned", "first")  # a later one knows better
@@ -23,6 +24,9 @@ class Sources(Struct):
     deferred: frozenset[str] = frozenset()  # blocks; all others come from the first stage's plan or the probe
     roles: dict[str, Role] = {}  # by address
     unsure: dict[str, list[str]] = {}  # by block: the blocks that it reads with values from a lost host
+    deleted_first: frozenset[str] = (
+        frozenset()
+    )  # blocks that lose the create_before_destroy which the probe shows
 
     def trusts(self, role: str, address: str) -> bool:
         if parse_address(address).block in self.deferred:

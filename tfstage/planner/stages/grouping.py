@@ -8,12 +8,14 @@ from tfstage.changes import Item, Stage, address_of
 from tfstage.graph.address import parse_address
 from tfstage.graph.model import Read
 from tfstage.planner.facts.connections import disturbs, name_of
+from tfstage.planner.facts.coverage import locate, waiting_with
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.inventory import attribute
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.topology import layer_name
-from tfstage.planner.stages.deferral import Deferral, locate
+from tfstage.planner.stages.deferral import Deferral
 from tfstage.planner.stages.foresight import Foresight
+from tfstage.planner.stages.nodes import waiting_for_nodes
 
 _NEEDS_CRD = "their CRDs must be installed first"
 _MOST_REASONS = 3
@@ -30,7 +32,7 @@ def into_stages(
         rest = [*(item for item in items if inputs.selects(address_of(item))), *held]
         why = "a later run without -target or -exclude does this"
         found = [
-            _stage(inputs, rest, set(rest), {}),
+            _stage(inputs, rest, set(rest), {}, {}),
             Stage(_name(inputs, left_out), "waiting", left_out, why),
         ]
         return [stage for stage in found if stage.items]
@@ -38,7 +40,7 @@ def into_stages(
     rest, before = [*items, *held], dict(deferral.blockers)
     while rest:
         blockers = _blockers(inputs, known, rest)
-        waiting, needed = graph.downstream(blockers), graph.upstream(blockers)
+        waiting, needed = waiting_with(inputs, blockers), graph.upstream(blockers)
         ready = [item for item in rest if blockers and address_of(item).block not in waiting]
         destructive = {address_of(i).block for i in ready if i.action in ("replace", "delete", "forget")}
         kept_back = graph.downstream(destructive - needed)
@@ -48,7 +50,7 @@ def into_stages(
             if (block := address_of(item).block) in needed or not (item in last or block in kept_back)
         ]
         over = {name: why for name, why in before.items() if name not in blockers or not now}
-        stages.append(_stage(inputs, now or rest, last, over))
+        stages.append(_stage(inputs, now or rest, last, over, blockers if now else {}))
         taken = set(now or rest)
         rest, before = [item for item in rest if item not in taken], blockers
         before |= {
@@ -59,15 +61,23 @@ def into_stages(
     return stages
 
 
-def _stage(inputs: PlanningInputs, items: list[Item], held: set[Item], blockers: Mapping[str, str]) -> Stage:
-    """`blockers` are those whose wait ends with the stage before."""
+def _stage(
+    inputs: PlanningInputs,
+    items: list[Item],
+    held: set[Item],
+    blockers: Mapping[str, str],
+    waiting: Iterable[str],
+) -> Stage:
+    """`blockers` are those whose wait ends with the stage before. `waiting` are those whose wait goes on."""
     own = [item for item in items if item not in held]
     if not own:
         return Stage("remaining changes", "waiting", items, "they follow the stage before")
     needed = inputs.graph.upstream(address_of(item).block for item in own)
     reasons = [why for name, why in blockers.items() if name in needed] or list(blockers.values())
     reasons = list(dict.fromkeys(reasons))[:_MOST_REASONS] or ["it needs the stage before it"]
-    name = "custom resources" if reasons == [_NEEDS_CRD] else _name(inputs, own)
+    behind = inputs.graph.downstream(waiting)  # only through an empty block, which says nothing of its layer
+    layer = _name(inputs, (item for item in own if address_of(item).block not in behind))
+    name = "custom resources" if reasons == [_NEEDS_CRD] else layer
     return Stage(name, "waiting", items, "; ".join(reasons))
 
 
@@ -84,7 +94,11 @@ def _blockers(inputs: PlanningInputs, known: Foresight, items: Sequence[Item]) -
     graph, topology, pending = inputs.graph, inputs.topology, defaultdict(list)
     for item in items:
         pending[address_of(item).block].append(item)
-    found = {}
+    created = (address_of(item) for item in items if item.action == "create")
+    new_hosts = [
+        a for a, c in inputs.probe.pending if c.action in ("create", "replace") and topology.is_host(a)
+    ]
+    found = waiting_for_nodes(inputs, created, [*new_hosts, *inputs.new_hosts])
     for name, link in topology.links.items():
         hosts = (Read(host, "id", "") for host in link.hosts)
         if awaited := _awaited(inputs, known, [*hosts, *topology.connection(name)], pending):

@@ -6,6 +6,7 @@ from tfstage.catalog.hosts import host_type, needs_crd
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.hosts.blind import blind_objects
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages.nodes import start_of
 from tfstage.planner.stages.order import OnePass, by_resource
 from tfstage.planner.stages.parking import Parking
 from tfstage.planner.stages.repetition import is_repeated, volatile_blocks
@@ -36,7 +37,10 @@ def with_their_hosts(order: OnePass, parking: Parking, losses: Sequence[Loss]) -
         or (change.action in ("update", "replace") and (address.type in changing or address in parking.pools))
         or parking.is_new_nodes(address, change)
     }
-    return found | _reruns(order, parking, losses)
+    plugins = {
+        block for host in order.inputs.topology.hosts for block in start_of(order.inputs, host).plugins
+    }
+    return found | (plugins & order.blocks) | _reruns(order, parking, losses)
 
 
 def _reruns(order: OnePass, parking: Parking, losses: Sequence[Loss]) -> set[str]:

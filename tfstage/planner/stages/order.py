@@ -6,12 +6,15 @@ also repoints the users first, and all that the block depends on inherits that, 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from tfstage.engine.plan import Change, Delta
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.hosts.losses import Loss
 
 Entry = tuple[Address, Change]
 
@@ -19,10 +22,18 @@ Entry = tuple[Address, Change]
 class OnePass:
     """The changes that can be planned now, and what the engine would put before each."""
 
-    def __init__(self, inputs: PlanningInputs, deferred: Set[str], swept: Set[Address]) -> None:
-        """`swept` goes with a host in this round, and so uses nothing any more."""
-        self.inputs, self.deferred, self._swept = inputs, deferred, swept
-        self.ready = [entry for entry in inputs.probe.pending if entry[0].block not in deferred]
+    def __init__(self, inputs: PlanningInputs, deferred: Set[str], losses: Sequence[Loss]) -> None:
+        self.inputs, self.deferred = inputs, deferred
+        # What goes with a host in this round uses nothing any more.
+        self._swept = {i.address for loss in losses if not loss.parked for i in loss.own.contents}
+        # The blocks that these inherit create_before_destroy from are left out of the stage.
+        rebuilt = inputs.graph.downstream(loss.host.block for loss in losses if loss.name_is_taken)
+        self.deleted_first = frozenset(rebuilt - deferred)
+        self.ready = [
+            (address, _deleting_first(change) if address.block in rebuilt else change)
+            for address, change in inputs.probe.pending
+            if address.block not in deferred
+        ]
         self.blocks = {address.block for address, _ in self.ready}
         self._changes = {a: c for a, c in self.ready if not c.deposed} | self.enclosed
         self._by_block = defaultdict[str, list[Entry]](list)
@@ -50,6 +61,12 @@ class OnePass:
     def change(self, address: Address) -> Change | None:
         """None if it needs none, or if that is not known."""
         return self._changes.get(address)
+
+    def foreseen(self, address: Address) -> Change | None:
+        """Its change or, if it has to wait, what the plans at hand expect that to be."""
+        if address.block in self.deferred and address not in self.enclosed:
+            return self.inputs.intent(address) or self.inputs.probe.changes.get(address)
+        return self.change(address)
 
     def is_unknown(self, address: Address) -> bool:
         """Whether no plan can tell yet what happens to an object."""
@@ -127,6 +144,12 @@ class OnePass:
             return [block]
         modules = [] if block in self.deferred else parse_address(block).modules
         return [block, *modules, *(stored.provider(instance).name for instance in stored.in_block(block)[:1])]
+
+
+def _deleting_first(change: Change) -> Change:
+    if not change.creates_first:
+        return change
+    return replace(change, change=replace(change.change, actions=("delete", "create")))
 
 
 def by_resource(entries: Iterable[Entry]) -> dict[Address, list[Entry]]:

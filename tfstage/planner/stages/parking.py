@@ -9,6 +9,7 @@ from tfstage.graph.address import RETIRED, Address, parse_address
 from tfstage.graph.model import Kind
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import attached_to, parked_hosts, ways_on
+from tfstage.planner.stages.keeping import able_to_stay, linked_to
 from tfstage.planner.stages.order import Entry, OnePass, by_resource
 
 
@@ -19,13 +20,35 @@ class Parking:
         self._order, self._stored, self._losses = order, order.inputs.stored, losses
         self.hosts = {*(loss.host for loss in losses if loss.parked), *parked_hosts(self._stored)}
         self.pools = attached_to(self._stored, self.hosts)
-        self.kept = {*self.hosts, *self.pools, *self._stored.parked}  # no targeted stage destroys these
+        self._surely_kept = {*self.hosts, *self.pools, *self._stored.parked}
         self.successors = {self._stored.parked.get(host, host).block for host in self.hosts}
         inputs = order.inputs
         self.stays = bool(self.hosts) and (
             inputs.narrowed or inputs.roots_follow
         )  # past this root's own stages
         self.awaits_tenants = bool(self.hosts) and inputs.tenants_read is not None
+
+    @cached_property
+    def kept(self) -> set[Address]:
+        """The old objects that no targeted stage destroys."""
+        return self._surely_kept | (self._needed_to_serve() if self.hosts else set())
+
+    def _needed_to_serve(self) -> set[Address]:
+        """What the run destroys around the old hosts and can keep, such as an OIDC provider or a role."""
+        order, stored = self._order, self._stored
+        doomed = {
+            address: change
+            for address, instance in stored.objects.items()
+            if address not in self._surely_kept and not is_fleeting(address.type)
+            if stored.provider(instance).name not in self._providers
+            if (change := order.foreseen(address)) and change.destroys
+        }
+        staying = {address: change for address, change in doomed.items() if address.block not in self.routers}
+        able = able_to_stay(order, staying, self._surely_kept)
+        # An object goes only after its users, so those of one that cannot stay cannot either.
+        able -= {user for address in doomed.keys() - able for user in order.users(address)}
+        used_inside = {address for address in able if address.block in self.filling}
+        return linked_to(order, self._surely_kept | used_inside, able)
 
     @cached_property
     def stays_unfilled(self) -> bool:
@@ -36,10 +59,14 @@ class Parking:
         return self.awaits_tenants or not all(inputs.selects(a) for a in everything if a.managed)
 
     @cached_property
-    def _contents(self) -> list[str]:
+    def _providers(self) -> set[str]:
         topology = self._order.inputs.topology
-        providers = topology.graph.downstream(self.successors) & topology.links.keys()
-        return [node.name for name in providers for node in topology.served.get(name, ())]
+        return topology.graph.downstream(self.successors) & topology.links.keys()
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        served = self._order.inputs.topology.served
+        return [node.name for name in self._providers for node in served.get(name, ())]
 
     @cached_property
     def filling(self) -> set[str]:
@@ -59,7 +86,7 @@ class Parking:
         removed = {
             user.address.block
             for user in users
-            if user.address.block not in inputs.graph.nodes and user.address not in self.kept
+            if user.address.block not in inputs.graph.nodes and user.address not in self._surely_kept
             if self._stored.provider(user).name not in inputs.topology.links
         }
         return (inputs.graph.downstream(self.successors) - self.filling - self.successors) | removed
@@ -75,8 +102,16 @@ class Parking:
         return address.block in blocks and action not in ("no-op", "move", "import")
 
     def kept_users(self, address: Address) -> list[Address]:
-        users = self._order.users(address) if self.kept else ()
-        return [u for u in users if u in self.kept and not (u in self.pools and is_fleeting(address.type))]
+        """The kept objects that need this one to stay. A pool does not miss a timer that it waited for."""
+        users = [user for user in self._order.users(address) if user in self.kept] if self.kept else []
+        if self.hosts and is_fleeting(address.type):
+            return [user for user in users if user in self.hosts or is_fleeting(user.type)]
+        return users
+
+    def action(self, address: Address, change: Change) -> str:
+        """What a targeted stage does for a change. The successor of a kept object is simply created."""
+        is_kept = change.action == "replace" and address in self.kept and self.allows(address, change)
+        return "create" if is_kept else change.action
 
     def suits(self, address: Address, change: Change) -> bool:
         """Whether the old object is meant to outlast the stage that its block is in."""
@@ -143,6 +178,19 @@ class Parking:
     def is_behind_a_host(self, address: Address) -> bool:
         instance = self._stored.objects.get(address)
         return bool(instance and any(host.block in instance.dependencies for host in self.hosts))
+
+    def serves(self, address: Address) -> bool:
+        """Whether the old hosts or their contents may rely on an object outside them."""
+        instance = self._stored.objects.get(address)
+        if (
+            not instance
+            or is_fleeting(address.type)
+            or self._stored.provider(instance).name in self._providers
+        ):
+            return False
+        return (
+            address.block in self.filling or self.is_behind_a_host(address) or bool(self.kept_users(address))
+        )
 
     def is_new_nodes(self, address: Address, change: Change) -> bool:
         """As an autoscaling group may be, which the catalog does not know for a node pool."""

@@ -6,13 +6,14 @@ from tfstage.catalog.signatures import Cause
 from tfstage.changes import Problem
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address, parse_address
+from tfstage.planner.facts.coverage import locate
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.topology import provider_label
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.reachability import ReachabilityCheck, host_check
-from tfstage.planner.stages.deferral import NO_ACCESS, Deferral, locate
+from tfstage.planner.stages.deferral import NO_ACCESS, Deferral
 from tfstage.planner.stages.lookahead import lookahead_request
 from tfstage.planner.stages.targets import targets_of
 from tfstage.words import listed
@@ -108,9 +109,9 @@ def pinning_warnings(inputs: PlanningInputs, unasked: Mapping[str, str]) -> Iter
             "Later stages could not be planned against their host",
             f"{listed(lines)}\n\nSo the preview lacks their drift, and has ? where nothing else is known.",
         )
-    errors = (
-        [e for e in inputs.pinned.seen.errors if e.cause not in _CURED_BY_A_STAGE] if inputs.pinned else []
-    )
+    # That plan replaces a host together with its contents, which no stage does, and so can have a cycle.
+    seen = inputs.pinned.seen.errors if inputs.pinned else ()
+    errors = [e for e in seen if e.cause not in _CURED_BY_A_STAGE and not e.summary.startswith("Cycle:")]
     if errors:  # without their detail, which may quote the connection
         lines = [": ".join(filter(None, [error.address, error.summary])) for error in errors]
         yield Problem(

@@ -1,7 +1,11 @@
 """Changes that come back in every plan, and so in every stage that holds them."""
 
+from collections.abc import Iterator
+
+from tfstage.catalog.hosts import is_token
+from tfstage.engine.plan import Change
 from tfstage.graph.address import parse_address
-from tfstage.graph.model import Kind
+from tfstage.graph.model import Kind, Node
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.stages.order import OnePass
 
@@ -14,10 +18,37 @@ def is_repeated(inputs: PlanningInputs, address: str, action: str) -> bool:
     )
 
 
+def repeated_blocks(order: OnePass) -> set[str]:
+    """Those that this run has changed, and that change again only since a value differs in every plan."""
+    inputs = order.inputs
+    written = {address for address, action in inputs.done if action in ("create", "update", "replace")}
+    again = [(a, c) for a, c in order.ready if c.action in ("update", "replace") and str(a) in written]
+    if not again:
+        return set()
+    restless = {
+        a.block for a, c in again if is_volatile(inputs, a.block) or _was_read_again(inputs, a.block, c)
+    }
+    repeated = {id(change) for _, change in again}
+    unfinished = {
+        address.block
+        for address, change in order.ready
+        if id(change) not in repeated or str(address) in inputs.request.replaces or change.is_for_a_taint
+    }
+    return (order.pulling_in(restless) & order.blocks) - unfinished
+
+
+def _was_read_again(inputs: PlanningInputs, block: str, change: Change) -> bool:
+    """Whether all the arguments that change come from data sources, which one pass would read only once."""
+    arguments = {path.partition(".")[0] for path in inputs.graph.arguments(block)}
+    changed = {name for name in arguments if change.alters([name])}
+    read = {read.argument.partition(".")[0] for read in inputs.graph.reads(block) if not read.address.managed}
+    return bool(changed) and changed <= read
+
+
 def volatile_blocks(order: OnePass) -> set[str]:
-    """Those that timestamp() or the like would change in every stage."""
+    """Those that timestamp(), a token or the like would change in every stage."""
     graph = order.inputs.graph
-    restless = [name for name, node in graph.nodes.items() if node.volatile]
+    restless = [name for name, node in graph.nodes.items() if _varies(node)]
     if not restless:
         return set()
     changing = {address.block: change for address, change in order.ready if address.block in graph.nodes}
@@ -33,11 +64,26 @@ def volatile_blocks(order: OnePass) -> set[str]:
 
 def is_volatile(inputs: PlanningInputs, block: str) -> bool:
     """Whether its own expressions, or the locals and variables in them, differ in every plan."""
-    nodes, seen, queue = inputs.graph.nodes, {block}, [block]
+    return any(map(_varies, _values_in(inputs, block)))
+
+
+def reads_a_token(inputs: PlanningInputs, block: str) -> bool:
+    return any(map(_is_token, _values_in(inputs, block)))
+
+
+def _values_in(inputs: PlanningInputs, block: str) -> Iterator[Node]:
+    """A block, and all that its expressions use other than through another resource."""
+    nodes, seen, queue = inputs.graph.nodes, {block}, [block] if block in inputs.graph.nodes else []
     while queue:
-        if (node := nodes.get(queue.pop())) and node.volatile:
-            return True
-        fresh = {n for n in (node.values if node else ()) if nodes[n].kind is not Kind.RESOURCE} - seen
+        yield (node := nodes[queue.pop()])
+        fresh = {name for name in node.values if nodes[name].kind is not Kind.RESOURCE} - seen
         seen |= fresh
         queue += fresh
-    return False
+
+
+def _varies(node: Node) -> bool:
+    return node.volatile or _is_token(node)
+
+
+def _is_token(node: Node) -> bool:
+    return node.kind is Kind.DATA and is_token(node.type)

@@ -1,29 +1,34 @@
 """The end of a preview in which objects are parked: what follows the new hosts, and then the old objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from tfstage.changes import Item, Stage, address_of
+from tfstage.changes import Item, Problem, Stage, address_of
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.stages.needs import after_the_parked
 from tfstage.planner.stages.order import OnePass
 from tfstage.planner.stages.parking import Parking
+from tfstage.words import listed
 
 
-def with_last_stages(
+def split_at_the_switch(
     order: OnePass, parking: Parking, stages: Sequence[Stage], parks: Sequence[Address]
-) -> list[Stage]:
-    """`parks` is what the next stage parks. A node pool that waits is parked when its turn comes."""
+) -> tuple[list[Stage], list[Stage]]:
+    """The stages before the switch-over, and those from it on.
+
+    `parks` is what the next stage parks. Any other object that is kept is parked when its turn comes.
+    """
     inputs, last_blocks = order.inputs, after_the_parked(order, parking)
+    replaced = {address_of(item) for stage in stages for item in stage.items if item.action == "replace"}
     waiting = {a for a in parking.pools - inputs.stored.parked.keys() if a.block in order.deferred}
-    pools = {a for a in waiting if inputs.selects(a) and not inputs.is_leaving(a)}
-    last = [parked_item(address.parked) for address in (*parks, *sorted(pools, key=str))]
+    later = {a for a in waiting if inputs.selects(a) and not inputs.is_leaving(a)} | (replaced & parking.kept)
+    last = [parked_item(address.parked) for address in (*parks, *sorted(later, key=str))]
     if not (last or inputs.stored.parked):
-        return list(stages)
+        return list(stages), []
     earlier, following = [], []
     for stage in stages:
         items = []
-        for item in _with_new_pools(stage.items, pools):
+        for item in _as_successors(stage.items, later):
             address = address_of(item)
             if address.block in last_blocks or (item.action == "delete" and address in parking.kept):
                 last.append(parked_item(address) if address in inputs.stored.parked else item)
@@ -31,7 +36,8 @@ def with_last_stages(
                 following.append(item)
             else:
                 items.append(item)
-        earlier.append(Stage(stage.name, stage.status, items, stage.waits_for, exact=stage.exact))
+        if items:
+            earlier.append(Stage(stage.name, stage.status, items, stage.waits_for, exact=stage.exact))
     noun = noun_of_hosts(inputs.stored, parking.hosts)
     filled = "its contents, which this run leaves out" if parking.stays_unfilled else "its contents"
     filled = "the roots that live in it" if parking.awaits_tenants else filled
@@ -51,18 +57,44 @@ def with_last_stages(
         Stage("switch-over", "waiting", following, f"the new {noun} first needs {filled}"),
         Stage("old objects", "waiting", last, why),
     ]
-    return [stage for stage in (*earlier, *ending) if stage.items]
+    return earlier, [stage for stage in ending if stage.items]
 
 
 def parked_item(address: Address) -> Item:
     return Item(str(address), "delete", f"the old {address.unparked}")
 
 
-def _with_new_pools(items: Sequence[Item], pools: set[Address]) -> list[Item]:
+def _as_successors(items: Sequence[Item], kept: set[Address]) -> list[Item]:
     """The deletion of the old one is listed by itself."""
     return [
         Item(item.address, "create", item.reason)
-        if item.action == "replace" and address_of(item) in pools
+        if item.action == "replace" and address_of(item) in kept
         else item
         for item in items
     ]
+
+
+def changes_under_the_old(order: OnePass, parking: Parking, items: Iterable[Item]) -> Iterator[Problem]:
+    """Warns of those of the changes before the switch-over that reach what the old hosts rely on."""
+    lines = [
+        f"{item.address} ({_what_changes(order, item)})"
+        for item in items
+        if item.action in ("update", "replace", "delete") and parking.serves(address_of(item))
+    ]
+    if lines:
+        noun = noun_of_hosts(order.inputs.stored, parking.hosts)
+        yield Problem(
+            "warning",
+            f"Some changes affect the old {noun} while it still serves",
+            f"{listed(lines)}\n\nBoth {noun}s share these, and they change before the switch-over. If the "
+            f"old one needs them as they are, give each {noun} its own, with the {noun}'s name in theirs.",
+        )
+
+
+def _what_changes(order: OnePass, item: Item) -> str:
+    if item.action != "update":
+        return "destroyed"
+    address = address_of(item)
+    arguments = {path.partition(".")[0] for path in order.inputs.graph.arguments(address.block)}
+    change = order.foreseen(address)
+    return ", ".join(name for name in sorted(arguments) if change and change.alters([name])) or "updated"

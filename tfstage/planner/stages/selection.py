@@ -3,9 +3,11 @@
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from tfstage.engine.plan import Change, Delta
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind
 from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.items import BEFORE_ITS_HOST
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.stages.completion import along_with, core_of, donors_for
 from tfstage.planner.stages.deferral import Deferral
@@ -17,7 +19,7 @@ from tfstage.planner.stages.needs import (
 )
 from tfstage.planner.stages.order import Entry, OnePass
 from tfstage.planner.stages.parking import Parking
-from tfstage.planner.stages.repetition import volatile_blocks
+from tfstage.planner.stages.repetition import repeated_blocks, volatile_blocks
 from tfstage.planner.stages.targets import batches, collapse
 
 
@@ -31,7 +33,9 @@ class Selection(NamedTuple):
     targets: tuple[str, ...] = ()
     awaited: Set[str] = frozenset()  # the blocks that deferred ones wait for
     parks: Sequence[Entry] = ()  # those of `now` whose old object stays until the last stage
-    lifted: Sequence[Address] = ()  # parked to get them out of a module that waits, and deleted at once
+    lifted: Sequence[
+        Address
+    ] = ()  # parked to get them out of a block or module that waits, and deleted at once
     destroyed: Sequence[Entry] = ()  # those of `now` whose old object had to go in this stage
 
 
@@ -56,7 +60,12 @@ def select(order: OnePass, parking: Parking, deferral: Deferral, losses: Sequenc
 def _around(order: OnePass, parking: Parking, reruns: Sequence[Address], needed: Set[str]) -> Selection:
     """`reruns` are to be replaced, although the probe does not say so."""
     changing, core = order.blocks | {address.block for address in reruns}, core_of(order, parking, needed)
-    barred = volatile_blocks(order) | after_the_parked(order, parking) | {a.block for a in reruns}
+    barred = (
+        volatile_blocks(order)
+        | repeated_blocks(order)
+        | after_the_parked(order, parking)
+        | {a.block for a in reruns}
+    )
     blocks = along_with(order, parking, core, barred)
     later = order.deferred | order.pulling_in(changing - blocks)
     now, held = order.entries(blocks), order.entries(order.blocks - blocks)
@@ -79,6 +88,17 @@ def _around(order: OnePass, parking: Parking, reruns: Sequence[Address], needed:
     wanted += _omitted(order.inputs, later) if wanted else []
     targets = _targets(order.inputs, wanted, later, [*(a for a, _ in held), *(a.parked for a, _ in parks)])
     return Selection(now, held, blocks, later, targets, parks=parks, lifted=lifted, destroyed=core.destroyed)
+
+
+def with_lifted(order: OnePass, selection: Selection, addresses: Sequence[Address]) -> Selection:
+    """The stage also deletes these objects, whose own blocks it cannot target."""
+    deletions = [(a, Change(str(a), Delta(("delete",)), action_reason=BEFORE_ITS_HOST)) for a in addresses]
+    parked = collapse((address.parked for address in addresses), order.inputs.stored.parked)
+    return selection._replace(
+        now=[*selection.now, *deletions],
+        lifted=[*selection.lifted, *addresses],
+        targets=(*selection.targets, *parked),
+    )
 
 
 def _deleting(order: OnePass, parking: Parking, hosts: Set[Address]) -> Selection:

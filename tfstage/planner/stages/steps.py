@@ -1,6 +1,6 @@
 """The main step of a round of `apply`: a targeted one for a selection, or the last."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from tfstage.changes import Item, address_of, deposed_item
 from tfstage.engine.request import Request
@@ -8,11 +8,12 @@ from tfstage.engine.state_edit import StateEdit
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.items import item_of, items_of_plan, reason_of
 from tfstage.planner.facts.topology import layer_name
+from tfstage.planner.stages.completion import donors_for
 from tfstage.planner.stages.moving import needs_moves_first
 from tfstage.planner.stages.needs import leaves_out
-from tfstage.planner.stages.order import OnePass
+from tfstage.planner.stages.order import Entry, OnePass
 from tfstage.planner.stages.parking import Parking
-from tfstage.planner.stages.repetition import is_repeated, volatile_blocks
+from tfstage.planner.stages.repetition import repeated_blocks
 from tfstage.planner.stages.round import Step
 from tfstage.planner.stages.selection import Selection
 from tfstage.planner.stages.targets import batches
@@ -31,20 +32,23 @@ def targeted_step(order: OnePass, selection: Selection) -> Step:
     fired = [str(a) for a, c in selection.now if old and c.action_reason == "replace_by_triggers"]
     replaces = tuple(dict.fromkeys([*inputs.request.replaces, *fired]))
     parks = [*old, *selection.lifted]
+    # With create_before_destroy, a lifted object would pass that on to the host that it must go before.
+    created_first = {a: False for a in selection.lifted if a not in order.enclosed}
+    created_first |= {address: True for address, change in old.items() if change.creates_first}
     staying = {address.block for address in (*inputs.stored.parked, *(a.parked for a in old))}
     return Step(
         inputs.root,
-        _name(inputs, items),
+        _name(order, items),
         Request(targets=selection.targets, replaces=replaces, refresh=inputs.request.refresh),
         items,
         moves_first=needs_moves_first(inputs.stored, selection.targets, parks),
-        edit=StateEdit(parks=parks, created_first=[a for a, change in old.items() if change.creates_first]),
+        edit=StateEdit(parks=parks, created_first=created_first),
         deferred=frozenset({*order.deferred, *staying} - {a.parked.block for a in selection.lifted}),
     )
 
 
 def last_steps(order: OnePass, parking: Parking) -> tuple[Selection, list[Step]]:
-    """The user's own plan, unless that would delete a host that is to stay, or run a script a second time."""
+    """The user's own plan, unless that would delete a host that is to stay, or change an object again."""
     inputs = order.inputs
     if leaves_out(order, parking):
         later = order.pulling_in(order.blocks)
@@ -54,21 +58,34 @@ def last_steps(order: OnePass, parking: Parking) -> tuple[Selection, list[Step]]
         }
         step = Step(inputs.root, "outputs", None, [], edit=StateEdit(outputs=outputs))
         return Selection([], order.ready, later=order.blocks), [step]
-    again = order.pulling_in(volatile_blocks(order)) if parking.kept else set()
-    due = [(a, c) for a, c in order.ready if not (a.block in again and is_repeated(inputs, str(a), c.action))]
+    again = repeated_blocks(order)
+    due = [entry for entry in order.ready if entry[0].block not in again]
     only_old = bool(due) and all(inputs.stored.is_parked(address) for address, _ in due)
-    name = "old objects" if only_old else _name(inputs, (item_of(change) for _, change in due))
-    targets = list(batches(dict.fromkeys(str(address) for address, _ in due)))
-    if len(due) == len(order.ready) or len(targets) != 1:
+    name = "old objects" if only_old else _name(order, (item_of(change) for _, change in due))
+    targets = _leaving_out(order, due, again) if again else None
+    if targets is None:
         return Selection(order.ready), [
             Step(inputs.root, name, inputs.request, items_of_plan(inputs.probe.plan))
         ]
-    request = inputs.request._replace(targets=targets[0], excludes=())
+    request = inputs.request._replace(targets=targets, excludes=())
+    rest = Step(inputs.root, name, request, [item_of(change) for _, change in due])
     outputs_too = inputs.request._replace(mode="refresh-only", replaces=(), refresh=True)
-    return Selection(due), [
-        Step(inputs.root, name, request, [item_of(change) for _, change in due]),
-        Step(inputs.root, "outputs", outputs_too, []),
+    return Selection(due), [*([rest] if due else []), Step(inputs.root, "outputs", outputs_too, [])]
+
+
+def _leaving_out(order: OnePass, due: list[Entry], again: Set[str]) -> tuple[str, ...] | None:
+    """The targets that make these changes as the whole plan would, if any spare some of `again`."""
+    blocks = order.pulled_in(address.block for address, _ in due)
+    donors = donors_for(order, due, blocks, order.donors)
+    if again <= blocks | order.pulled_in(donors):
+        return None
+    wanted = [
+        *(address for address, _ in due),
+        *(a for block in sorted(donors) for a in order.targets_for(block)),
     ]
+    wanted += (end for move in order.inputs.stored.moves.items() for end in move)
+    first, *overflow = list(batches(dict.fromkeys(map(str, wanted)))) or [()]
+    return None if overflow else first
 
 
 def leftover_steps(inputs: PlanningInputs, main: Step) -> list[Step]:
@@ -93,5 +110,7 @@ def _beside_the_old(reason: str) -> str:
     return "; ".join(filter(None, [reason, "the old one stays until the last stage"]))
 
 
-def _name(inputs: PlanningInputs, items: Iterable[Item]) -> str:
-    return layer_name(max((inputs.topology.depths.get(address_of(i).block, 0) for i in items), default=0))
+def _name(order: OnePass, items: Iterable[Item]) -> str:
+    """By its innermost layer. What is behind a provider only through an empty block does not count."""
+    blocks = {address_of(item).block for item in items} - order.inputs.graph.downstream(order.deferred)
+    return layer_name(max((order.inputs.topology.depths.get(block, 0) for block in blocks), default=0))

@@ -12,7 +12,10 @@ _STAGED = {"errored": False, "applyable": True, "complete": False}
 
 
 def whole_plan(
-    preview: Sequence[Stage], plans: Mapping[Any, Json], trusts: Callable[[str, str], bool]
+    preview: Sequence[Stage],
+    plans: Mapping[Any, Json],
+    trusts: Callable[[str, str], bool],
+    is_deleted_first: Callable[[str], bool] = lambda _: False,
 ) -> Json:
     """`plans` are the engine's by role, the probe first. For each object the last trusted one wins."""
     entries: dict[str, Json] = {}
@@ -42,7 +45,12 @@ def whole_plan(
     changes = [
         _unknown(address_of(items[0]), prior.get(name, {}), exists=name in existing)
         if items[0].action == "unknown"
-        else _entry(items, entries.get(name), prior.get(name, {}))
+        else _entry(
+            items,
+            entries.get(name),
+            prior.get(name, {}),
+            deleted_first=is_deleted_first(str(address_of(items[0]))),
+        )
         for name, items in planned.items()
     ]
     changes += [
@@ -138,15 +146,18 @@ def _inside(root: str, entry: Json) -> Json:
     }
 
 
-def _entry(items: Sequence[Item], native: Json | None, prior: Json) -> Json:
+def _entry(items: Sequence[Item], native: Json | None, prior: Json, *, deleted_first: bool) -> Json:
     action = "replace" if len(items) > 1 or items[0].action in REPLACING else items[0].action
     actions = {
         "replace": ["delete", "create"],
         "move": ["no-op"],
         "import": ["no-op"],
     }.get(action, [action])
+    if len(items) > 1 and items[0].action == "create":  # the old object is parked
+        actions.reverse()
     if native and sorted(native["change"]["actions"]) == sorted(actions):
-        return native
+        has_own_order = len(items) > 1 or deleted_first
+        return native | {"change": native["change"] | {"actions": actions}} if has_own_order else native
     known = native["change"] if native else {}
     after = None if actions[-1] in ("delete", "forget") else known.get("after") or {}
     change = {

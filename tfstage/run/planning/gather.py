@@ -34,7 +34,9 @@ def gather(
         root.view.warn(log.warnings)
         probe.checked()
     has_events = probe.child is not None and request.mode == "normal" and not root.consent.unknown_flags
-    if has_events and not still_deferred and is_routine(topology, log):
+    written = {address for address, _ in root.progress.done}
+    changes_again = any(change.resource.addr in written for change in log.changes)
+    if has_events and not (still_deferred or changes_again) and is_routine(topology, log):
         root.state.confirm(probe)
         return PlanningInputs(
             topology, request, observe(plan_from_events(log, unchanged=False), log), State()

@@ -65,7 +65,7 @@ def test_a_cluster_is_parked_with_its_pool_and_dns_waits_until_it_is_filled(eks)
 
     (step,) = plan.steps
     assert (parks(step), actions(step)) == ({MAIN, POOL}, {MAIN: "create", POOL: "create"})
-    assert step.edit.created_first == [parse_address(MAIN)]
+    assert step.edit.created_first == {parse_address(MAIN): True}
     assert list(map(actions, plan.later)) == [
         {APP: "recreate"},
         {DNS: "update"},
@@ -93,7 +93,7 @@ def test_a_pool_goes_with_its_cluster_although_a_script_that_waits_uses_it(eks):
 def test_what_a_parked_pool_uses_is_not_destroyed_under_it(eks, pool):
     with pytest.raises(Refused, match=f"{ROLE} would be destroyed while {POOL} still uses it") as refusal:
         round_plan_of(made_up(eks(pool=pool), STORED, UPGRADE | {ROLE: REPLACE}))
-    assert f"Add create_before_destroy to {ROLE}" in refusal.value.detail
+    assert "Give the successor another name" in refusal.value.detail
 
 
 def test_a_drained_cluster_is_not_parked(eks):

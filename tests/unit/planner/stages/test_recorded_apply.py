@@ -100,10 +100,9 @@ def test_a_drain_empties_the_old_cluster_first_and_wants_proof_that_it_answers()
 def test_a_node_pool_that_waits_for_a_chart_goes_before_its_cluster_does():
     plan = round_plan_of(recorded("late_pool"))
 
-    assert [(step.request.mode, step.request.targets) for step in plan.steps] == [
-        ("destroy", (POOL,)),
-        ("normal", (CLUSTER,)),
-    ]
+    (step,) = plan.steps
+    assert step.request.targets == (CLUSTER, f"module.retired.{POOL}")
+    assert (actions(step)[POOL], list(map(str, step.edit.parks))) == ("delete", [POOL])
     assert actions(plan.later[0])[POOL] == "create"
 
 

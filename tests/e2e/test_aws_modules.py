@@ -1,0 +1,124 @@
+"""The life cycle of a root module in the shapes of the public EKS modules, with the real aws provider."""
+
+import json
+
+import pytest
+
+from tests.lab.eks import IN_MODULE, eks_modules
+from tests.lab.engines import all_engines_if_exhaustive
+from tests.lab.names import WIDGET
+from tests.lab.observe import ids
+
+pytestmark = all_engines_if_exhaustive
+
+ALLOW, GREEN, NEW_RANGE = f"--allow-replace={IN_MODULE}", "-var=name=green", "-var=service_cidr=172.21.0.0/16"
+INSTALLED_ONCE = {"operator.v1", "scaler.v1"}
+
+
+@pytest.fixture
+def aws(project):
+    with eks_modules(project) as found:
+        yield found
+
+
+def deploy(project, aws):
+    project.apply()
+    assert aws.releases["create nodegroup blue"] == {"blue": set()}, "a chart came before the nodes"
+    assert aws.revisions("blue") == INSTALLED_ONCE
+    aws.writes.clear()
+
+
+def left_to_do(project, *args):
+    """The addresses that the engine alone would still change."""
+    events = map(json.loads, project.terraform("plan", "-json", *args).splitlines())
+    return {event["change"]["resource"]["addr"] for event in events if event["type"] == "planned_change"}
+
+
+def test_under_a_new_name_the_old_cluster_keeps_all_that_it_needs_until_the_new_one_is_filled(project, aws):
+    deploy(project, aws)
+
+    preview = project.tfstage("plan", "-no-color", GREEN, ALLOW, "-out=green.plan")
+    project.tfstage("apply", "green.plan")
+
+    assert "aws_iam_role.scaler (assume_role_policy)" in preview
+    deletions = [write for write in aws.writes if write.lower().startswith("delete")]
+    assert {"DeleteOpenIDConnectProvider", "DeleteRole scaled-blue", "DeleteRolePolicy scaled-blue"} < {
+        *deletions
+    }
+    assert [write for write in deletions if aws.releases[write].get("green") != INSTALLED_ONCE] == []
+    assert aws.releases["PutRolePolicy scaled-green"].get("green", set()) == set()
+    assert (aws.revisions("green"), project.cloud.named("blue")) == (INSTALLED_ONCE, None)
+    assert left_to_do(project, GREEN) == {"helm_release.scaler"}, "only the token differs"
+
+
+@pytest.mark.parametrize("mode", ["recreate", pytest.param("drain", marks=pytest.mark.exhaustive)])
+def test_under_the_same_name_the_cluster_is_rebuilt_in_place(project, aws, mode):
+    deploy(project, aws)
+    old, flags = project.uid(WIDGET, "blue"), ("-no-color", NEW_RANGE, f"--on-replace={mode}")
+    refusal = " ".join(project.apply(*flags, expect=1).split())
+    assert (ALLOW in refusal, "There is a gap, which a new name avoids" in refusal, aws.writes) == (
+        True,
+        True,
+        [],
+    )
+
+    project.apply(*flags, ALLOW)
+
+    steps = [write for write in aws.writes if " cluster " in write or " nodegroup " in write]
+    assert steps == [
+        "delete nodegroup blue",
+        "delete cluster blue",
+        "create cluster blue",
+        "create nodegroup blue",
+    ]
+    assert aws.releases["create nodegroup blue"] == {"blue": set()}
+    assert (project.uid(WIDGET, "blue") != old, aws.revisions("blue")) == (True, INSTALLED_ONCE)
+    assert left_to_do(project, NEW_RANGE) == {"helm_release.scaler"}
+
+
+@pytest.mark.exhaustive
+def test_a_saved_plan_rebuilds_a_tainted_cluster_and_shows_that_it_goes_first(project, aws):
+    deploy(project, aws)
+    project.terraform("taint", IN_MODULE)
+
+    preview = project.tfstage("plan", "-no-color", "-out=rebuild.plan")
+    changes = json.loads(project.tfstage("show", "-json", "rebuild.plan"))["resource_changes"]
+    project.tfstage("apply", "rebuild.plan")
+
+    assert '-/+ resource "aws_eks_cluster"' in preview
+    assert {c["address"]: c["change"]["actions"] for c in changes}[IN_MODULE] == ["delete", "create"]
+    assert left_to_do(project) == {"helm_release.scaler"}
+    project.destroy()
+    assert (project.cloud.clusters, ids(project)) == ({}, {})
+
+
+@pytest.mark.exhaustive
+def test_nodes_start_together_with_the_chart_that_brings_their_network(project, aws):
+    project.env["TF_VAR_network_chart"] = "cilium"
+
+    for flags in ((), (GREEN, ALLOW), (GREEN, NEW_RANGE, ALLOW)):
+        aws.writes.clear()
+        project.apply(*flags)
+        assert sum(write.startswith("create nodegroup") for write in aws.writes) == 1
+
+    assert aws.revisions("green") == {*INSTALLED_ONCE, "cilium.v1"}
+
+
+@pytest.mark.exhaustive
+def test_after_a_failed_fill_a_rollback_brings_back_the_old_cluster_with_its_roles(project, aws):
+    deploy(project, aws)
+    before, old = ids(project), project.uid(WIDGET, "blue")
+    project.write(
+        "broken.tf", 'resource "helm_release" "broken" {\n name = "Not A Name"\n chart = "./empty"\n}\n'
+    )
+    assert "tfstage rollback" in project.apply(GREEN, ALLOW, expect=1)
+    project.remove("broken.tf")
+
+    project.tfstage("rollback", "-auto-approve")
+    project.apply("--adopt")
+
+    kept = [address for address in before if "aws_" in address and "data." not in address]
+    assert {address: ids(project)[address] for address in kept} == {
+        address: before[address] for address in kept
+    }
+    assert (project.uid(WIDGET, "blue"), project.cloud.named("green")) == (old, None)

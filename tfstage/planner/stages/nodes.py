@@ -1,0 +1,93 @@
+"""A new cluster gets its nodes before its contents, but together with a network plugin among those."""
+
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from tfstage.catalog.hosts import host_type, is_network_plugin, needs_nodes
+from tfstage.engine.plan import decode
+from tfstage.graph.address import Address, parse_address
+from tfstage.planner.facts.connections import name_of
+from tfstage.planner.facts.coverage import behind_errors, waiting_with
+from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.roles import noun_of
+
+
+class Start(NamedTuple):
+    """Blocks that one pass starts side by side, and that need each other without saying so."""
+
+    plugins: Set[str] = frozenset()
+    nodes: Set[str] = frozenset()  # node pools, and the add-ons and scripts that need their nodes
+
+
+def start_of(inputs: PlanningInputs, host: Address) -> Start:
+    """Empty unless a host is about to get both nodes and a plugin that waits for the host's providers."""
+    graph = inputs.graph
+    coming = {address for address, change in inputs.probe.pending if change.action in ("create", "replace")}
+    on_nodes = {a.block for a in coming if needs_nodes(a.type) and not _is_plugin(inputs, a)}
+    if not on_nodes:
+        return Start()
+    behind = graph.downstream([host.block])
+    on_nodes &= behind
+    is_new = any(map(host.matches, (*coming, *inputs.new_hosts)))
+    plugins = {
+        block
+        for block in _plugins_inside(inputs, host)
+        if is_new or not inputs.stored.in_block(block)
+        if on_nodes.isdisjoint(graph.upstream([block]) - {block})  # one that follows the nodes is not needed
+    }
+    if not (on_nodes and plugins):
+        return Start()
+    scripts = {a.block for a in coming if a.block in behind and graph.nodes[a.block].provisioned}
+    return Start(plugins, on_nodes | (scripts - graph.upstream(plugins)))
+
+
+def _plugins_inside(inputs: PlanningInputs, host: Address) -> set[str]:
+    """The blocks that have a network plugin among their instances, and wait for a host's providers."""
+    providers = [name for name, link in inputs.topology.links.items() if host in link.hosts]
+    unplanned, found = behind_errors(inputs), set()
+    for block in waiting_with(inputs, providers).intersection(inputs.topology.resources):
+        instances = [address for address, change in inputs.probe.in_block(block) if change.action != "delete"]
+        if not inputs.probe.in_block(block):
+            instances = [instance.address for instance in inputs.stored.in_block(block)]
+            instances += [parse_address(block)] if block in unplanned else []
+        if any(_is_plugin(inputs, address) for address in instances):
+            found.add(block)
+    return found
+
+
+def _is_plugin(inputs: PlanningInputs, address: Address) -> bool:
+    """By its address, or by its own name or its chart's, as the files or the probe have those."""
+    change = inputs.probe.changes.get(address)
+    sources = [inputs.graph.literals(address.block), (decode(change.change.after) if change else None) or {}]
+    names = [source.get(key) or "" for source in sources for key in ("name", "chart", "addon_name")]
+    return any(is_network_plugin(str(name)) for name in (address, *names))
+
+
+def waiting_for_plugins(inputs: PlanningInputs, waiting: Set[str]) -> dict[str, str]:
+    """The node pools whose network plugin is among the blocks that wait, with the reason."""
+    found: dict[str, str] = {}
+    for host in inputs.topology.hosts:
+        start = start_of(inputs, host)
+        if late := start.plugins & waiting:
+            found |= dict.fromkeys(start.nodes, f"the nodes start with their network plugin, {min(late)}")
+    return found
+
+
+def waiting_for_nodes(
+    inputs: PlanningInputs, created: Iterable[Address], new_hosts: Iterable[Address]
+) -> dict[str, str]:
+    """The providers of these hosts, where node pools or access entries among `created` can come first."""
+    graph, types, found = inputs.graph, {address.block: address.type for address in created}, {}
+    for address in new_hosts:
+        known = host_type(address.type)
+        attached = {block for block, kind in types.items() if known and kind in known.attached}
+        attached &= graph.downstream([address.block])
+        for name, link in inputs.topology.links.items():
+            host = next((pattern for pattern in link.hosts if pattern.matches(address)), None)
+            if not (host and attached):
+                continue
+            start = start_of(inputs, host)
+            if attached - waiting_with(inputs, [name, *start.nodes, *start.plugins]):
+                noun = noun_of(host, [graph.nodes[name].type])
+                found[name] = f"{name_of(graph.nodes[name])}, needs all of the new {noun}"
+    return found
