@@ -56,11 +56,9 @@ def test_under_the_same_name_the_cluster_is_rebuilt_in_place(project, aws, mode)
     deploy(project, aws)
     old, flags = project.uid(WIDGET, "blue"), ("-no-color", NEW_RANGE, f"--on-replace={mode}")
     refusal = " ".join(project.apply(*flags, expect=1).split())
-    assert (ALLOW in refusal, "There is a gap, which a new name avoids" in refusal, aws.writes) == (
-        True,
-        True,
-        [],
-    )
+    assert ALLOW in refusal
+    assert "There is a gap, which a new name avoids" in refusal
+    assert aws.writes == []
 
     project.apply(*flags, ALLOW)
 
@@ -72,7 +70,8 @@ def test_under_the_same_name_the_cluster_is_rebuilt_in_place(project, aws, mode)
         "create nodegroup blue",
     ]
     assert aws.releases["create nodegroup blue"] == {"blue": set()}
-    assert (project.uid(WIDGET, "blue") != old, aws.revisions("blue")) == (True, INSTALLED_ONCE)
+    assert project.uid(WIDGET, "blue") != old
+    assert aws.revisions("blue") == INSTALLED_ONCE
     assert left_to_do(project, NEW_RANGE) == {"helm_release.scaler"}
 
 

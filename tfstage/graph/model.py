@@ -211,6 +211,9 @@ class Graph:
         setting = self.nodes[name].prevent_destroy if name in self.nodes else False
         return self.source.prevents_destroy(name, variables) if setting is None and self.source else setting
 
+    def has_destroy_provisioner(self, address: Address) -> bool:
+        return address.block in self.nodes and self.nodes[address.block].destroy_provisioned
+
     def paths(self, name: str) -> set[str]:
         """The files that a provider or a `local_file` names, if variables keep their defaults."""
         return self.source.paths(name) if self.source else set()

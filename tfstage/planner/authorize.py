@@ -11,7 +11,7 @@ from tfstage.planner.approval import Approval
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.moves import settled_moves
 from tfstage.planner.hosts.consent import Consent
-from tfstage.planner.hosts.parked import is_same_host, parked_hosts, ways_on
+from tfstage.planner.hosts.parked import is_same_object, parked_hosts, ways_on
 from tfstage.planner.hosts.warnings import allow_flags, headline
 from tfstage.planner.review.holding import Reviewed, compare
 from tfstage.planner.review.wording import Departures, described, ignore_lines
@@ -229,11 +229,11 @@ def _parked_without_successor(items: Sequence[Item], hosts: Hosts, consent: Cons
                 f"{old} has no successor",
                 f"An apply without a saved plan puts it back:\n\n  {hosts.commands.for_all_roots('apply')}",
             )
-        # With create_before_destroy, the user answers for any other object's successor.
+        # A host is always compared, and another object unless the user chose create_before_destroy for it.
         is_checked = old in old_hosts or (
             attribute(stored.objects[old], "id") and not stored.objects[old].created_first
         )
-        if new and is_checked and is_same_host(stored.objects[old], new):
+        if new and is_checked and is_same_object(stored.objects[old], new):
             yield Refused(
                 f"{old} is the very same as its successor, {new.address}",
                 "Deleting one would delete both. Take the parked entry out of the state:\n\n"

@@ -82,6 +82,10 @@ def actions(stage):
     return {item.address: item.action for item in stage.items}
 
 
+def parks(step):
+    return set(map(str, step.edit.parks))
+
+
 def addresses(instances):
     return {str(instance.address) for instance in instances}
 

@@ -4,12 +4,14 @@ import json
 import re
 from pathlib import Path
 
-_SECRET = {"token", "cluster_ca_certificate", "repository_password"}
+_SECRET = {"token", "cluster_ca_certificate"}
 _ATTRIBUTES = _SECRET | {
     "id", "name", "uid", "region", "endpoint", "host", "kube_config", "node_pool", "max_nodes", "metadata",
     "chart", "cluster_id", "cluster_name", "addon_name", "principal_arn", "role", "url", "assume_role_policy",
+    "repository_password",
 }  # fmt: skip
 _VARYING = {
+    r"labsecret-[0-9a-f]+": lambda number: f"token-{number}",
     r"(?<=127\.0\.0\.1:)\d+": lambda number: str(6443 + number),
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}": lambda number: f"id-{number}",
 }

@@ -121,6 +121,10 @@ class PlanningInputs:
             return found or self.pinned.seen.changes.get(address)
         return found
 
+    def expected(self, address: Address) -> Change | None:
+        """The same, or else what the probe says of it."""
+        return self.intent(address) or self.probe.changes.get(address)
+
     def is_leaving(self, address: Address) -> bool:
         """Whether the configuration no longer has an object."""
         intent = self.intent(address)

@@ -39,7 +39,7 @@ def noun_of_hosts(stored: Inventory, hosts: Iterable[Address]) -> str:
     return noun_of(min(homes, key=str), types) if homes else "object"
 
 
-def is_same_host(one: Instance, other: Instance) -> bool:
+def is_same_object(one: Instance, other: Instance) -> bool:
     return all(attribute(one, mark) == attribute(other, mark) for mark in _MARKS)
 
 

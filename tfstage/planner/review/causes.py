@@ -14,6 +14,12 @@ def code_changes(change: Change, graph: Graph) -> list[Difference]:
     )
 
 
+def changed_arguments(change: Change, graph: Graph) -> list[str]:
+    """The names of the top-level arguments whose value changes or is left unknown."""
+    names = {path.partition(".")[0] for path in graph.arguments(parse_address(change.address).block)}
+    return sorted(name for name in names if change.alters([name]))
+
+
 def drift_behind(change: Change, drift: Change, graph: Graph) -> str:
     """What a plan puts right, or "" if it has nothing to do with the drift. Map keys may be sensitive."""
     if drift.action == "delete":

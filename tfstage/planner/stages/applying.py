@@ -41,7 +41,7 @@ def plan_apply(
     parking = Parking(order, losses)
     early = select(order, parking, deferral, losses)
     first = must_go_first(order, early.destroyed if early else (), losses)
-    liftable = [instance.address for instance in first if _can_go_with_its_host(parking, instance, losses)]
+    liftable = [i.address for i in first if _can_go_with_its_host(inputs, parking, i, losses)]
     clearing = _clearing(inputs, disposals, first, liftable)
     cleared = {address_of(item) for step in clearing if step.root == inputs.root for item in step.items}
     if early:
@@ -81,7 +81,7 @@ def plan_apply(
         ],
         awaited=frozenset((str(address), change.action) for address, change in awaited if early),
         blockers=deferral.blockers,
-        sources=structs.replace(sources, deleted_first=order.deleted_first),
+        sources=structs.replace(sources, rebuilt_in_place=order.rebuilt_in_place),
         leaves_parked=not early and bool(selection.held),
     )
 
@@ -92,14 +92,14 @@ def _with_parking(loss: Loss, how: Disposal) -> tuple[Loss, Disposal]:
     return replace(loss, parked=serves_on and bool(loss.population)), how
 
 
-def _can_go_with_its_host(parking: Parking, instance: Instance, losses: Sequence[Loss]) -> bool:
+def _can_go_with_its_host(
+    inputs: PlanningInputs, parking: Parking, instance: Instance, losses: Sequence[Loss]
+) -> bool:
     """Whether the host's own stage can delete it. A tear-down before that would destroy all its users too."""
     address = instance.address
     on_a_host = any(loss.live and loss.host.block in instance.dependencies for loss in losses)
-    is_host = any(loss.own.stored.topology.is_host(address) for loss in losses)
-    return on_a_host and not (
-        is_host or parking.obstacle(address) or parking.has_destroy_provisioner(address)
-    )
+    needs_its_block = inputs.topology.is_host(address) or inputs.graph.has_destroy_provisioner(address)
+    return on_a_host and not (needs_its_block or parking.obstacle(address))
 
 
 def _clearing(
@@ -125,7 +125,7 @@ def _clearing(
 def _going_anyway(inputs: PlanningInputs, losses: Sequence[Loss]) -> set[Address]:
     going = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     for address in inputs.stored.objects:
-        change = inputs.intent(address) or inputs.probe.changes.get(address)
+        change = inputs.expected(address)
         if (change and change.destroys) or str(address) in inputs.request.replaces:
             going.add(address)
     return going

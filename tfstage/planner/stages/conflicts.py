@@ -10,7 +10,7 @@ from tfstage.graph.address import RETIRED, Address
 from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.stages.order import OnePass, by_resource
 from tfstage.planner.stages.parking import Parking
-from tfstage.planner.stages.repetition import reads_a_token, volatile_blocks
+from tfstage.planner.stages.repetition import token_readers, volatile_blocks
 from tfstage.planner.stages.selection import Selection
 from tfstage.words import listed
 
@@ -104,7 +104,7 @@ def order_warnings(
             "what they use.",
         )
     pools = (address for address, change in selection.parks if not change.creates_first)
-    if skipped := [str(address) for address in pools if parking.has_destroy_provisioner(address)]:
+    if skipped := [str(address) for address in pools if order.inputs.graph.has_destroy_provisioner(address)]:
         yield Problem(
             "warning",
             "Some destroy-time provisioners will not run",
@@ -132,13 +132,13 @@ def order_warnings(
 
 def _changed_twice(order: OnePass, parking: Parking, selection: Selection) -> list[str]:
     """The objects that change in every plan, and that two stages need."""
-    inputs, graph = order.inputs, order.inputs.graph
+    graph = order.inputs.graph
     needed_later = graph.upstream({*order.deferred, *(address.block for address, _ in selection.held)})
     found = [address for address, _ in selection.now if address.block in needed_later]
     if parking.hosts:
         both = parking.filling & graph.upstream(parking.followers)
         found += [address for address, _ in selection.held if address.block in both]
-    restless = volatile_blocks(order) | {b for b in {a.block for a in found} if reads_a_token(inputs, b)}
+    restless = volatile_blocks(order) | token_readers(order)
     return [str(address) for address in found if address.block in restless]
 
 

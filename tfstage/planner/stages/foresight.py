@@ -24,9 +24,8 @@ class Sources(Struct):
     deferred: frozenset[str] = frozenset()  # blocks; all others come from the first stage's plan or the probe
     roles: dict[str, Role] = {}  # by address
     unsure: dict[str, list[str]] = {}  # by block: the blocks that it reads with values from a lost host
-    deleted_first: frozenset[str] = (
-        frozenset()
-    )  # blocks that lose the create_before_destroy which the probe shows
+    # The blocks that lose the create_before_destroy which the probe shows for them.
+    rebuilt_in_place: frozenset[str] = frozenset()
 
     def trusts(self, role: str, address: str) -> bool:
         if parse_address(address).block in self.deferred:

@@ -66,16 +66,18 @@ def _stage(
     items: list[Item],
     held: set[Item],
     blockers: Mapping[str, str],
-    waiting: Iterable[str],
+    still_waiting: Iterable[str],
 ) -> Stage:
-    """`blockers` are those whose wait ends with the stage before. `waiting` are those whose wait goes on."""
+    """`blockers` are those whose wait ends with the stage before. That of `still_waiting` goes on."""
     own = [item for item in items if item not in held]
     if not own:
         return Stage("remaining changes", "waiting", items, "they follow the stage before")
     needed = inputs.graph.upstream(address_of(item).block for item in own)
     reasons = [why for name, why in blockers.items() if name in needed] or list(blockers.values())
     reasons = list(dict.fromkeys(reasons))[:_MOST_REASONS] or ["it needs the stage before it"]
-    behind = inputs.graph.downstream(waiting)  # only through an empty block, which says nothing of its layer
+    behind = inputs.graph.downstream(
+        still_waiting
+    )  # only through an empty block, which says nothing of its layer
     layer = _name(inputs, (item for item in own if address_of(item).block not in behind))
     name = "custom resources" if reasons == [_NEEDS_CRD] else layer
     return Stage(name, "waiting", items, "; ".join(reasons))

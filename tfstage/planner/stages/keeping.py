@@ -21,7 +21,7 @@ def able_to_stay(order: OnePass, doomed: Mapping[Address, Change], kept: Set[Add
         address: change
         for address, change in doomed.items()
         if not (topology.is_host(address) or is_attached(address.type))
-        if not (address.block in graph.nodes and graph.nodes[address.block].destroy_provisioned)
+        if not graph.has_destroy_provisioner(address)
     }
     able: set[Address] = set()
     while True:

@@ -6,10 +6,10 @@ from tfstage.catalog.hosts import host_type, needs_crd
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.hosts.blind import blind_objects
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.stages.nodes import start_of
+from tfstage.planner.stages.nodes import nodes_and_plugins
 from tfstage.planner.stages.order import OnePass, by_resource
 from tfstage.planner.stages.parking import Parking
-from tfstage.planner.stages.repetition import is_repeated, volatile_blocks
+from tfstage.planner.stages.repetition import is_already_done, repeated_blocks, volatile_blocks
 
 
 def awaited_blocks(order: OnePass, blockers: Mapping[str, str], losses: Sequence[Loss]) -> set[str]:
@@ -38,7 +38,9 @@ def with_their_hosts(order: OnePass, parking: Parking, losses: Sequence[Loss]) -
         or parking.is_new_nodes(address, change)
     }
     plugins = {
-        block for host in order.inputs.topology.hosts for block in start_of(order.inputs, host).plugins
+        block
+        for host in order.inputs.topology.hosts
+        for block in nodes_and_plugins(order.inputs, host).plugins
     }
     return found | (plugins & order.blocks) | _reruns(order, parking, losses)
 
@@ -58,11 +60,11 @@ def _reruns(order: OnePass, parking: Parking, losses: Sequence[Loss]) -> set[str
 
 def before_the_last_stage(order: OnePass, parking: Parking) -> set[str]:
     """Once nothing waits: the new hosts' contents, then all else that can precede the parked objects."""
-    inputs, last = order.inputs, after_the_parked(order, parking)
+    inputs, left = order.inputs, after_the_parked(order, parking) | repeated_blocks(order)
     due = [
         (address, change)
         for address, change in order.ready
-        if address.block not in last and not is_repeated(inputs, str(address), change.action)
+        if address.block not in left and not is_already_done(inputs, str(address), change.action)
         if not (change.action == "delete" and parking.suits(address, change))
     ]
     blocks = {address.block for address, _ in due}

@@ -12,20 +12,20 @@ from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.roles import noun_of
 
 
-class Start(NamedTuple):
+class NodesAndPlugins(NamedTuple):
     """Blocks that one pass starts side by side, and that need each other without saying so."""
 
     plugins: Set[str] = frozenset()
     nodes: Set[str] = frozenset()  # node pools, and the add-ons and scripts that need their nodes
 
 
-def start_of(inputs: PlanningInputs, host: Address) -> Start:
+def nodes_and_plugins(inputs: PlanningInputs, host: Address) -> NodesAndPlugins:
     """Empty unless a host is about to get both nodes and a plugin that waits for the host's providers."""
     graph = inputs.graph
     coming = {address for address, change in inputs.probe.pending if change.action in ("create", "replace")}
     on_nodes = {a.block for a in coming if needs_nodes(a.type) and not _is_plugin(inputs, a)}
     if not on_nodes:
-        return Start()
+        return NodesAndPlugins()
     behind = graph.downstream([host.block])
     on_nodes &= behind
     is_new = any(map(host.matches, (*coming, *inputs.new_hosts)))
@@ -36,9 +36,9 @@ def start_of(inputs: PlanningInputs, host: Address) -> Start:
         if on_nodes.isdisjoint(graph.upstream([block]) - {block})  # one that follows the nodes is not needed
     }
     if not (on_nodes and plugins):
-        return Start()
+        return NodesAndPlugins()
     scripts = {a.block for a in coming if a.block in behind and graph.nodes[a.block].provisioned}
-    return Start(plugins, on_nodes | (scripts - graph.upstream(plugins)))
+    return NodesAndPlugins(plugins, on_nodes | (scripts - graph.upstream(plugins)))
 
 
 def _plugins_inside(inputs: PlanningInputs, host: Address) -> set[str]:
@@ -67,9 +67,9 @@ def waiting_for_plugins(inputs: PlanningInputs, waiting: Set[str]) -> dict[str, 
     """The node pools whose network plugin is among the blocks that wait, with the reason."""
     found: dict[str, str] = {}
     for host in inputs.topology.hosts:
-        start = start_of(inputs, host)
-        if late := start.plugins & waiting:
-            found |= dict.fromkeys(start.nodes, f"the nodes start with their network plugin, {min(late)}")
+        pair = nodes_and_plugins(inputs, host)
+        if late := pair.plugins & waiting:
+            found |= dict.fromkeys(pair.nodes, f"the nodes start with their network plugin, {min(late)}")
     return found
 
 
@@ -77,7 +77,8 @@ def waiting_for_nodes(
     inputs: PlanningInputs, created: Iterable[Address], new_hosts: Iterable[Address]
 ) -> dict[str, str]:
     """The providers of these hosts, where node pools or access entries among `created` can come first."""
-    graph, types, found = inputs.graph, {address.block: address.type for address in created}, {}
+    graph, found = inputs.graph, {}
+    types = {address.block: address.type for address in created}
     for address in new_hosts:
         known = host_type(address.type)
         attached = {block for block, kind in types.items() if known and kind in known.attached}
@@ -86,8 +87,8 @@ def waiting_for_nodes(
             host = next((pattern for pattern in link.hosts if pattern.matches(address)), None)
             if not (host and attached):
                 continue
-            start = start_of(inputs, host)
-            if attached - waiting_with(inputs, [name, *start.nodes, *start.plugins]):
+            pair = nodes_and_plugins(inputs, host)
+            if attached - waiting_with(inputs, [name, *pair.nodes, *pair.plugins]):
                 noun = noun_of(host, [graph.nodes[name].type])
                 found[name] = f"{name_of(graph.nodes[name])}, needs all of the new {noun}"
     return found

@@ -26,9 +26,9 @@ class OnePass:
         self.inputs, self.deferred = inputs, deferred
         # What goes with a host in this round uses nothing any more.
         self._swept = {i.address for loss in losses if not loss.parked for i in loss.own.contents}
-        # The blocks that these inherit create_before_destroy from are left out of the stage.
+        # A host that keeps its name is deleted first, since the blocks with create_before_destroy wait.
         rebuilt = inputs.graph.downstream(loss.host.block for loss in losses if loss.name_is_taken)
-        self.deleted_first = frozenset(rebuilt - deferred)
+        self.rebuilt_in_place = frozenset(rebuilt - deferred)
         self.ready = [
             (address, _deleting_first(change) if address.block in rebuilt else change)
             for address, change in inputs.probe.pending
@@ -65,7 +65,7 @@ class OnePass:
     def foreseen(self, address: Address) -> Change | None:
         """Its change or, if it has to wait, what the plans at hand expect that to be."""
         if address.block in self.deferred and address not in self.enclosed:
-            return self.inputs.intent(address) or self.inputs.probe.changes.get(address)
+            return self.inputs.expected(address)
         return self.change(address)
 
     def is_unknown(self, address: Address) -> bool:

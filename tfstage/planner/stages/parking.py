@@ -43,8 +43,8 @@ class Parking:
             if stored.provider(instance).name not in self._providers
             if (change := order.foreseen(address)) and change.destroys
         }
-        staying = {address: change for address, change in doomed.items() if address.block not in self.routers}
-        able = able_to_stay(order, staying, self._surely_kept)
+        candidates = {a: change for a, change in doomed.items() if a.block not in self.routers}
+        able = able_to_stay(order, candidates, self._surely_kept)
         # An object goes only after its users, so those of one that cannot stay cannot either.
         able -= {user for address in doomed.keys() - able for user in order.users(address)}
         used_inside = {address for address in able if address.block in self.filling}
@@ -102,7 +102,7 @@ class Parking:
         return address.block in blocks and action not in ("no-op", "move", "import")
 
     def kept_users(self, address: Address) -> list[Address]:
-        """The kept objects that need this one to stay. A pool does not miss a timer that it waited for."""
+        """The kept objects that need this one to stay. Only a host or a script needs a timer or script to."""
         users = [user for user in self._order.users(address) if user in self.kept] if self.kept else []
         if self.hosts and is_fleeting(address.type):
             return [user for user in users if user in self.hosts or is_fleeting(user.type)]
@@ -120,12 +120,10 @@ class Parking:
         if address in self.kept or (change.action == "delete" and self.kept_users(address)):
             return True
         # The engine runs no destroy-time provisioner for a deposed object, but does for a deleted one.
-        loses_a_script = change.action == "delete" and self.has_destroy_provisioner(address)
+        loses_a_script = change.action == "delete" and self._stored.topology.graph.has_destroy_provisioner(
+            address
+        )
         return self._order.creates_first(address, change) and not loses_a_script
-
-    def has_destroy_provisioner(self, address: Address) -> bool:
-        node = self._order.inputs.graph.nodes.get(address.block)
-        return bool(node and node.destroy_provisioned)
 
     def obstacle(self, address: Address) -> str:
         """Why an object cannot be parked, with the way out, or ""."""

@@ -8,7 +8,7 @@ from tfstage.graph.address import Address
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.moves import settled_moves
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.parked import is_same_host
+from tfstage.planner.hosts.parked import is_same_object
 from tfstage.planner.stages.round import Step
 
 
@@ -32,7 +32,7 @@ def survived(loss: Loss, now: Inventory) -> bool:
     old, new = loss.own.stored.objects.get(loss.host), now.objects.get(loss.host)
     if not (loss.live and old and new):
         return False
-    return old.tainted == new.tainted and is_same_host(old, new)
+    return old.tainted == new.tainted and is_same_object(old, new)
 
 
 def needless_taints(done: StateEdit, now: Inventory, lost: Sequence[Loss]) -> list[Address]:

@@ -2,7 +2,7 @@
 
 from tfstage.errors import NeedsPerson
 from tfstage.planner.facts.inputs import PlanningInputs
-from tfstage.planner.stages.repetition import is_repeated
+from tfstage.planner.stages.repetition import is_already_done
 from tfstage.planner.stages.round import RoundPlan
 from tfstage.words import listed
 
@@ -14,7 +14,7 @@ def standstill(inputs: PlanningInputs, plan: RoundPlan) -> NeedsPerson | None:
             "No stage can make progress",
             f"{listed(plan.blockers.values())}\n\nNo change would end that. Look for timestamp().",
         )
-    if plan.awaited and all(is_repeated(inputs, *change) for change in plan.awaited):
+    if plan.awaited and all(is_already_done(inputs, *change) for change in plan.awaited):
         return NeedsPerson(
             "A change never settles",
             f"{listed(address for address, _ in plan.awaited)}\n\nEvery plan changes this again, so what "

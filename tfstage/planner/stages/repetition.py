@@ -1,16 +1,15 @@
 """Changes that come back in every plan, and so in every stage that holds them."""
 
-from collections.abc import Iterator
-
 from tfstage.catalog.hosts import is_token
 from tfstage.engine.plan import Change
-from tfstage.graph.address import parse_address
-from tfstage.graph.model import Kind, Node
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.model import Kind
 from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.review.causes import changed_arguments
 from tfstage.planner.stages.order import OnePass
 
 
-def is_repeated(inputs: PlanningInputs, address: str, action: str) -> bool:
+def is_already_done(inputs: PlanningInputs, address: str, action: str) -> bool:
     """Whether this run has made that change already."""
     made = (address, "create") in inputs.done or (address, "replace") in inputs.done
     return (address, action) in inputs.done or (
@@ -19,40 +18,39 @@ def is_repeated(inputs: PlanningInputs, address: str, action: str) -> bool:
 
 
 def repeated_blocks(order: OnePass) -> set[str]:
-    """Those that this run has changed, and that change again only since a value differs in every plan."""
+    """The blocks that this run has changed, and that change again only for a value that is new each time."""
     inputs = order.inputs
     written = {address for address, action in inputs.done if action in ("create", "update", "replace")}
-    again = [(a, c) for a, c in order.ready if c.action in ("update", "replace") and str(a) in written]
-    if not again:
+    if not written:
         return set()
+
+    def changes_again(address: Address, change: Change) -> bool:
+        is_owed = str(address) in inputs.request.replaces or change.is_for_a_taint
+        return change.action in ("update", "replace") and str(address) in written and not is_owed
+
     restless = {
-        a.block for a, c in again if is_volatile(inputs, a.block) or _was_read_again(inputs, a.block, c)
-    }
-    repeated = {id(change) for _, change in again}
-    unfinished = {
         address.block
         for address, change in order.ready
-        if id(change) not in repeated or str(address) in inputs.request.replaces or change.is_for_a_taint
+        if changes_again(address, change)
+        if is_volatile(inputs, address.block) or _was_read_again(inputs, address.block, change)
     }
+    unfinished = {address.block for address, change in order.ready if not changes_again(address, change)}
     return (order.pulling_in(restless) & order.blocks) - unfinished
 
 
 def _was_read_again(inputs: PlanningInputs, block: str, change: Change) -> bool:
     """Whether all the arguments that change come from data sources, which one pass would read only once."""
-    arguments = {path.partition(".")[0] for path in inputs.graph.arguments(block)}
-    changed = {name for name in arguments if change.alters([name])}
+    changed = changed_arguments(change, inputs.graph)
     read = {read.argument.partition(".")[0] for read in inputs.graph.reads(block) if not read.address.managed}
-    return bool(changed) and changed <= read
+    return bool(changed) and read.issuperset(changed)
 
 
 def volatile_blocks(order: OnePass) -> set[str]:
-    """Those that timestamp(), a token or the like would change in every stage."""
+    """The blocks that timestamp() or a token would change in every stage, and that wait unless needed."""
     graph = order.inputs.graph
-    restless = [name for name, node in graph.nodes.items() if _varies(node)]
-    if not restless:
-        return set()
     changing = {address.block: change for address, change in order.ready if address.block in graph.nodes}
-    found = set()
+    found = {block for block in token_readers(order) if changing[block].action == "update"}
+    restless = [name for name, node in graph.nodes.items() if node.volatile]
     for block in graph.downstream(restless) & changing.keys():
         scripted = graph.nodes[block].type in ("null_resource", "terraform_data")
         # Tags with a timestamp must not hold back a node pool, so other types wait only if unneeded.
@@ -62,28 +60,25 @@ def volatile_blocks(order: OnePass) -> set[str]:
     return found
 
 
+def token_readers(order: OnePass) -> set[str]:
+    """The changing blocks that store a token. What only a provisioner reads is not stored."""
+    graph = order.inputs.graph
+    tokens = {name for name, node in graph.nodes.items() if node.kind is Kind.DATA and is_token(node.type)}
+    return {
+        block
+        for block in graph.downstream(tokens) & order.blocks
+        for read in graph.reads(block)
+        if read.address.block in tokens and not read.argument.startswith(("provisioner", "connection"))
+    }
+
+
 def is_volatile(inputs: PlanningInputs, block: str) -> bool:
     """Whether its own expressions, or the locals and variables in them, differ in every plan."""
-    return any(map(_varies, _values_in(inputs, block)))
-
-
-def reads_a_token(inputs: PlanningInputs, block: str) -> bool:
-    return any(map(_is_token, _values_in(inputs, block)))
-
-
-def _values_in(inputs: PlanningInputs, block: str) -> Iterator[Node]:
-    """A block, and all that its expressions use other than through another resource."""
-    nodes, seen, queue = inputs.graph.nodes, {block}, [block] if block in inputs.graph.nodes else []
+    nodes, seen, queue = inputs.graph.nodes, {block}, [block]
     while queue:
-        yield (node := nodes[queue.pop()])
-        fresh = {name for name in node.values if nodes[name].kind is not Kind.RESOURCE} - seen
+        if (node := nodes.get(queue.pop())) and node.volatile:
+            return True
+        fresh = {n for n in (node.values if node else ()) if nodes[n].kind is not Kind.RESOURCE} - seen
         seen |= fresh
         queue += fresh
-
-
-def _varies(node: Node) -> bool:
-    return node.volatile or _is_token(node)
-
-
-def _is_token(node: Node) -> bool:
-    return node.kind is Kind.DATA and is_token(node.type)
+    return False

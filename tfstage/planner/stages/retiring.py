@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfstage.changes import Item, Problem, Stage, address_of
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.parked import noun_of_hosts
+from tfstage.planner.review.causes import changed_arguments
 from tfstage.planner.stages.needs import after_the_parked
 from tfstage.planner.stages.order import OnePass
 from tfstage.planner.stages.parking import Parking
@@ -65,7 +66,7 @@ def parked_item(address: Address) -> Item:
 
 
 def _as_successors(items: Sequence[Item], kept: set[Address]) -> list[Item]:
-    """The deletion of the old one is listed by itself."""
+    """Shows a kept object's replacement as a create. The old one's deletion is listed by itself."""
     return [
         Item(item.address, "create", item.reason)
         if item.action == "replace" and address_of(item) in kept
@@ -94,7 +95,5 @@ def changes_under_the_old(order: OnePass, parking: Parking, items: Iterable[Item
 def _what_changes(order: OnePass, item: Item) -> str:
     if item.action != "update":
         return "destroyed"
-    address = address_of(item)
-    arguments = {path.partition(".")[0] for path in order.inputs.graph.arguments(address.block)}
-    change = order.foreseen(address)
-    return ", ".join(name for name in sorted(arguments) if change and change.alters([name])) or "updated"
+    change = order.foreseen(address_of(item))
+    return ", ".join(changed_arguments(change, order.inputs.graph) if change else ()) or "updated"

@@ -33,9 +33,7 @@ class Selection(NamedTuple):
     targets: tuple[str, ...] = ()
     awaited: Set[str] = frozenset()  # the blocks that deferred ones wait for
     parks: Sequence[Entry] = ()  # those of `now` whose old object stays until the last stage
-    lifted: Sequence[
-        Address
-    ] = ()  # parked to get them out of a block or module that waits, and deleted at once
+    lifted: Sequence[Address] = ()  # parked to get them out of a block that waits, and deleted at once
     destroyed: Sequence[Entry] = ()  # those of `now` whose old object had to go in this stage
 
 

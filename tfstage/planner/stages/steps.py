@@ -74,7 +74,7 @@ def last_steps(order: OnePass, parking: Parking) -> tuple[Selection, list[Step]]
 
 
 def _leaving_out(order: OnePass, due: list[Entry], again: Set[str]) -> tuple[str, ...] | None:
-    """The targets that make these changes as the whole plan would, if any spare some of `again`."""
+    """Targets that make the due changes and skip some of `again`. None if the whole plan must be used."""
     blocks = order.pulled_in(address.block for address, _ in due)
     donors = donors_for(order, due, blocks, order.donors)
     if again <= blocks | order.pulled_in(donors):
@@ -84,8 +84,10 @@ def _leaving_out(order: OnePass, due: list[Entry], again: Set[str]) -> tuple[str
         *(a for block in sorted(donors) for a in order.targets_for(block)),
     ]
     wanted += (end for move in order.inputs.stored.moves.items() for end in move)
-    first, *overflow = list(batches(dict.fromkeys(map(str, wanted)))) or [()]
-    return None if overflow else first
+    parts = list(batches(dict.fromkeys(map(str, wanted))))
+    if len(parts) > 1:
+        return None
+    return parts[0] if parts else ()
 
 
 def leftover_steps(inputs: PlanningInputs, main: Step) -> list[Step]:

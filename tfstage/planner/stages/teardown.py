@@ -97,7 +97,7 @@ def must_go_first(order: OnePass, destroyed: Sequence[Entry], losses: Sequence[L
 
 
 def _goes_too(inputs: PlanningInputs, other: Instance, base: Instance) -> bool:
-    intent = inputs.intent(other.address) or inputs.probe.changes.get(other.address)
+    intent = inputs.expected(other.address)
     same_provider = inputs.stored.provider(other).type == inputs.stored.provider(base).type
     return bool(intent and intent.change.actions[0] == "delete" and same_provider and not other.tainted)
 

@@ -15,7 +15,7 @@ def whole_plan(
     preview: Sequence[Stage],
     plans: Mapping[Any, Json],
     trusts: Callable[[str, str], bool],
-    is_deleted_first: Callable[[str], bool] = lambda _: False,
+    is_rebuilt_in_place: Callable[[str], bool],
 ) -> Json:
     """`plans` are the engine's by role, the probe first. For each object the last trusted one wins."""
     entries: dict[str, Json] = {}
@@ -49,7 +49,7 @@ def whole_plan(
             items,
             entries.get(name),
             prior.get(name, {}),
-            deleted_first=is_deleted_first(str(address_of(items[0]))),
+            in_place=is_rebuilt_in_place(str(address_of(items[0]))),
         )
         for name, items in planned.items()
     ]
@@ -146,7 +146,7 @@ def _inside(root: str, entry: Json) -> Json:
     }
 
 
-def _entry(items: Sequence[Item], native: Json | None, prior: Json, *, deleted_first: bool) -> Json:
+def _entry(items: Sequence[Item], native: Json | None, prior: Json, *, in_place: bool) -> Json:
     action = "replace" if len(items) > 1 or items[0].action in REPLACING else items[0].action
     actions = {
         "replace": ["delete", "create"],
@@ -156,7 +156,7 @@ def _entry(items: Sequence[Item], native: Json | None, prior: Json, *, deleted_f
     if len(items) > 1 and items[0].action == "create":  # the old object is parked
         actions.reverse()
     if native and sorted(native["change"]["actions"]) == sorted(actions):
-        has_own_order = len(items) > 1 or deleted_first
+        has_own_order = len(items) > 1 or in_place
         return native | {"change": native["change"] | {"actions": actions}} if has_own_order else native
     known = native["change"] if native else {}
     after = None if actions[-1] in ("delete", "forget") else known.get("after") or {}

@@ -47,7 +47,7 @@ class Previewed:
             role: msgspec.json.decode(output_of(p.prefetch(json=True)))
             for role, p in self._prefetched().items()
         }
-        return whole_plan(preview, plans, self.trusts, self._is_deleted_first)
+        return whole_plan(preview, plans, self.trusts, self._is_rebuilt_in_place)
 
     def diff(self, item: Item, role: Role) -> str:
         """The engine's own, or "" if that plan has none for the object."""
@@ -57,7 +57,7 @@ class Previewed:
         as_planned = item.action not in ("create", "recreate", "rerun") or not part
         remark = f"\n  # ({item.reason})" if item.action == "create" and item.reason else ""
         part = part.replace("\n-/+ ", "\n+/- ", 1) if remark else part  # it comes beside the old one
-        if item.action == "replace" and self._is_deleted_first(item.address):
+        if item.action == "replace" and self._is_rebuilt_in_place(item.address):
             part = part.replace("\n+/- ", "\n-/+ ", 1)
         return part if as_planned else diff.retitled(part, f"{item.address} {text.fate_of(item)}{remark}")
 
@@ -65,8 +65,8 @@ class Previewed:
         tears_down = role == "first" and self.plans["first"].request.mode == "destroy"
         return tears_down or not self.sources or self.sources.trusts(role, address)
 
-    def _is_deleted_first(self, address: str) -> bool:
-        return bool(self.sources and parse_address(address).block in self.sources.deleted_first)
+    def _is_rebuilt_in_place(self, address: str) -> bool:
+        return bool(self.sources and parse_address(address).block in self.sources.rebuilt_in_place)
 
     def _prefetched(self) -> dict[Role, Planned]:
         for planned in self.plans.values():

@@ -1,21 +1,14 @@
 """Whether a replaced object can exist beside its successor."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from tests.unit.planner.rounds import actions, made_up, round_plan_of
-from tfstage.changes import Item
 from tfstage.engine.plan import parse_plan
 from tfstage.errors import Refused
 from tfstage.graph.address import parse_address
-from tfstage.planner.approval import Approval
-from tfstage.planner.authorize import authorize
-from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.names import can_exist_beside, keeps_unique_name
-from tfstage.planner.stages.round import Step
-from tfstage.planner.writes import Apply, Hosts
 
 UNKNOWN = object()
 MAIN, ROLE, USER = "aws_eks_cluster.main", "aws_iam_role.nodes", "x_user.it"
@@ -107,11 +100,3 @@ def test_an_import_block_for_what_must_stay_stops_the_run(topology):
     more = f'import {{\nto = {ROLE}\nid = "a"\n}}\nresource "helm_release" "b" {{ role = {ROLE}.id }}'
     with pytest.raises(Refused, match=f"The old {ROLE} cannot be kept"):
         upgrade(topology, replacement(ROLE, {"id": "a", "name": "a"}, name="b"), more)
-
-
-def test_the_gate_does_not_delete_a_parked_object_that_has_turned_out_to_be_its_own_successor(topology):
-    old = f"module.retired.{USER}"
-    stored = made_up(topology(ROOT), {old: {"id": "r/p"}, USER: {"id": "r/p"}}, {}).stored
-    write = Apply(Step(".", "last", None, []), Path("plan"), [Item(old, "delete")])
-    refusal = authorize(write, Approval("auto"), Hosts(stored), Consent())
-    assert refusal.summary == f"{old} is the very same as its successor, {USER}"

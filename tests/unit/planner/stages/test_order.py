@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.unit.planner.rounds import REPLACE, actions, made_up, round_plan_of
+from tests.unit.planner.rounds import REPLACE, actions, made_up, parks, round_plan_of
 from tfstage.changes import Item
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.state_edit import StateEdit
@@ -50,10 +50,6 @@ UPGRADE = {MAIN: FIRST, POOL: REPLACE, DNS: "update"}
 @pytest.fixture
 def eks(topology):
     return lambda more="", cluster=KEEP, pool="": topology(EKS % {"cluster": cluster, "pool": pool} + more)
-
-
-def parks(step):
-    return set(map(str, step.edit.parks))
 
 
 def summaries(plan):
@@ -275,6 +271,14 @@ def test_the_gate_lets_a_parked_cluster_go_only_for_a_real_successor(eks, succes
     verdict = authorize(write, Approval("auto"), Hosts(stored), Consent(unattended=True))
 
     assert refusal in verdict.summary if refusal else isinstance(verdict, Permit)
+
+
+def test_the_gate_does_not_delete_any_parked_object_that_has_turned_out_to_be_its_own_successor(eks):
+    old = f"module.retired.{ROLE}"
+    stored = made_up(eks(), {old: {"id": "one"}, ROLE: {"id": "one"}}, {}).stored
+    write = Apply(Step(".", "last", None, []), Path("plan"), [Item(old, "delete")])
+    refusal = authorize(write, Approval("auto"), Hosts(stored), Consent())
+    assert refusal.summary == f"{old} is the very same as its successor, {ROLE}"
 
 
 @pytest.mark.parametrize(

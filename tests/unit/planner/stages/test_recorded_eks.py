@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.unit.planner.rounds import actions, recorded, round_plan_of
+from tests.unit.planner.rounds import actions, parks, recorded, round_plan_of
 from tfstage.errors import Refused
 from tfstage.graph.address import parse_address
 
@@ -12,10 +12,6 @@ CLUSTER, ISSUER = "module.eks.aws_eks_cluster.this[0]", "module.eks.aws_iam_open
 POOL, DNS = 'module.eks.module.pool["default"].aws_eks_node_group.this[0]', "module.eks.aws_eks_addon.dns[0]"
 CNI, ENTRY = 'module.addons.aws_eks_addon.this["vpc-cni"]', "aws_eks_access_entry.scaled"
 ROLE, POLICY, SCALER = "aws_iam_role.scaled", "aws_iam_role_policy.scaled", "helm_release.scaler"
-
-
-def parks(step):
-    return set(map(str, step.edit.parks))
 
 
 def warning(plan, start):
@@ -27,7 +23,8 @@ def test_a_release_that_is_switched_off_does_not_keep_the_network_add_on_from_it
     plan = round_plan_of(recorded("eks_fresh"))
 
     (step,) = plan.steps
-    assert (step.name, actions(step).keys() >= {POOL, CNI, DNS}) == ("infrastructure", True)
+    assert step.name == "infrastructure"
+    assert actions(step).keys() >= {POOL, CNI, DNS}
     assert "module.addons.helm_release.certificates" in step.deferred, "the gate still refuses its objects"
 
 

@@ -115,3 +115,28 @@ def test_a_change_that_never_settles_stops_the_loop(topology):
 
     assert standstill(replace(inputs, done={(MAIN, "update")}), plan) is None
     assert standstill(replace(inputs, done={(MAIN, "replace")}), plan).summary == "A change never settles"
+
+
+TOKEN = 'data "aws_ecr_authorization_token" "it" {}\n'
+PASSWORD = "data.aws_ecr_authorization_token.it.password"
+
+
+def test_a_token_that_two_stages_depend_on_is_announced(topology):
+    more = f"""resource "x_login" "it" {{ password = {PASSWORD} }}
+        resource "helm_release" "private" {{ depends_on = [x_login.it] }}"""
+    planned = FRESH | dict.fromkeys(["x_login.it", "helm_release.private"], "create")
+
+    (warning,) = round_plan_of(made_up(topology(BASE + TOKEN + more), [], planned)).warnings
+
+    assert warning.summary == "Some objects change in more than one stage"
+    assert warning.detail.split()[0] == "x_login.it"
+
+
+def test_a_script_that_only_runs_with_a_token_is_not_held_back(topology):
+    script = f"""resource "null_resource" "login" {{
+      provisioner "local-exec" {{ environment = {{ TOKEN = {PASSWORD} }} }}
+    }}"""
+    plan = round_plan_of(
+        made_up(topology(BASE + TOKEN + script), [], FRESH | {"null_resource.login": "create"})
+    )
+    assert (set(plan.steps[0].request.targets), plan.warnings) == ({MAIN, "null_resource.login"}, [])

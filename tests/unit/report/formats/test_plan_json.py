@@ -13,7 +13,7 @@ def plan(*entries, prior=()):
 
 def whole(items, *plans, trusts=lambda role, address: True):
     by_role = dict(zip(("probe", "pinned", "first"), plans, strict=False))
-    return whole_plan([Stage("any", "waiting", [item]) for item in items], by_role, trusts)
+    return whole_plan([Stage("any", "waiting", [item]) for item in items], by_role, trusts, lambda _: False)
 
 
 def changes(items, *plans):
