@@ -155,7 +155,11 @@ def is_routing(resource_type: str) -> bool:
 
 def needs_nodes(resource_type: str) -> bool:
     """Whether it is a node pool or an add-on, which is not complete until a cluster's nodes are ready."""
-    return is_attached(resource_type) and _listed("needs_nodes", resource_type)
+    return is_node_pool(resource_type) or (_listed("addons", resource_type) and is_attached(resource_type))
+
+
+def is_node_pool(resource_type: str) -> bool:
+    return _listed("node_pools", resource_type) and is_attached(resource_type)
 
 
 def is_network_plugin(text: str) -> bool:

@@ -384,9 +384,10 @@ routing: [
   azurerm_application_gateway, cloudflare_*, fastly_*, aws_autoscaling_*attachment, aws_elb_attachment]
 
 # Resource types that belong to a cluster, and whose creation waits until its nodes are ready.
-needs_nodes: [
+node_pools: [
   "*_node_group", "*_nodegroup*", "*_node_pool*", "*_nodepool", "*_worker_pool", "*_machine_pool", scaleway_k8s_pool,
-  huaweicloud_cce_node, "*_addon", "*_addons", "*_cluster_extension", "*_flux_configuration"]
+  huaweicloud_cce_node]
+addons: ["*_addon", "*_addons", "*_cluster_extension", "*_flux_configuration"]
 
 # Charts and add-ons without which nodes do not become ready.
 network_plugins: [

@@ -142,6 +142,11 @@ class Plan(Struct):
         known = (name for name, d in changes if d.actions != ("no-op",) and not d.is_partly_unknown)
         return {name: planned[name] for name in known if name in planned}
 
+    def removed_outputs(self) -> dict[str, Raw]:
+        """Each with the null value that takes it out of a state."""
+        changes = self.output_changes.items()
+        return {name: Raw(b'{"value": null}') for name, delta in changes if delta.actions == ("delete",)}
+
     def variable_values(self) -> dict[str, Any]:
         return {name: decode(given.value) for name, given in self.variables.items()}
 

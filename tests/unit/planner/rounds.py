@@ -20,7 +20,8 @@ from tfstage.settings.model import Settings
 
 RECORDINGS = Path(__file__).parent / "recordings"
 EKS_ROOT = PARTS / "eks"
-REPLACE = "delete create"
+REPLACE, CREATE_FIRST = "delete create", "create delete"
+UNKNOWN = object()
 
 
 @cache
@@ -69,6 +70,26 @@ def made_up(topology, stored, actions, *, vanished=(), errors=(), **request):
     }
     probe = Observation(parse_plan(json.dumps(plan).encode()), errors, list(stored))
     return PlanningInputs(topology, Request(**request), probe, parse_state(json.dumps(state).encode()))
+
+
+def replacement(address, before, order=REPLACE, **changed):
+    """A change with values. All of `changed` forces it, and any of that may be UNKNOWN."""
+    delta = {
+        "actions": order.split(),
+        "before": before,
+        "after": {key: value for key, value in (before | changed).items() if value is not UNKNOWN},
+        "after_unknown": {key: True for key, value in changed.items() if value is UNKNOWN},
+        "replace_paths": [[key] for key in changed],
+    }
+    plan = {"resource_changes": [{"address": address, "change": delta}]}
+    return parse_plan(json.dumps(plan).encode()).resource_changes[0]
+
+
+def with_changes(inputs, *changes):
+    """Puts these into a made-up probe, in place of what it has for their objects."""
+    planned, addresses = inputs.probe.plan.resource_changes, {change.address for change in changes}
+    planned[:] = [*(change for change in planned if change.address not in addresses), *changes]
+    return inputs
 
 
 def round_plan_of(inputs, **consent):

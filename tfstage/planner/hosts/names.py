@@ -1,12 +1,11 @@
 """Whether a replaced object can exist beside its successor, or has to give up its name first."""
 
 import re
-from collections.abc import Set
+from collections.abc import Callable
 
 from tfstage.catalog.hosts import host_type
 from tfstage.engine.plan import Change, decode
 from tfstage.graph.address import Address
-from tfstage.graph.model import Graph
 
 
 def keeps_unique_name(host: Address, change: Change) -> bool:
@@ -18,21 +17,18 @@ def keeps_unique_name(host: Address, change: Change) -> bool:
     return has_a_name and not any(change.alters([attribute]) for attribute in known.unique)
 
 
-def can_exist_beside(graph: Graph, address: Address, change: Change, renewed: Set[str]) -> bool:
+def can_exist_beside(change: Change, turns_out_new: Callable[[str], bool]) -> bool:
     """Whether the plan shows that a successor is another object, and does not need the old one's name.
 
-    `renewed` has the blocks whose objects get such a successor. A value that is unknown for any other reason
-    may come out as it was. Deleting the old object would then delete its successor too.
+    `turns_out_new` is asked of each attribute that forces the replacement and is unknown. If all of those
+    come out as they were, deleting the old object would delete its successor too.
     """
-    if change.creates_first:
-        return True
     old = decode(change.change.before) or {}
     identifier = str(old.get("id") or "")
     changed = [
         old.get(attribute)
         for attribute in {path[0] for path in change.change.replace_paths or () if path}
-        if not change.leaves_unknown([attribute])
-        or not renewed.isdisjoint(graph.origins(address.block, [attribute]).blocks)
+        if not change.leaves_unknown([attribute]) or turns_out_new(attribute)
     ]
     # An ID such as ROLE:POLICY shows that the name is unique only within something that changes.
     if any(isinstance(value, str) and re.search(r"\w", value) and value in identifier for value in changed):

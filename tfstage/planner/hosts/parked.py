@@ -1,5 +1,6 @@
 """Old hosts that go on serving beside their successors, and the node pools that stay with them."""
 
+import re
 from collections.abc import Iterable
 
 from tfstage.catalog.hosts import host_type
@@ -12,6 +13,8 @@ from tfstage.planner.facts.roles import noun_of
 
 # A new cluster may have the old one's ID, where that is its name.
 _MARKS = ("id", "endpoint", "created_at")
+# The attributes by which a node pool or the like names its host.
+_POINTER = re.compile(r"(^|_)(cluster|kube|server|instance|service)(_name|_id|_identifier)?$")
 
 
 def ways_on(commands: Commands, successor: Address) -> str:
@@ -61,15 +64,29 @@ def attached_to(stored: Inventory, hosts: Iterable[Address]) -> set[Address]:
 
 
 def belongs(stored: Inventory, other: Instance, base: Instance) -> bool:
-    """Whether it is on this instance of a block, and not on a sibling."""
+    """Whether it is on this object, and not on a sibling or on another host that depends on this one."""
+    known, attributes = host_type(base.address.type), decode(other.attributes) or {}
+    pointers = [value for key, value in attributes.items() if value and _POINTER.search(key)]
+    if known and other.address.type in known.attached and pointers:
+        names = [attribute(base, key) for key in ("id", "name", *known.unique[:1])]
+        elsewhere = any(
+            attributes.get(key) not in (None, "", attribute(base, key)) for key in known.unique[1:]
+        )
+        return not elsewhere and any(_is_one_name(one, name) for one in pointers for name in names if name)
     home = stored.parked.get(base.address, base.address)
     family = (*stored.in_block(home.block), *stored.in_block(home.parked.block))
     siblings = [i for i in family if stored.parked.get(i.address, i.address) != home]
     if not siblings:
         return True
-    values = {value for value in (decode(other.attributes) or {}).values() if isinstance(value, str)}
+    values = {value for value in attributes.values() if isinstance(value, str)}
 
     def is_named(host: Instance) -> bool:
         return not values.isdisjoint((attribute(host, "id"), attribute(host, "name")))
 
     return is_named(base) or (base.address.keys == other.address.keys and not any(map(is_named, siblings)))
+
+
+def _is_one_name(one: object, other: object) -> bool:
+    """A provider may store an ID with or without the path that leads to it."""
+    short, long = sorted((f"/{one}".casefold(), f"/{other}".casefold()), key=len)
+    return long.endswith(short)

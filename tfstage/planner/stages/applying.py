@@ -15,7 +15,7 @@ from tfstage.planner.hosts.disposal import Disposal, disposal_of
 from tfstage.planner.hosts.losses import Loss, losses_of
 from tfstage.planner.hosts.reachability import ReachabilityCheck, reachability_checks, tenant_checks
 from tfstage.planner.hosts.warnings import loss_warnings
-from tfstage.planner.stages.conflicts import order_warnings, refuse_destroying_in_use
+from tfstage.planner.stages.conflicts import order_warnings, refuse_destroying_in_use, refuse_importing_again
 from tfstage.planner.stages.deferral import Deferral
 from tfstage.planner.stages.order import OnePass
 from tfstage.planner.stages.parking import Parking
@@ -46,6 +46,7 @@ def plan_apply(
     cleared = {address_of(item) for step in clearing if step.root == inputs.root for item in step.items}
     if early:
         refuse_destroying_in_use(order, parking, early)
+        refuse_importing_again(inputs, {*cleared, *liftable})
         early = with_lifted(order, early, [address for address in liftable if address not in cleared])
     selection, own = (early, [targeted_step(order, early)]) if early else last_steps(order, parking)
     main, *closing = own

@@ -7,6 +7,7 @@ from tfstage.catalog.hosts import is_fleeting, is_routing
 from tfstage.changes import Problem
 from tfstage.errors import Refused
 from tfstage.graph.address import RETIRED, Address
+from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.stages.order import OnePass, by_resource
 from tfstage.planner.stages.parking import Parking
@@ -20,6 +21,17 @@ def refuse_destroying_in_use(order: OnePass, parking: Parking, selection: Select
         chain(_under_the_kept(order, parking, selection), _too_early(order, parking, selection)), None
     ):
         raise refusal
+
+
+def refuse_importing_again(inputs: PlanningInputs, deleted: Set[Address]) -> None:
+    """An object that one stage deletes and a later one creates is not in the state in between."""
+    for block in inputs.graph.imports:
+        if found := [str(a) for a in deleted if block.target.matches(a) and not inputs.is_leaving(a)]:
+            raise Refused(
+                f"{min(found)} could not be created again",
+                f"An early stage deletes it, and the import block at {block.place} would then try to import "
+                "it.\n\nRemove that block, whose work is done.",
+            )
 
 
 def _under_the_kept(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:

@@ -55,7 +55,7 @@ def defer(inputs: PlanningInputs, losses: Sequence[Loss]) -> Deferral:
         ):
             blockers = cure | blockers
             cured.append(error)
-    blockers = waiting_for_plugins(inputs, waiting_with(inputs, blockers)) | blockers
+    blockers = waiting_for_plugins(inputs, blockers.keys()) | blockers
     waiting = waiting_with(inputs, blockers)
     waiting |= {
         address.block

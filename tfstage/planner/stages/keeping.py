@@ -1,11 +1,13 @@
 """What an old host needs in order to serve, besides its node pools."""
 
 from collections.abc import Mapping, Set
+from functools import partial
 
 from tfstage.catalog.hosts import is_attached
-from tfstage.engine.plan import Change
+from tfstage.engine.plan import Change, decode
 from tfstage.graph.address import Address
 from tfstage.graph.model import closure
+from tfstage.planner.facts.inventory import attribute
 from tfstage.planner.hosts.names import can_exist_beside
 from tfstage.planner.stages.order import OnePass
 
@@ -16,25 +18,45 @@ def able_to_stay(order: OnePass, doomed: Mapping[Address, Change], kept: Set[Add
     Another host, and what is attached to it, meets its own guard. A parked object would lose its destroy-time
     provisioner.
     """
-    graph, topology = order.inputs.graph, order.inputs.topology
+    graph, topology, stored = order.inputs.graph, order.inputs.topology, order.inputs.stored
     rest = {
         address: change
         for address, change in doomed.items()
         if not (topology.is_host(address) or is_attached(address.type))
         if not graph.has_destroy_provisioner(address)
     }
-    able: set[Address] = set()
-    while True:
-        renewed = {address.unparked.block for address in (*kept, *able)}
-        more = {
-            address
-            for address, change in rest.items()
-            if address not in able
-            if change.action == "delete" or can_exist_beside(graph, address, change, renewed)
-        }
-        if not more:
-            return able
+    able, lasting = set[Address](), _lasting_values(order) if rest else set()
+    renewed = {address.unparked.block for address in kept}
+
+    def turns_out_new(address: Address, name: str) -> bool:
+        """A value from a new object does, unless that only passes it on, as a cluster does its VPC's ID."""
+        old = attribute(stored.objects[address], name)
+        is_passed_on = isinstance(old, str) and old in lasting
+        return not is_passed_on and not renewed.isdisjoint(graph.origins(address.block, [name]).blocks)
+
+    while more := {
+        address
+        for address, change in rest.items()
+        if address not in able
+        if change.action == "delete"
+        or change.creates_first
+        or can_exist_beside(change, partial(turns_out_new, address))
+    }:
         able |= more
+        renewed.update(address.block for address in more)
+    return able
+
+
+def _lasting_values(order: OnePass) -> set[str]:
+    """What the objects that stay as they are have in the state, except the IDs of those that are replaced."""
+    inputs, values, replaced = order.inputs, set[str](), set[str]()
+    for address, instance in inputs.stored.everything.items():
+        change = inputs.probe.changes.get(address)
+        if inputs.stored.is_parked(address) or (change and change.destroys):
+            replaced.update(str(attribute(instance, key)) for key in ("id", "name"))
+        elif inputs.probe.action(address) == ("no-op" if address.managed else ""):
+            values.update(v for v in (decode(instance.attributes) or {}).values() if isinstance(v, str))
+    return values - replaced
 
 
 def linked_to(order: OnePass, start: Set[Address], candidates: Set[Address]) -> set[Address]:

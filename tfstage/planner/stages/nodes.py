@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Set
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, is_network_plugin, needs_nodes
+from tfstage.catalog.hosts import host_type, is_network_plugin, is_node_pool, needs_nodes
 from tfstage.engine.plan import decode
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.facts.connections import name_of
@@ -28,12 +28,13 @@ def nodes_and_plugins(inputs: PlanningInputs, host: Address) -> NodesAndPlugins:
         return NodesAndPlugins()
     behind = graph.downstream([host.block])
     on_nodes &= behind
+    pools = {block for block in on_nodes if is_node_pool(graph.nodes[block].type)}
     is_new = any(map(host.matches, (*coming, *inputs.new_hosts)))
     plugins = {
         block
         for block in _plugins_inside(inputs, host)
         if is_new or not inputs.stored.in_block(block)
-        if on_nodes.isdisjoint(graph.upstream([block]) - {block})  # one that follows the nodes is not needed
+        if pools.isdisjoint(graph.upstream([block]))  # the nodes do without one that follows them
     }
     if not (on_nodes and plugins):
         return NodesAndPlugins()
@@ -63,13 +64,18 @@ def _is_plugin(inputs: PlanningInputs, address: Address) -> bool:
     return any(is_network_plugin(str(name)) for name in (address, *names))
 
 
-def waiting_for_plugins(inputs: PlanningInputs, waiting: Set[str]) -> dict[str, str]:
-    """The node pools whose network plugin is among the blocks that wait, with the reason."""
-    found: dict[str, str] = {}
+def waiting_for_plugins(inputs: PlanningInputs, blockers: Set[str]) -> dict[str, str]:
+    """The node pools that have to wait, since none of their network plugins can be planned yet."""
+    graph, found = inputs.graph, dict[str, str]()
     for host in inputs.topology.hosts:
         pair = nodes_and_plugins(inputs, host)
-        if late := pair.plugins & waiting:
-            found |= dict.fromkeys(pair.nodes, f"the nodes start with their network plugin, {min(late)}")
+        if not pair.plugins:
+            continue
+        waiting = waiting_with(inputs, blockers)
+        needed_first = graph.upstream(blockers & graph.upstream(pair.plugins)) - waiting
+        if pair.plugins <= waiting and pair.nodes.isdisjoint(needed_first):
+            why = f"the nodes start with their network plugin, {min(pair.plugins)}"
+            found |= dict.fromkeys(pair.nodes, why)
     return found
 
 

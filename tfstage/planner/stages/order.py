@@ -15,6 +15,7 @@ from tfstage.engine.plan import Change, Delta
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.stages.rebuilding import rebuilt_in_place
 
 Entry = tuple[Address, Change]
 
@@ -27,7 +28,7 @@ class OnePass:
         # What goes with a host in this round uses nothing any more.
         self._swept = {i.address for loss in losses if not loss.parked for i in loss.own.contents}
         # A host that keeps its name is deleted first, since the blocks with create_before_destroy wait.
-        rebuilt = inputs.graph.downstream(loss.host.block for loss in losses if loss.name_is_taken)
+        rebuilt = rebuilt_in_place(inputs, losses)
         self.rebuilt_in_place = frozenset(rebuilt - deferred)
         self.ready = [
             (address, _deleting_first(change) if address.block in rebuilt else change)

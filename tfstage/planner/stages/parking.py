@@ -39,7 +39,8 @@ class Parking:
         doomed = {
             address: change
             for address, instance in stored.objects.items()
-            if address not in self._surely_kept and not is_fleeting(address.type)
+            if address not in self._surely_kept and address.parked not in stored.objects
+            if not is_fleeting(address.type)
             if stored.provider(instance).name not in self._providers
             if (change := order.foreseen(address)) and change.destroys
         }

@@ -3,32 +3,50 @@
 The engine passes that setting on only within one plan. So the blocks that set it wait for a later stage.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
-from tfstage.catalog.hosts import host_type
+from tfstage.catalog.hosts import host_type, is_attached
 from tfstage.errors import Refused
 from tfstage.planner.facts.connections import name_of
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.hosts.names import can_exist_beside
 from tfstage.planner.hosts.parked import attached_to
 
 
+def rebuilt_in_place(inputs: PlanningInputs, losses: Sequence[Loss]) -> set[str]:
+    """The blocks of such hosts, and of what they stand on and keeps its name too, with all behind those."""
+    graph, hosts = inputs.graph, [loss.host for loss in losses if loss.name_is_taken]
+    if not hosts:
+        return set()
+    below = graph.upstream(address.block for address in (*hosts, *attached_to(inputs.stored, hosts)))
+    same_name = (
+        address.block
+        for address, change in inputs.probe.pending
+        if address.block in below
+        and change.creates_first
+        and not graph.nodes[address.block].create_before_destroy
+        if not can_exist_beside(change, lambda _: True)
+    )
+    return graph.downstream([*(host.block for host in hosts), *same_name])
+
+
 def waiting_for_rebuild(inputs: PlanningInputs, losses: Sequence[Loss]) -> dict[str, str]:
-    """The blocks that must stay out of the stage that rebuilds such a host, with the reason."""
-    graph, found = inputs.graph, dict[str, str]()
+    """The blocks that must stay out of the stage that rebuilds a host under its name, with the reason."""
+    graph, rebuilt, found = inputs.graph, rebuilt_in_place(inputs, losses), dict[str, str]()
+    donors = {name for name in rebuilt if graph.nodes[name].create_before_destroy}
     for loss in losses:
-        if not loss.name_is_taken:
-            continue
-        _refuse_own_setting(inputs, loss)
-        donors = {
-            name for name in graph.downstream([loss.host.block]) if graph.nodes[name].create_before_destroy
-        }
-        # A node pool that refers to the host by name shows no change, although it cannot outlive the host.
-        attached = attached_to(inputs.stored, [loss.host])
-        unchanged = {
-            address.block for address in attached if inputs.probe.action(address) in ("no-op", "update")
-        }
-        found |= dict.fromkeys(donors | unchanged, f"the old {loss.noun} must give up its name first")
+        why = f"the old {loss.noun} must give up its name first"
+        if loss.name_is_taken:
+            _refuse_own_setting(inputs, loss)
+            _refuse_deposed(inputs, loss)
+            _refuse_another_gap(inputs, loss, losses, rebuilt - graph.downstream(donors))
+            found |= dict.fromkeys(donors, why)
+        # A node pool that refers to its cluster by name shows no change, although it cannot outlive that.
+        is_deleted_first = loss.how == "replaced" and not loss.creates_first
+        if loss.name_is_taken or (is_deleted_first and loss.noun == "cluster"):
+            attached = attached_to(inputs.stored, [loss.host])
+            found |= {a.block: why for a in attached if inputs.probe.action(a) in ("no-op", "update")}
     return found
 
 
@@ -41,3 +59,32 @@ def _refuse_own_setting(inputs: PlanningInputs, loss: Loss) -> None:
             f"two can share that.\n\nFor a replacement with no gap, change `{known.unique[0]}` too. To "
             f"delete the old {loss.noun} first, remove create_before_destroy.",
         )
+
+
+def _refuse_deposed(inputs: PlanningInputs, loss: Loss) -> None:
+    """Only a plan of its own block deletes a deposed node pool, and the host cannot go before it."""
+    behind = inputs.graph.downstream([loss.host.block])
+    for address, _ in inputs.state.deposed():
+        if is_attached(address.type) and address.block in behind:
+            raise Refused(
+                f"{loss.host} cannot be rebuilt while {address} has a deposed object",
+                f"A replacement of that has not finished. First apply a configuration that keeps the "
+                f"{loss.noun}, and untaint that if it is tainted. Or give the {loss.noun} a new name.",
+            )
+
+
+def _refuse_another_gap(inputs: PlanningInputs, loss: Loss, losses: Sequence[Loss], heirs: Set[str]) -> None:
+    """`heirs` lose create_before_destroy. No cluster or database among them may do so unannounced."""
+    guarded = {other.host for other in losses if other.name_is_taken or other.population}
+    for address, change in inputs.probe.pending:
+        if (
+            change.creates_first
+            and host_type(address.type)
+            and address.block in heirs
+            and address not in guarded
+        ):
+            raise Refused(
+                f"{address} would lose create_before_destroy",
+                f"{loss.host} is deleted first, since its successor needs its name, and this would be too."
+                "\n\nReplace the two in separate runs.",
+            )

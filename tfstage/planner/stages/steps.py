@@ -70,7 +70,11 @@ def last_steps(order: OnePass, parking: Parking) -> tuple[Selection, list[Step]]
     request = inputs.request._replace(targets=targets, excludes=())
     rest = Step(inputs.root, name, request, [item_of(change) for _, change in due])
     outputs_too = inputs.request._replace(mode="refresh-only", replaces=(), refresh=True)
-    return Selection(due), [*([rest] if due else []), Step(inputs.root, "outputs", outputs_too, [])]
+    steps = [*([rest] if due else []), Step(inputs.root, "outputs", outputs_too, [])]
+    # Terraform drops an output that has left the files only in a whole apply.
+    if removed := inputs.probe.plan.removed_outputs():
+        steps.append(Step(inputs.root, "outputs", None, [], edit=StateEdit(outputs=removed)))
+    return Selection(due), steps
 
 
 def _leaving_out(order: OnePass, due: list[Entry], again: Set[str]) -> tuple[str, ...] | None:

@@ -42,7 +42,9 @@ def gather(
             topology, request, observe(plan_from_events(log, unchanged=False), log), State()
         )
     reasons = run.session.wants_reports
-    values = values or not (has_events and request.refresh and events_suffice(topology, log, reasons=reasons))
+    values |= changes_again or not (
+        has_events and request.refresh and events_suffice(topology, log, reasons=reasons)
+    )
     if values:
         probe.prefetch(json=True)
     root.state.confirm(probe)

@@ -48,6 +48,25 @@ def test_a_plugin_that_follows_the_nodes_or_is_switched_off_is_not_waited_for(to
     assert stages(plan)[0] == {MAIN, POOL}
 
 
+def test_an_add_on_that_the_plugin_depends_on_starts_with_the_nodes_too(topology):
+    more = f"""resource "aws_eks_addon" "it" {{ cluster_name = {MAIN}.id }}
+        resource "helm_release" "cilium" {{ depends_on = [{ADDON}] }}"""
+    plan = round_plan_of(made_up(topology(ROOT + more), [], FRESH | {ADDON: "create", CILIUM: "create"}))
+    assert stages(plan) == [{MAIN}, {POOL, ADDON, APP, CILIUM}]
+
+
+def test_nodes_do_not_wait_for_a_custom_resource_that_is_named_after_their_plugin(topology):
+    more = f"""resource "helm_release" "cilium" {{}}
+        resource "kubernetes_manifest" "cilium_policy" {{ depends_on = [{CILIUM}] }}
+        provider "kubernetes" {{ host = {MAIN}.endpoint }}"""
+    summary = "API did not recognize GroupVersionKind from manifest (CRD may not be installed)"
+    error = Diagnostic("error", summary, "no matches for kind", address="kubernetes_manifest.cilium_policy")
+    inputs = made_up(
+        topology(ROOT + more), [MAIN], dict.fromkeys([POOL, APP, CILIUM], "create"), errors=[error]
+    )
+    assert stages(round_plan_of(replace(inputs, new_hosts={parse_address(MAIN)})))[0] == {POOL, APP, CILIUM}
+
+
 def test_a_replaced_pool_goes_with_its_cluster_and_comes_back_with_the_plugin(topology):
     found = topology(ROOT + 'resource "helm_release" "cilium" {}')
     plan = round_plan_of(made_up(found, [MAIN, POOL, APP, CILIUM], {MAIN: REPLACE, POOL: REPLACE}))
