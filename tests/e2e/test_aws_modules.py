@@ -7,7 +7,7 @@ import pytest
 from tests.lab.eks import IN_MODULE, eks_modules
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import WIDGET
-from tests.lab.observe import ids
+from tests.lab.observe import instances, local_state
 
 pytestmark = all_engines_if_exhaustive
 
@@ -26,6 +26,12 @@ def deploy(project, aws):
     assert aws.releases["create nodegroup blue"] == {"blue": set()}, "a chart came before the nodes"
     assert aws.revisions("blue") == INSTALLED_ONCE
     aws.writes.clear()
+
+
+def ids(project):
+    """Of the objects in AWS."""
+    stored = instances(local_state(project)).items()
+    return {address: one["attributes"]["id"] for address, one in stored if "aws_" in address}
 
 
 def left_to_do(project, *args):
@@ -88,7 +94,7 @@ def test_a_saved_plan_rebuilds_a_tainted_cluster_and_shows_that_it_goes_first(pr
     assert {c["address"]: c["change"]["actions"] for c in changes}[IN_MODULE] == ["delete", "create"]
     assert left_to_do(project) == {"helm_release.scaler"}
     project.destroy()
-    assert (project.cloud.clusters, ids(project)) == ({}, {})
+    assert (project.cloud.clusters, project.addresses()) == ({}, set())
 
 
 @pytest.mark.exhaustive
@@ -116,8 +122,19 @@ def test_after_a_failed_fill_a_rollback_brings_back_the_old_cluster_with_its_rol
     project.tfstage("rollback", "-auto-approve")
     project.apply("--adopt")
 
-    kept = [address for address in before if "aws_" in address and "data." not in address]
-    assert {address: ids(project)[address] for address in kept} == {
-        address: before[address] for address in kept
-    }
+    assert ids(project) == before
     assert (project.uid(WIDGET, "blue"), project.cloud.named("green")) == (old, None)
+
+
+@pytest.mark.exhaustive
+def test_after_a_failed_create_the_earlier_configuration_needs_a_rollback_and_keeps_the_cluster(project, aws):
+    deploy(project, aws)
+    before, aws.has_quota = ids(project), False
+    assert "Put back in the state" in project.apply(GREEN, ALLOW, expect=1)
+
+    assert "still uses the old one" in " ".join(project.apply("-no-color", ALLOW, expect=1).split())
+    project.tfstage("rollback", "-auto-approve")
+    project.apply()
+
+    assert ids(project) == before
+    assert [write for write in aws.writes if write.endswith("blue")] == []

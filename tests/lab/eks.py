@@ -74,6 +74,7 @@ class Aws:
 
     def __init__(self, cloud: Cloud) -> None:
         self.writes: list[str] = []
+        self.has_quota = True  # for another cluster
         self.releases: dict[str, dict[str, set[str]]] = {}
         self._cloud, self._lock = cloud, threading.Lock()
         self._moto = {service: create_backend_app(service) for service in ("iam", "sts")}
@@ -134,6 +135,8 @@ class Aws:
                 "__type": "ResourceInUseException",
                 "message": f"Cluster already exists with name: {name}",
             }
+        if not self.has_quota:
+            return 400, {"__type": "ResourceLimitExceededException", "message": "Too many clusters"}
         taken = {cluster.record["region"] for cluster in self._cloud.clusters.values()}
         self._cloud.create_stand_in(name, next(region for region in REGIONS if region not in taken))
         cluster = self._cloud.named(name)

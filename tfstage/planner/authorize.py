@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfstage.catalog.hosts import host_type
+from tfstage.catalog.hosts import host_type, is_attached, is_fleeting
 from tfstage.changes import DESTRUCTIVE, Item, address_of, is_deposed
 from tfstage.engine.plan import deletion_policy
 from tfstage.errors import NeedsPerson, Refused, TfstageError
@@ -61,6 +61,7 @@ def authorize(
         _unfounded_edit(write, approval, hosts, consent) if isinstance(write, Edit) else iter(()),
         _parked_without_successor(planned, hosts, consent),
         _unfinished_upgrade(write, hosts, consent),
+        _standing_on_the_parked(planned, hosts, consent),
         _rebuild_without_refresh(hosts, consent),
         _unknown_flags(hosts, consent),
         _refused_hosts(doomed, hosts, consent),
@@ -261,6 +262,25 @@ def _unfinished_upgrade(write: Expected | Apply | Edit, hosts: Hosts, consent: C
             yield Refused(
                 f"{new} cannot be destroyed while {old} is parked",
                 f"Its replacement has not finished.\n\n{ways_on(hosts.commands, new)}",
+            )
+
+
+def _standing_on_the_parked(items: Sequence[Item], hosts: Hosts, consent: Consent) -> Objections:
+    """A host that was put back may still use parked objects, such as its role, whose successors were made.
+
+    The earlier configuration would replace those successors, and the live host or its nodes with them.
+    """
+    stored, destroyed = hosts.stored, _destroyed(items)
+    if consent.request.mode != "normal" or parked_hosts(stored) or any(loss.parked for loss in hosts.losses):
+        return
+    for old, new in stored.parked.items():
+        users = (user.address for user in stored.dependents([old.block]) if user.address not in stored.parked)
+        live = next((user for user in users if host_type(user.type) or is_attached(user.type)), None)
+        if live and new in destroyed and not is_fleeting(new.type):
+            yield Refused(
+                f"{new} cannot be destroyed while {old} is parked",
+                f"Its replacement has not finished, and {live} still uses the old one.\n\n"
+                f"{ways_on(hosts.commands, new)}",
             )
 
 

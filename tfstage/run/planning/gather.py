@@ -34,7 +34,7 @@ def gather(
         root.view.warn(log.warnings)
         probe.checked()
     has_events = probe.child is not None and request.mode == "normal" and not root.consent.unknown_flags
-    written = {address for address, _ in root.progress.done}
+    written = {address for address, action in root.progress.done if action != "delete"}
     changes_again = any(change.resource.addr in written for change in log.changes)
     if has_events and not (still_deferred or changes_again) and is_routine(topology, log):
         root.state.confirm(probe)

@@ -273,6 +273,20 @@ def test_the_gate_lets_a_parked_cluster_go_only_for_a_real_successor(eks, succes
     assert refusal in verdict.summary if refusal else isinstance(verdict, Permit)
 
 
+def test_the_gate_keeps_a_cluster_that_was_put_back_on_the_parked_role_that_its_pool_uses(eks):
+    old = f"module.retired.{ROLE}"
+    inputs = made_up(eks(), [*STORED, old], {})
+    (pool,) = (one for one in inputs.state.resources if one.type == "aws_eks_node_group")
+    pool.instances[0].dependencies = (MAIN, old)
+
+    refusal = authorize(
+        Expected(".", [Item(ROLE, "replace")]), Approval("auto"), Hosts(inputs.stored), Consent()
+    )
+
+    assert refusal.summary == f"{ROLE} cannot be destroyed while {old} is parked"
+    assert "tfstage rollback" in refusal.detail
+
+
 def test_the_gate_does_not_delete_any_parked_object_that_has_turned_out_to_be_its_own_successor(eks):
     old = f"module.retired.{ROLE}"
     stored = made_up(eks(), {old: {"id": "one"}, ROLE: {"id": "one"}}, {}).stored
