@@ -87,7 +87,8 @@ def test_a_saved_plan_rebuilds_a_tainted_cluster_and_shows_that_it_goes_first(pr
     project.terraform("taint", IN_MODULE)
 
     preview = project.tfstage("plan", "-no-color", "-out=rebuild.plan")
-    changes = json.loads(project.tfstage("show", "-json", "rebuild.plan"))["resource_changes"]
+    project.run(["sh", "-c", "tfstage show -json rebuild.plan > plan.json"])  # which has the token in it
+    changes = json.loads(project.read("plan.json"))["resource_changes"]
     project.tfstage("apply", "rebuild.plan")
 
     assert '-/+ resource "aws_eks_cluster"' in preview
@@ -132,7 +133,9 @@ def test_after_a_failed_create_the_earlier_configuration_needs_a_rollback_and_ke
     before, aws.has_quota = ids(project), False
     assert "Put back in the state" in project.apply(GREEN, ALLOW, expect=1)
 
-    assert "still uses the old one" in " ".join(project.apply("-no-color", ALLOW, expect=1).split())
+    refusal = " ".join(project.apply("-no-color", ALLOW, expect=1).split())
+    assert "replacement has not finished" in refusal
+    assert "tfstage rollback" in refusal
     project.tfstage("rollback", "-auto-approve")
     project.apply()
 
