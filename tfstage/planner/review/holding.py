@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from tfstage.catalog.hosts import is_attached
 from tfstage.engine.plan import Change, dig
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.facts.topology import Topology
@@ -65,9 +66,15 @@ class HeldValues:
 def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Difference]:
     """An update that leaves an attribute as it is sets nothing there."""
     existing = before(real) if real.action == "update" else None
+    # A node pool that is rebuilt with its host was planned as an update. Its other values were the old one's.
+    is_rebuilt = (shown.action, real.action) == ("update", "create") and is_attached(
+        parse_address(real.address).type
+    )
 
     def is_held(found: Difference) -> bool:
         was_shown = found.old is not UNKNOWN and not isinstance(found.old, Masked)
+        if is_rebuilt and not shown.alters(found.path):
+            return False
         return was_shown and found.touches(held.arguments) and not held.may_differ(found)
 
     return [

@@ -10,6 +10,7 @@ from tfstage.planner.facts.connections import name_of
 from tfstage.planner.facts.coverage import behind_errors, waiting_with
 from tfstage.planner.facts.inputs import PlanningInputs
 from tfstage.planner.facts.roles import noun_of
+from tfstage.planner.hosts.parked import attached_to
 
 
 class NodesAndPlugins(NamedTuple):
@@ -23,6 +24,8 @@ def nodes_and_plugins(inputs: PlanningInputs, host: Address) -> NodesAndPlugins:
     """Empty unless a host is about to get both nodes and a plugin that waits for the host's providers."""
     graph = inputs.graph
     coming = {address for address, change in inputs.probe.pending if change.action in ("create", "replace")}
+    replaced = [address for address, change in inputs.probe.matching(host) if change.action == "replace"]
+    coming |= attached_to(inputs.stored, replaced)  # also those for which the probe shows no replacement
     on_nodes = {a.block for a in coming if needs_nodes(a.type) and not _is_plugin(inputs, a)}
     if not on_nodes:
         return NodesAndPlugins()

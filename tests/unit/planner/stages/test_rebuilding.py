@@ -14,6 +14,7 @@ from tests.unit.planner.rounds import (
     with_changes,
 )
 from tfstage.errors import Refused
+from tfstage.planner.review.holding import Reviewed, compare
 
 MAIN, POOL, APP, ROLE = (
     "aws_eks_cluster.main",
@@ -96,3 +97,17 @@ def test_a_deposed_pool_stops_the_run_before_the_cluster_goes(topology):
     instances.append(msgspec.structs.replace(instances[0], deposed="abcd1234"))
     with pytest.raises(Refused, match=f"cannot be rebuilt while {POOL} has a deposed object"):
         round_plan_of(inputs)
+
+
+def test_an_unchanged_pool_is_shown_to_come_back_together_with_its_network_plugin(topology):
+    cilium = "helm_release.cilium"
+    plan = round_plan_of(rebuild(topology, more='resource "helm_release" "cilium" {}', stored={cilium: {}}))
+    assert [actions(stage).keys() for stage in plan.later] == [{POOL, APP, cilium}]
+
+
+@pytest.mark.parametrize(("version", "departs"), [("2", False), ("3", True)])
+def test_a_pool_that_was_planned_as_an_update_is_held_only_to_what_that_changed(topology, version, departs):
+    found = topology('resource "aws_eks_node_group" "main" {\n version = var.v\n disk_size = var.size\n}')
+    shown = replacement(POOL, {"version": "1", "disk_size": 0}, "update", version="2")
+    real = replacement(POOL, {}, "create", version=version, disk_size=None)
+    assert bool(compare(Reviewed({POOL: shown}), [real], found).departures) == departs
