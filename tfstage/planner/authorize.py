@@ -270,13 +270,17 @@ def _standing_on_the_parked(items: Sequence[Item], hosts: Hosts, consent: Consen
 
     The earlier configuration would replace those successors, and the live host or its nodes with them.
     """
-    stored, destroyed = hosts.stored, _destroyed(items)
-    if consent.request.mode != "normal" or parked_hosts(stored) or any(loss.parked for loss in hosts.losses):
+    stored = hosts.stored
+    upgrades = parked_hosts(stored) or any(loss.parked for loss in hosts.losses)
+    if consent.request.mode != "normal" or upgrades or not stored.parked:
         return
+    destroyed = _destroyed(items)
     for old, new in stored.parked.items():
+        if new not in destroyed or is_fleeting(new.type):
+            continue
         users = (user.address for user in stored.dependents([old.block]) if user.address not in stored.parked)
         live = next((user for user in users if host_type(user.type) or is_attached(user.type)), None)
-        if live and new in destroyed and not is_fleeting(new.type):
+        if live:
             yield Refused(
                 f"{new} cannot be destroyed while {old} is parked",
                 f"Its replacement has not finished, and {live} still uses the old one.\n\n"

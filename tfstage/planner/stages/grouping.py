@@ -75,9 +75,8 @@ def _stage(
     needed = inputs.graph.upstream(address_of(item).block for item in own)
     reasons = [why for name, why in blockers.items() if name in needed] or list(blockers.values())
     reasons = list(dict.fromkeys(reasons))[:_MOST_REASONS] or ["it needs the stage before it"]
-    behind = inputs.graph.downstream(
-        still_waiting
-    )  # only through an empty block, which says nothing of its layer
+    # An item can be behind those only through an empty block, which says nothing of its layer.
+    behind = inputs.graph.downstream(still_waiting)
     layer = _name(inputs, (item for item in own if address_of(item).block not in behind))
     name = "custom resources" if reasons == [_NEEDS_CRD] else layer
     return Stage(name, "waiting", items, "; ".join(reasons))
