@@ -50,3 +50,7 @@ class OutOfTime(TfstageError):
 
 class HostUnreachable(NeedsPerson):
     """A host does not answer, or does not let a provider in."""
+
+
+class NotApplied(TfstageError):
+    """A root needs an output or a host that another root has not made yet."""

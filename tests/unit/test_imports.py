@@ -25,7 +25,8 @@ BELOW = {
     "run": ["planner", "kubernetes", "report", "engine", "settings", "catalog", "graph", *SHARED],
     "planner": [
         "graph", "catalog", "settings.model", *SHARED,
-        "engine.events", "engine.plan", "engine.request", "engine.state", "engine.state_edit",
+        "engine.events", "engine.journal", "engine.plan", "engine.plan_file",
+        "engine.request", "engine.state", "engine.state_edit",
     ],
     "report": ["engine.events", "graph.address", *SHARED],
     "engine": ["graph.address", "catalog.hosts", "catalog.signatures"],
@@ -44,7 +45,7 @@ BELOW = {
 STARTING = ("subprocess", "multiprocessing", "pty", "asyncio.subprocess")
 STARTING_CALLS = ("os.exec", "os.system", "os.spawn", "os.posix_spawn", "os.popen", "os.fork")
 SLOW = ("typer", "pydantic", "rich", "tenacity", "lightkube", "httpx2")
-WRITER = "tfstage.run.execution.writer"
+WRITER = "tfstage.run.writing.writer"
 
 
 def imports(module):
@@ -113,7 +114,11 @@ def test_no_modules_or_packages_import_each_other_in_a_circle():
 
     order = list(TopologicalSorter(needs).static_order())  # raises for a circle, and names it
 
-    assert order.index("tfstage.run.planning") < order.index("tfstage.run.execution")
+    assert (
+        order.index("tfstage.run.observer")
+        < order.index("tfstage.run.execution")
+        < order.index("tfstage.run.loop")
+    )
 
 
 def test_only_the_state_writer_reaches_a_command_that_writes():
@@ -142,12 +147,20 @@ def test_no_program_is_started_past_the_launcher_but_the_version_call_and_the_us
         "tfstage.run.host_checks",
         "tfstage.kubernetes.plugins",
     }
-    assert callers_of("command_failure") == {"tfstage.run.host_checks", "tfstage.run.planning.policy", WRITER}
+    assert callers_of("command_failure") == {"tfstage.run.host_checks", "tfstage.run.observer.policy", WRITER}
     assert callers_of("hand_over") == {"tfstage.cli.passthrough", "tfstage.run.entry"}
 
 
+def test_only_the_observer_makes_a_plan():
+    makers = callers_of("plan") | callers_of("start_plan")
+
+    assert {module for module in makers if not within(module, ["tfstage.run.observer"])} == {
+        "tfstage.engine.client"
+    }
+
+
 def test_only_authorize_makes_a_permit():
-    assert callers_of("Permit") == {"tfstage.planner.authorize"}
+    assert callers_of("Permit") == {"tfstage.planner.gate.authorize"}
 
 
 def test_one_module_starts_processes():
@@ -193,7 +206,7 @@ def test_the_planner_loads_no_process_client_or_report_even_indirectly():
 
 
 def test_the_everyday_command_starts_without_the_slow_libraries():
-    loaded = loaded_by("tfstage.cli.main", "tfstage.cli.runs", "tfstage.run.commands.conduct")
+    loaded = loaded_by("tfstage.cli.main", "tfstage.cli.runs", "tfstage.run.commands.dispatch")
 
     assert "tfstage.run.commands.apply" in loaded
     assert [name for name in loaded if within(name, SLOW)] == []

@@ -227,7 +227,7 @@ def _pipeline(context: typer.Context, system: Literal["github", "gitlab"], stage
 @app.command("check-stages")
 def _check_stages(context: typer.Context, files: list[Path]) -> None:
     """Check settings files without running anything."""
-    from tfstage.planner.roots import check_order
+    from tfstage.planner.configuration.relations import check_order
 
     for file in files:
         check_order(find_settings(Path(context.obj), str(file)))

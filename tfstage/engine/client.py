@@ -4,39 +4,26 @@ import copy
 import math
 import re
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
+import msgspec
 from msgspec.structs import replace
 
-from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
+from tfstage.engine.journal import mentions_journal, without_journal
 from tfstage.engine.launcher import Launcher
 from tfstage.engine.plan import Delta, Plan, decode, parse_plan
+from tfstage.engine.plan_file import EngineFailed, PlanFile, require_success
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.scratch import require_room
 from tfstage.engine.state import Embedded, Objects, read_embedded, read_prior_state
 from tfstage.engine.version import Version
-from tfstage.errors import TfstageError
 
 _CUT_SHORT = "Check that TMPDIR has room, and that TFSTAGE_BINARY passes on all that the engine prints."
-
-
-class EngineFailed(TfstageError):
-    """The engine reported errors. With `applied`, it may have carried out some of that plan first."""
-
-    def __init__(self, errors: Sequence[Diagnostic], *, applied: "Planned | None" = None) -> None:
-        super().__init__(errors[0].summary, errors[0].detail)
-        self.errors, self.applied = list(errors), applied
-        self.advice: list[str] = []  # what the run knows about them
-        self.refreshed: Collection[str] = ()  # objects that the failed plan could still read
-
-    @property
-    def causes(self) -> set[Cause]:
-        return {error.cause for error in self.errors}
 
 
 class Listener(Protocol):
@@ -96,7 +83,7 @@ class Engine(Launcher):
                 event = parse_event(line) if line else None
                 if event:
                     log.add(event)
-                self._listener.event(event)
+                self._listener.event(None if event and event.is_about_the_stop else event)
         finally:
             code = child.wait()
             self._listener.idle()
@@ -141,7 +128,7 @@ class Planned:
             return Log()
         log = self.engine.follow(self.child)
         require_room()
-        if not (log.errors or log.summarised):
+        if not (log.errors or log.summarised or log.met_the_stop):
             raise_if_interrupted()
             log.errors.append(
                 Diagnostic("error", "The engine's account of its plan is cut short", _CUT_SHORT)
@@ -154,8 +141,7 @@ class Planned:
         return self
 
     def checked(self) -> "Planned":
-        if self.log.errors:
-            raise EngineFailed(self.log.errors)
+        require_success(self)
         return self
 
     def readable(self) -> "Planned":
@@ -163,8 +149,15 @@ class Planned:
         return self if all(error.is_false_alarm for error in self.log.errors) else self.checked()
 
     @property
+    def has_events(self) -> bool:
+        return self.child is not None
+
+    @property
+    def may_have_journal(self) -> bool:
+        return self.written and (not self.embedded or self.embedded.may_have_journal)
+
+    @property
     def written(self) -> bool:
-        """A failed plan is written too, unless the configuration or the command line is invalid."""
         return self.file.is_file() and self.file.stat().st_size > 0
 
     def prefetch(self, *, json: bool) -> Child:
@@ -176,6 +169,13 @@ class Planned:
     def json(self) -> Plan:
         return succeeded(self.prefetch(json=True)).parse_stdout(parse_plan)
 
+    def document(self) -> bytes:
+        """The plan's JSON as a policy or a user gets it, which is without the journal."""
+        data = output_of(self.prefetch(json=True))
+        if not mentions_journal(data):
+            return data
+        return msgspec.json.encode(without_journal(msgspec.json.decode(data)))
+
     @cached_property
     def text(self) -> str:
         return output_of(self.prefetch(json=False)).decode(errors="replace")
@@ -183,6 +183,12 @@ class Planned:
     @cached_property
     def embedded(self) -> Embedded | None:
         return read_embedded(self.file)
+
+    @property
+    def does_nothing(self) -> bool:
+        """Whether an apply would surely change nothing and write nothing."""
+        is_unchanged = bool(self.child and self.embedded and self.embedded.unchanged)
+        return is_unchanged and not (self.log.applyable or self.engine.flags.state_out)
 
     def prior_objects(self) -> Objects:
         """The objects as this plan's refresh found them."""
@@ -193,6 +199,14 @@ class Planned:
         if self.embedded and (stored := read_prior_state(self.file).outputs.get(name)):
             return decode(stored.value)
         return decode(self.json.output_changes.get(name, Delta()).after)
+
+
+class ApplyFailed(EngineFailed):
+    """An apply reported errors. It may have carried out some of its plan first."""
+
+    def __init__(self, errors: Sequence[Diagnostic], plan: Planned) -> None:
+        super().__init__(errors)
+        self.plan = plan
 
 
 def succeeded(child: Child) -> Child:
@@ -217,3 +231,9 @@ def syntax_error(binary: str, folder: Path, file: str, environ: Mapping[str, str
     found = failure(child.stderr().replace("<stdin>", file), child.wait())
     line = re.search(r"on .*? line (\d+)", found.detail)
     return replace(found, range=Range(file, Position(int(line[1]))) if line else None)
+
+
+def as_planned(plan: PlanFile) -> Planned:
+    """The engine's side of a plan that a rule has handed back."""
+    assert isinstance(plan, Planned)
+    return plan

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfstage.catalog.signatures import Cause, classify
+from tfstage.engine.journal import is_stop, is_stop_error
 
 _TARGETING = ("Resource targeting is in effect", "Applied changes may be incomplete")
 
@@ -101,6 +102,13 @@ class Event(Struct):
     outputs: dict[str, Output] | None = None
     line: bytes = b""  # as the engine wrote it; empty if that was not JSON
 
+    @property
+    def is_about_the_stop(self) -> bool:
+        """Whether it concerns only the journal's stop, which no user is to see."""
+        if self.diagnostic:
+            return is_stop_error(self.diagnostic.summary, self.diagnostic.detail)
+        return is_stop((self.hook or self.change or Subject()).resource.addr)
+
 
 class _Head(Struct):
     type: str
@@ -137,11 +145,15 @@ class Log:
     outputs: dict[str, Output] | None = None
     summarised: bool = False  # the totals came, which follow every change of a plan
     applyable: bool = False  # the plan changes something, be it only an output
+    met_the_stop: bool = False  # the journal's stop has failed this plan, which can be read but not applied
     about_actions: list[Event] = field(default_factory=list)  # invocations.py reads them
     text: list[str] = field(default_factory=list)
     planning: list[Event] = field(default_factory=list)  # the events that describe the plan
 
     def add(self, event: Event) -> None:
+        if event.is_about_the_stop:
+            self.met_the_stop |= event.diagnostic is not None
+            return
         subject = event.hook or event.change or Subject()
         address = subject.resource.addr
         if subject.action == "open":  # OpenTofu lists the opening of an ephemeral resource as a change
@@ -183,7 +195,7 @@ class Log:
             return
         if crash := _crash(stderr):
             self.errors.append(crash)
-        if not self.errors:
+        if not (self.errors or self.met_the_stop):
             self.errors.append(failure("\n".join([*self.text, stderr]), code))
 
 

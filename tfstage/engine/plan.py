@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfstage.catalog.hosts import has_deletion_policy
+from tfstage.engine.journal import is_stop
 from tfstage.engine.state import Objects, StoredObject
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
@@ -162,7 +163,8 @@ class Plan(Struct):
         }
 
     def _prior(self) -> Iterator[_Object]:
-        return msgspec.json.decode(self.prior_state, type=_PriorState).values.root_module.objects()
+        root = msgspec.json.decode(self.prior_state, type=_PriorState).values.root_module
+        return (found for found in root.objects() if not is_stop(found.address))
 
 
 def parse_plan(data: bytes) -> Plan:
@@ -173,7 +175,12 @@ def parse_plan(data: bytes) -> Plan:
     if not plan.format_version.startswith("1."):
         raise TfstageError(f"The engine writes plan JSON format {plan.format_version}", "Upgrade tfstage.")
     # OpenTofu lists the opening of an ephemeral resource, which changes nothing.
-    plan.resource_changes = [change for change in plan.resource_changes if change.mode != "ephemeral"]
+    plan.resource_changes = [
+        change
+        for change in plan.resource_changes
+        if change.mode != "ephemeral" and not is_stop(change.address)
+    ]
+    plan.resource_drift = [change for change in plan.resource_drift if not is_stop(change.address)]
     for change in plan.resource_changes:
         if change.change.actions not in _ACTIONS:
             raise TfstageError(

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfstage.engine.events import Output
+from tfstage.engine.journal import PARKED, STOP_MODULE, Mark, is_mark, mentions_journal, parse_mark
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
 
@@ -31,6 +32,7 @@ class Instance(NamedTuple):
     dependencies: tuple[str, ...]  # blocks, transitively
     attributes: Raw
     created_first: bool = False  # create_before_destroy, its own or inherited, as of its last apply
+    marks: tuple[Mark, ...] = ()  # its entries in the journal
 
 
 class StoredObject(NamedTuple):
@@ -89,15 +91,35 @@ class State(Struct):
         return ((address, one.deposed) for address, _, one in self._objects() if one.deposed)
 
     def instances(self) -> Iterator[Instance]:
+        """The current objects and the data sources. Marks are taken out of their dependencies."""
         for address, resource, one in self._objects():
-            if not one.deposed:
-                provider, tainted = one.provider or resource.provider, one.status == "tainted"
-                yield Instance(
-                    address, provider, tainted, one.dependencies, one.attributes, one.create_before_destroy
-                )
+            if one.deposed:
+                continue
+            dependencies, marks = one.dependencies, _marks(one)
+            if marks:
+                dependencies = tuple(block for block in dependencies if not is_mark(block))
+            yield Instance(
+                address,
+                one.provider or resource.provider,
+                one.status == "tainted",
+                dependencies,
+                one.attributes,
+                one.create_before_destroy,
+                marks,
+            )
+
+    def parked_deposed(self) -> set[Address]:
+        """The addresses at which tfstage has parked a deposed object."""
+        return {address for address, _, one in self._objects() if one.deposed and PARKED in _marks(one)}
+
+    @property
+    def has_stop(self) -> bool:
+        return any(resource.module == STOP_MODULE for resource in self.resources)
 
     def _objects(self) -> Iterator[tuple[Address, _Resource, _Instance]]:
         for resource in self.resources:
+            if resource.module == STOP_MODULE:
+                continue
             module = parse_address(resource.module).module if resource.module else ()
             name = f"{'data.' if resource.mode == 'data' else ''}{resource.type}.{resource.name}"
             yield from ((Address(module, name, one.index_key), resource, one) for one in resource.instances)
@@ -117,6 +139,7 @@ class Embedded(NamedTuple):
     stamp: Stamp
     outputs: dict[str, Output]
     unchanged: bool  # the refresh found nothing to write
+    may_have_journal: bool
 
 
 def parse_state(data: bytes) -> State:
@@ -138,10 +161,10 @@ def read_embedded(plan_file: Path) -> Embedded | None:
     try:
         with zipfile.ZipFile(plan_file) as archive:
             stamp, _, refreshed = _summarise(archive.read("tfstate"))
-            _, outputs, stored = _summarise(archive.read("tfstate-prev"))
+            _, outputs, stored = _summarise(before := archive.read("tfstate-prev"))
     except (OSError, KeyError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError):
         return None
-    return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage))
+    return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage), mentions_journal(before))
 
 
 def read_prior_state(plan_file: Path) -> State:
@@ -158,3 +181,9 @@ def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:
         hashlib.sha256(part).digest() for part in (state.outputs, state.resources, state.check_results)
     ]
     return Stamp(state.lineage, state.serial), outputs, digests
+
+
+def _marks(instance: _Instance) -> tuple[Mark, ...]:
+    if not mentions_journal("".join(instance.dependencies).encode()):
+        return ()
+    return tuple(parse_mark(text) for text in instance.dependencies if is_mark(text))

@@ -4,12 +4,13 @@ import secrets
 import uuid
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
+from tfstage.engine.journal import PARKED, Mark, is_mark, is_stop, needs_stop, parse_mark, stop_resources
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
 
@@ -34,6 +35,10 @@ class StateEdit:
     imports: Collection[Address] = ()
     imported_by: Path | None = None  # the plan file that has those objects
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
+    marks: Mapping[Address, Collection[Mark]] = field(default_factory=dict)  # to add to the journal
+    unmarks: Collection[Mark] = ()  # to take out of it, from every object
+    # Every edit leaves the journal's stop in the state just if the marks need it, unless this is "lift".
+    stop: Literal["", "update", "lift"] = ""
     # These come after the moves, all at once, and leave deposed objects where they are.
     parks: Collection[Address] = ()
     created_first: Mapping[Address, bool] = field(default_factory=dict)  # to store for some of `parks`
@@ -44,24 +49,43 @@ class StateEdit:
         return any(vars(self).values())
 
     @property
-    def only_puts_back(self) -> bool:
-        return bool(self.restores) and not replace(self, restores=(), discards=())
+    def parts(self) -> set[str]:
+        """The names of the fields that change something."""
+        return {name for name, value in vars(self).items() if value}
 
 
 def edited(current: bytes, edit: StateEdit) -> bytes:
     imported = _plans_state(edit.imported_by) if edit.imported_by else {}
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
-    entries = [entry for entry in _entries(state) if entry[0] not in forgets]
+    entries = [entry for entry in _entries(state) if entry[0] not in forgets and not is_stop(str(entry[0]))]
     entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
     for address, _, instance in entries:
         if address in taints and not instance.get("deposed"):
             instance["status"] = "tainted"
         elif address in untaints and not instance.get("deposed"):
             instance.pop("status", None)
+        _mark(instance, edit.marks.get(address, ()), edit.unmarks)
     outputs = state.get("outputs", {}) | {name: _DECODER.decode(raw) for name, raw in edit.outputs.items()}
     state["outputs"] = {name: output for name, output in outputs.items() if output.get("value") is not None}
-    return _next_version(state, _reparked(_moved(entries, edit.moves), edit))
+    entries = _reparked(_moved(entries, edit.moves), edit)
+    if edit.stop != "lift" and needs_stop(_current_marks(entries)):
+        entries += _entries({"resources": stop_resources()})
+    return _next_version(state, entries)
+
+
+def _mark(instance: Json, added: Collection[Mark], removed: Collection[Mark] = ()) -> None:
+    if added or (removed and instance.get("dependencies")):
+        dependencies = {*(instance.get("dependencies") or ()), *map(str, added)}
+        instance["dependencies"] = sorted(dependencies.difference(map(str, removed)))
+
+
+def _current_marks(entries: Iterable[Entry]) -> Iterator[Mark]:
+    """The marks that count. A person may have moved a parked object back by hand."""
+    for address, _, instance in entries:
+        if not instance.get("deposed"):
+            marks = (parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text))
+            yield from (mark for mark in marks if mark != PARKED or address != address.unparked)
 
 
 def _plans_state(plan_file: Path) -> Json:
@@ -87,14 +111,17 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
     moves = {a: a.parked for a in edit.parks} | {a: a.unparked for a in edit.restores}
     if not moves:
         return entries
-    created_first, discards = edit.created_first, set(edit.discards)
+    created_first, parks, discards = edit.created_first, set(edit.parks), set(edit.discards)
     current, deposed = list[Entry](), list[Entry]()
     for address, resource, instance in entries:
         if instance.get("deposed"):
             deposed.append((address, resource, instance))
         elif address in discards:
+            _mark(instance, [PARKED])
             deposed.append((address.parked, resource, instance | {"deposed": secrets.token_hex(4)}))
         else:
+            if address in moves:
+                _mark(instance, [PARKED] if address in parks else [], [] if address in parks else [PARKED])
             flag = {"create_before_destroy": created_first[address]} if address in created_first else {}
             current.append((address, resource, instance | flag))
     return [*_moved(current, moves), *deposed]

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tfstage.catalog.signatures import Cause
-from tfstage.engine.client import Engine, EngineFailed, output_of
+from tfstage.engine.client import Engine, output_of
 from tfstage.engine.events import Diagnostic, Log
 from tfstage.engine.launcher import Launcher
+from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.process import Child
 from tfstage.errors import TfstageError
 

@@ -6,8 +6,8 @@ from tfstage.catalog.hosts import charts_of, is_hosted
 from tfstage.graph.address import parse_address
 from tfstage.graph.model import Kind, closure
 from tfstage.layering import Dependence, Evidence, Host, Layer, RootLayers
-from tfstage.planner.facts.roles import noun_of
-from tfstage.planner.facts.topology import Topology, layer_name, provider_label, provider_name
+from tfstage.planner.configuration.roles import noun_of
+from tfstage.planner.configuration.topology import Topology, layer_name, provider_label, provider_name
 from tfstage.planner.hosts.candidates import how_to_settle
 
 

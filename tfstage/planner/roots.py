@@ -1,169 +1,104 @@
-"""How root modules depend on each other."""
+"""The root modules of a run, as the rules see them."""
 
-import os
-from collections.abc import Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
 
-from tfstage.catalog.hosts import host_type, is_installer
-from tfstage.graph.address import Address
-from tfstage.graph.model import Backend, Kind, closure
-from tfstage.planner.facts.declared import resolve
-from tfstage.planner.facts.roles import stands_in
-from tfstage.planner.facts.topology import Topology
-from tfstage.settings.model import RootSettings, Settings
+from tfstage.commands import Commands
+from tfstage.engine.request import Request
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.model import closure
+from tfstage.planner.configuration.relations import Relations
+from tfstage.planner.configuration.topology import Topology
+from tfstage.planner.facts.facts import Phase
+from tfstage.planner.history import History
+from tfstage.planner.hosts.consent import Consent
+from tfstage.settings.model import RootSettings
 
-# The settings that name a state. A backend that is not listed is compared by all that it sets.
-_IDENTITY = {
-    "s3": ("bucket", "key"),
-    "gcs": ("bucket", "prefix"),
-    "azurerm": ("storage_account_name", "container_name", "key"),
-    "http": ("address",),
-    "consul": ("path",),
-    "kubernetes": ("secret_suffix",),
-    "remote": ("organization", "workspaces.name"),
-    "oss": ("bucket", "prefix", "key"),
-    "cos": ("bucket", "prefix", "key"),
-}
-_OPTIONAL = ("prefix",)
+Manner = Literal["prompt", "auto", "saved"]
 
 
-class Home(NamedTuple):
-    """The host that a whole root lives in."""
-
-    root: str
-    host: Address  # a missing key means any
-
-
-class Relations(NamedTuple):
-    """How one root depends on the others."""
-
-    needs: frozenset[str] = frozenset()
-    after: frozenset[str] = frozenset()  # those, and all that they need in turn
-    reads_state_of: frozenset[str] = frozenset()
-    home: Home | None = None
-
-
-class RootFiles(NamedTuple):
-    """One root, as its files and stages.yaml show it."""
+@dataclass(frozen=True, eq=False)
+class RootModule:
+    """What was read and asked for when a root was opened, and what the run has done there since."""
 
     settings: RootSettings
     topology: Topology
-    backend: Backend  # with `backend_config` and the workspace
-    relations: Relations = Relations()
+    relations: Relations
+    consent: Consent
+    manner: Manner  # how its changes are approved
+    commands: Commands
+    history: History
+
+    @property
+    def name(self) -> str:
+        return self.topology.root
+
+    @property
+    def request(self) -> Request:
+        """The user's request, without the replacements that are done, and with what the run has parked."""
+        request = self.consent.request
+        if request.targets:
+            parked = sorted(str(address.parked) for address in self.history.parked)
+            request = request._replace(targets=(*request.targets, *parked))
+        touched = self.history.touched if request.replaces else ()
+        spelt = (str(parse_address(text)) for text in request.replaces)
+        return request._replace(replaces=tuple(text for text in spelt if text not in touched))
+
+    @property
+    def new_hosts(self) -> set[Address]:
+        """The hosts that this run has made."""
+        return set(filter(self.topology.is_host, self.history.created))
 
 
-def relate(settings: Settings, roots: Mapping[str, RootFiles]) -> dict[str, Relations]:
-    """Each root comes after those that it needs."""
-    owners: dict[tuple[str, ...], str] = {}
-    for name, root in roots.items():
-        if (identity := _identity(root.backend, root.settings.path)) and owners.setdefault(
-            identity, name
-        ) != name:
-            raise settings.error(
-                ("roots", name),
-                f'The roots "{owners[identity]}" and "{name}" use one state',
-                "Give one of them another backend key, `backend_config` or `workspace`.",
-            )
-    needs, readers, homes = {}, {}, {}
-    for name, root in roots.items():
-        given = settings.roots[name]
-        _check_inputs(settings, name, roots)
-        remote = (
-            _identity(backend, root.settings.path) for backend in root.topology.graph.remote_states.values()
-        )
-        readers[name] = {owners[identity] for identity in remote if identity in owners} - {name}
-        needs[name] = _stated_needs(given) | readers[name]
-        if given.lives_in:
-            homes[name] = Home(
-                given.lives_in.root, _home(settings, name, roots[given.lives_in.root].topology)
-            )
-    return {
-        name: Relations(
-            frozenset(needs[name]),
-            frozenset(closure(needs[name], needs)),
-            frozenset(readers[name]),
-            homes.get(name),
-        )
-        for name in _ordered(settings, needs)
-    }
+Member = TypeVar("Member", bound=RootModule, covariant=True)
 
 
-def check_order(settings: Settings) -> None:
-    """Finds a cycle that stages.yaml alone shows."""
-    _ordered(settings, {name: _stated_needs(given) for name, given in settings.roots.items()})
+class Roots(Generic[Member]):
+    """The roots of one command, each after those that it needs. A lone root is named "."."""
+
+    def __init__(self) -> None:
+        self.roots: dict[str, Member] = {}
+        self.left_out: set[str] = set()  # only read, or changed for the sake of a selected root
+
+    @property
+    def selected(self) -> list[Member]:
+        return [root for name, root in self.roots.items() if name not in self.left_out]
+
+    def tenants_of(self, *names: str) -> list[Member]:
+        """The roots that live in these, directly or not. Outermost first."""
+        inside: dict[str, list[str]] = {}
+        for root in self.roots.values():
+            if root.relations.home:
+                inside.setdefault(root.relations.home.root, []).append(root.name)
+        found = closure((tenant for name in names for tenant in inside.get(name, ())), inside)
+        return [root for name, root in self.roots.items() if name in found]
+
+    def roots_after(self, name: str) -> list[Member]:
+        """The roots that need this one, directly or not."""
+        return [other for other in self.roots.values() if name in other.relations.after]
+
+    def has_changed_before(self, name: str) -> bool:
+        """Whether this run has changed an early stage of a root, or any root that it needs."""
+        root = self.roots[name]
+        needed = (self.roots[other] for other in root.relations.after)
+        return root.history.has_changed_an_early_stage or any(other.history.stages for other in needed)
+
+    def first_stop(self, name: str) -> Phase:
+        """The last phase of an upgrade that a root may do before other roots have had their turn."""
+        if self.tenants_of(name):
+            return Phase.FILL
+        return Phase.SWITCH if self.roots_after(name) else Phase.RETIRE
+
+    def last_stop(self, name: str) -> Phase:
+        """The last phase that this run may do in a root. Each phase needs all of the roots that take part."""
+        root, tenants = self.roots[name], self.tenants_of(name)
+        if tenants and not self._are_whole([root, *tenants]):
+            return Phase.FILL
+        return Phase.RETIRE if self._are_whole([root, *self.roots_after(name)]) else Phase.SWITCH
+
+    def _are_whole(self, roots: Iterable[RootModule]) -> bool:
+        return not any(root.name in self.left_out or root.consent.request.narrowed for root in roots)
 
 
-def _stated_needs(given: RootSettings) -> set[str]:
-    home = [given.lives_in.root] if given.lives_in else []
-    return {*given.needs, *home, *(source.root for source in given.inputs.values())}
-
-
-def _ordered(settings: Settings, needs: Mapping[str, set[str]]) -> list[str]:
-    sorter, order = TopologicalSorter(needs), []
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        path: Sequence[str] = error.args[1][::-1]
-        raise settings.error(
-            ("roots", path[0]), "The roots form a cycle", f"{' -> '.join(path)}\nRemove one of these needs."
-        ) from None
-    while ready := sorter.get_ready():
-        order += [name for name in needs if name in ready]
-        sorter.done(*ready)
-    return order
-
-
-def _check_inputs(settings: Settings, name: str, roots: Mapping[str, RootFiles]) -> None:
-    def declared(root: str, prefix: str) -> list[str]:
-        return [
-            node.removeprefix(prefix) for node in roots[root].topology.graph.nodes if node.startswith(prefix)
-        ]
-
-    for variable, source in settings.roots[name].inputs.items():
-        keys = ("roots", name, "inputs", variable)
-        if variable not in (variables := declared(name, "var.")):
-            raise settings.unknown(keys, "variable", variable, variables)
-        if source.output not in (outputs := declared(source.root, "output.")):
-            raise settings.unknown(keys, "output", source.output, outputs)
-
-
-def _home(settings: Settings, name: str, owner: Topology) -> Address:
-    given, keys = settings.roots[name].lives_in, ("roots", name, "lives_in")
-    assert given
-    if given.address:
-        return resolve(owner.graph, settings, keys, given.address)
-    nodes = [node for node in owner.graph.nodes.values() if node.kind is Kind.RESOURCE]
-    # A server that a chart installs is no place for another root.
-    hosts = [host for host in owner.hosts if host in owner.settings or not is_installer(host.type)]
-    candidates = (
-        list(dict.fromkeys([*(host.block for host in hosts), *(n.name for n in nodes if host_type(n.type))]))
-        or [node.name for node in nodes if stands_in(node) and node.provisioned]
-        or [node.name for node in nodes]
-    )
-    if len(candidates) == 1:
-        return resolve(owner.graph, settings, keys, candidates[0])
-    if owner.graph.missing_modules:
-        return Address()
-    raise settings.error(
-        keys,
-        f'Cannot tell which resource of "{given.root}" the root "{name}" lives in',
-        f"Write `lives_in: {given.root}:ADDRESS`. Candidates: {', '.join(candidates[:12]) or 'none'}.",
-    )
-
-
-def _identity(backend: Backend, folder: Path) -> tuple[str, ...]:
-    """Equal for the same state; empty where the files do not tell."""
-    kind = "remote" if backend.type == "cloud" else backend.type
-    workspace = backend.workspace or "default"
-    if kind == "local":
-        path = backend.settings.get("path", "terraform.tfstate")
-        if workspace != "default":
-            parent = backend.settings.get("workspace_dir", "terraform.tfstate.d")
-            path = f"{parent}/{workspace}/terraform.tfstate"
-        return kind, os.path.realpath(folder / path)
-    keys = _IDENTITY.get(kind, sorted(backend.settings))
-    if not keys or any(key not in backend.settings and key not in _OPTIONAL for key in keys):
-        return ()
-    return kind, workspace, *(backend.settings.get(key, "") for key in keys)
+AllRoots = Roots[RootModule]

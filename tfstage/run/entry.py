@@ -16,7 +16,7 @@ from tfstage.run.options import Options, Own
 from tfstage.run.settings import DEFAULT_NAME
 
 if TYPE_CHECKING:
-    from tfstage.run.commands.conduct import Work
+    from tfstage.run.commands.dispatch import Work
 
 
 def run(
@@ -32,12 +32,12 @@ def run(
     with run_folder() as scratch:
         head_start = _start_probe(options, environ, scratch) if early else None
         try:
-            from tfstage.run.commands.conduct import conduct
+            from tfstage.run.commands.dispatch import run_to_the_end
             from tfstage.run.session import Session
 
             options = options._replace(own=read_own()) if read_own else options
             session = Session(options, environ, scratch, head_start)
-            code = conduct(session, work)
+            code = run_to_the_end(session, work)
         finally:
             if head_start:  # still running only after bad input, and then nobody wants its result
                 head_start[1].tell(signal.SIGINT)

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import astuple
-
-from tfstage.changes import Counts, Problem
+from tfstage.changes import Problem
 from tfstage.engine.binary import find_engine, mark_call
 from tfstage.engine.client import output_of
 from tfstage.engine.events import Diagnostic, Position, Range
@@ -98,11 +96,6 @@ class Session:
             raise OutOfTime(
                 f"--max-duration of {duration(limit)} has passed", "No further stage or retry was started."
             )
-
-    def count(self, more: Counts) -> None:
-        with self.view.lock:
-            pairs = zip(astuple(self.record.applied), astuple(more), strict=True)
-            self.record.applied = Counts(*(sum(pair) for pair in pairs))
 
     def flush_preview(self) -> None:
         show, self.pending_preview = self.pending_preview, None

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tfstage.engine.journal import PARKED, STOP_MODULE, Mark
+from tfstage.engine.state import parse_state
 from tfstage.engine.state_edit import StateEdit, edited
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
@@ -85,7 +87,7 @@ def read(data):
         "outputs": {"o": {"value": 1}},
         "check_results": [],
     }
-    for resource in resources:
+    for resource in (one for one in resources if one["module"] != STOP_MODULE):
         assert resource["provider"] == 'provider["example.com/test/t"]'
         whole = parse_address(
             ".".join(filter(None, [resource["module"], resource["type"], resource["name"]]))
@@ -125,7 +127,37 @@ def test_parking_moves_current_objects_and_restoring_them_undoes_it(found, data)
     back = read(edited(document(parked), StateEdit(restores=[address.parked for address in named])))
 
     assert parked.keys() == {(a.parked if a in named and not key else a, key) for a, key in found}
+    assert {address for (address, _), one in parked.items() if str(PARKED) in one["dependencies"]} == {
+        address.parked for address in named
+    }
     assert back == found
+
+
+@pytest.mark.parametrize(
+    ("kind", "stop", "has_stop"),
+    [("replace", "", True), ("replace", "lift", False), ("tainted", "", False), ("cause", "update", False)],
+)
+def test_the_stop_is_there_just_while_a_plain_run_could_do_harm(kind, stop, has_stop):
+    address, mark = parse_address("t.a"), Mark(kind, "1")
+    before = document({(address, ""): {"dependencies": ["t.b"]}})
+
+    marked = edited(before, StateEdit(marks={address: [mark]}, stop=stop))
+
+    (instance,) = parse_state(marked).instances()
+    assert (parse_state(marked).has_stop, instance.marks, instance.dependencies) == (
+        has_stop,
+        (mark,),
+        ("t.b",),
+    )
+    unmarked = edited(marked, StateEdit(unmarks=[mark]))
+    assert json.loads(unmarked)["resources"] == json.loads(edited(before, StateEdit()))["resources"]
+
+
+def test_a_journal_of_a_later_version_is_refused():
+    later = document({(parse_address("t.a"), ""): {"dependencies": [str(PARKED).replace("_1.", "_2.")]}})
+
+    with pytest.raises(TfstageError, match="A newer tfstage has left an unfinished run"):
+        list(parse_state(later).instances())
 
 
 @SEEDED

@@ -1,7 +1,7 @@
 import pytest
 
 from tfstage.graph.load import load_graph
-from tfstage.planner.facts.declared import build_topology
+from tfstage.planner.configuration.declared import build_topology
 from tfstage.settings.model import Settings
 
 

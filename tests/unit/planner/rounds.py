@@ -1,4 +1,4 @@
-"""Planning inputs, from recordings or made up, and the round that the planner makes of one."""
+"""Planning facts, from recordings or made up, and the round that the planner makes of one."""
 
 import json
 from functools import cache
@@ -6,16 +6,19 @@ from pathlib import Path
 
 from tests.lab.project import PARTS
 from tfstage.engine.events import Log, parse_event
+from tfstage.engine.journal import PARKED
 from tfstage.engine.plan import parse_plan
 from tfstage.engine.request import Request
 from tfstage.engine.state import parse_state
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.load import load_graph
-from tfstage.planner.facts.declared import build_topology
-from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.configuration.declared import build_topology
+from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation, observe
+from tfstage.planner.gate.proofs import questions_of_round
 from tfstage.planner.hosts.consent import Consent
-from tfstage.planner.stages.decide import assess, plan_round
+from tfstage.planner.round import Round
+from tfstage.planner.schedule.schedule import assess, make_schedule
 from tfstage.settings.model import Settings
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -46,13 +49,13 @@ def recorded(case, probe="probe", *, hosts=None, **request):
             return None
         return observe(parse_plan(json.dumps(found[name]["plan"]).encode()), recorded_log(case, name))
 
-    return PlanningInputs(
+    return Facts(
         build_topology(graph, Settings(hosts=hosts or {})),
         Request(**request),
         observed(probe),
         parse_state(json.dumps(found["state"]).encode()),
-        lookahead=observed("lookahead"),
-        inspection=observed("inspection"),
+        config_only=observed("lookahead"),
+        old_host=observed("inspection"),
     )
 
 
@@ -69,7 +72,7 @@ def made_up(topology, stored, actions, *, vanished=(), errors=(), **request):
         "resource_drift": [_change(text, "delete") for text in vanished],
     }
     probe = Observation(parse_plan(json.dumps(plan).encode()), errors, list(stored))
-    return PlanningInputs(topology, Request(**request), probe, parse_state(json.dumps(state).encode()))
+    return Facts(topology, Request(**request), probe, parse_state(json.dumps(state).encode()))
 
 
 def replacement(address, before, order=REPLACE, **changed):
@@ -85,17 +88,17 @@ def replacement(address, before, order=REPLACE, **changed):
     return parse_plan(json.dumps(plan).encode()).resource_changes[0]
 
 
-def with_changes(inputs, *changes):
+def with_changes(facts, *changes):
     """Puts these into a made-up probe, in place of what it has for their objects."""
-    planned, addresses = inputs.probe.plan.resource_changes, {change.address for change in changes}
+    planned, addresses = facts.probe.plan.resource_changes, {change.address for change in changes}
     planned[:] = [*(change for change in planned if change.address not in addresses), *changes]
-    return inputs
+    return facts
 
 
-def round_plan_of(inputs, **consent):
-    found = assess(inputs)
+def schedule_of(facts, **consent):
+    found = assess(facts)
     assert not found.deferral.fatal
-    return plan_round(inputs, found, Consent(inputs.request, **consent))
+    return make_schedule(facts, found, Consent(facts.request, **consent))
 
 
 def actions(stage):
@@ -105,6 +108,20 @@ def actions(stage):
 
 def parks(step):
     return set(map(str, step.edit.parks))
+
+
+def taints(step, root="."):
+    return [str(one.address) for one in step.owed.get(root, ()) if one.by_taint]
+
+
+def carried(step, root="."):
+    """What the journal is to have replaced with -replace."""
+    return [str(one.address) for one in step.owed.get(root, ()) if not one.by_taint]
+
+
+def questions(facts, **consent):
+    """What is asked before a round's first step: of clusters, and of hosts."""
+    return questions_of_round(Round(facts, schedule_of(facts, **consent)))
 
 
 def addresses(instances):
@@ -118,6 +135,7 @@ def _change(text, words):
 def _resource(graph, text, attributes):
     address = parse_address(text)
     needs = [name for name in graph.upstream([address.block]) - {address.block} if graph.nodes[name].provider]
+    needs += [str(PARKED)] if address != address.unparked else []
     return {
         "module": str(Address(address.module)),
         "mode": "managed",

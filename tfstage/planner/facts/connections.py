@@ -4,17 +4,17 @@ from tfstage.catalog.hosts import is_relay
 from tfstage.engine.plan import Change
 from tfstage.graph.address import parse_address
 from tfstage.graph.model import Kind, Node, Read
-from tfstage.planner.facts.inputs import PlanningInputs
-from tfstage.planner.facts.roles import noun_of
-from tfstage.planner.facts.topology import provider_label
+from tfstage.planner.configuration.roles import noun_of
+from tfstage.planner.configuration.topology import provider_label
+from tfstage.planner.facts.facts import Facts
 
 
-def unsettled_providers(inputs: PlanningInputs) -> dict[str, str]:
+def unsettled_providers(facts: Facts) -> dict[str, str]:
     """Those that the run uses, with the reason."""
     return {
-        provider: f"{name_of(inputs.graph.nodes[provider])}, needs {why}"
-        for provider in inputs.topology.links
-        if _in_use(inputs, provider) and (why := _unsettled(inputs, provider))
+        provider: f"{name_of(facts.graph.nodes[provider])}, needs {why}"
+        for provider in facts.topology.links
+        if _in_use(facts, provider) and (why := _unsettled(facts, provider))
     }
 
 
@@ -23,39 +23,39 @@ def name_of(node: Node) -> str:
     return f"{label}, {node.place}" if node.place.file else label
 
 
-def _in_use(inputs: PlanningInputs, provider: str) -> bool:
-    for node in inputs.topology.served.get(provider, ()):
-        unplanned = node.kind is not Kind.RESOURCE or inputs.probe.errors
-        if inputs.probe.in_block(node.name) or (unplanned and inputs.selects(parse_address(node.name))):
+def _in_use(facts: Facts, provider: str) -> bool:
+    for node in facts.topology.served.get(provider, ()):
+        unplanned = node.kind is not Kind.RESOURCE or facts.probe.errors
+        if facts.probe.in_block(node.name) or (unplanned and facts.selects(parse_address(node.name))):
             return True
-    return _has_objects(inputs, provider)
+    return _has_objects(facts, provider)
 
 
-def _has_objects(inputs: PlanningInputs, provider: str) -> bool:
-    stored = inputs.stored
+def _has_objects(facts: Facts, provider: str) -> bool:
+    stored = facts.stored
     return any(
-        stored.provider(i).name == provider and inputs.selects(i.address) for i in stored.objects.values()
+        stored.provider(i).name == provider and facts.selects(i.address) for i in stored.objects.values()
     )
 
 
-def _unsettled(inputs: PlanningInputs, provider: str) -> str:
+def _unsettled(facts: Facts, provider: str) -> str:
     """What the provider waits for, or "" if this plan leaves its connection as it is."""
-    probe, node = inputs.probe, inputs.graph.nodes[provider]
-    for pattern in inputs.topology.links[provider].hosts:
+    probe, node = facts.probe, facts.graph.nodes[provider]
+    for pattern in facts.topology.links[provider].hosts:
         noun = noun_of(pattern, [node.type])
         actions = {change.action for _, change in probe.matching(pattern)}
         if actions & {"create", "replace"}:
             return f"the new {noun}"
         if "delete" in actions or (
-            any(map(pattern.matches, probe.vanished)) and _has_objects(inputs, provider)
+            any(map(pattern.matches, probe.vanished)) and _has_objects(facts, provider)
         ):
             return f"the {noun}, which is going"
-    for read in inputs.topology.connection(provider):
+    for read in facts.topology.connection(provider):
         for address, change in probe.matching(read.address):
             if disturbs(change, read):
                 return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
-    upstream = inputs.graph.upstream([provider])
-    if any(inputs.graph.nodes[name].estimated for name in upstream):
+    upstream = facts.graph.upstream([provider])
+    if any(facts.graph.nodes[name].estimated for name in upstream):
         return next(
             (
                 f"{address}, which is changed first"

@@ -1,12 +1,13 @@
 """A plan as its events tell it. They lack values, but cost no `show -json`."""
 
-from tfstage.catalog.hosts import has_deletion_policy, host_type
+from collections import defaultdict
+
+from tfstage.catalog.hosts import can_be_asked, has_deletion_policy, has_identity, host_type, is_file
 from tfstage.engine.events import Log, Subject
 from tfstage.engine.plan import Change, Delta, Plan
 from tfstage.graph.address import parse_address
+from tfstage.planner.configuration.topology import Topology
 from tfstage.planner.facts.items import only_builds
-from tfstage.planner.facts.topology import Topology
-from tfstage.planner.facts.vouching import raises_doubt
 
 _ACTIONS = {"create": ("create",), "read": ("read",), "update": ("update",), "replace": ("delete", "create")}
 _REASONS = {"tainted": "replace_because_tainted", "requested": "replace_by_request"}
@@ -68,3 +69,30 @@ def _change(change: Subject) -> Change:
         change.previous_resource.addr if change.previous_resource else "",
         action_reason=_REASONS.get(change.reason, ""),
     )
+
+
+def reaches_own_host(topology: Topology, provider: str) -> bool:
+    """Whether it takes its host's own address, and so cannot reach another cluster."""
+    link, arguments = topology.links.get(provider), topology.graph.arguments(provider)
+    if not link or link.basis != "read" or not any(name.rpartition(".")[2] == "host" for name in arguments):
+        return False
+    reads = [read for read in topology.connection(provider) if read.argument.rpartition(".")[2] == "host"]
+    return bool(reads) and not any(is_file(read.address.type) for read in reads)
+
+
+def raises_doubt(topology: Topology, log: Log) -> bool:
+    """From the events alone: a provider starts to fill a cluster, or finds none of its objects unchanged."""
+    created = {change.resource.addr for change in log.changes if change.action == "create"}
+    if not (created or log.drifted):
+        return False
+    nodes, by_provider = topology.graph.nodes, defaultdict[str, set[str]](set)
+    for text in created | log.refreshed:
+        if (node := nodes.get(parse_address(text).block)) and can_be_asked(nodes[node.provider].type):
+            by_provider[node.provider].add(text)
+
+    def is_in_doubt(provider: str, objects: set[str]) -> bool:
+        found = objects & log.refreshed
+        marked = {text for text in found if has_identity(parse_address(text).type)}
+        return marked <= log.drifted if marked else bool(objects & created) and provider in topology.links
+
+    return any(is_in_doubt(*pair) and not reaches_own_host(topology, pair[0]) for pair in by_provider.items())

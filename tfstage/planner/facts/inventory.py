@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Raw
 
 from tfstage.changes import Item
 from tfstage.engine.plan import Variable, decode, deletion_policy, dig
 from tfstage.engine.state import Instance, State
-from tfstage.graph.address import RETIRED, Address
+from tfstage.graph.address import Address
 from tfstage.graph.model import Node
-from tfstage.planner.facts.moves import left_behind, pending_moves, settled_moves
-from tfstage.planner.facts.topology import Topology
+from tfstage.planner.configuration.topology import Topology
+from tfstage.planner.facts.journal import Journal, naming_the_parking_module, read_journal
+from tfstage.planner.facts.moves import left_behind, pending_moves
 from tfstage.settings.model import HostSettings
+
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -52,25 +55,33 @@ class Inventory:
     def left_behind(self) -> set[Address]:
         return left_behind(self.topology.graph, self.objects)
 
-    @property
+    @cached_property
     def can_park(self) -> bool:
-        """False if the configuration has a module of the name that parking uses."""
-        return RETIRED not in self.topology.graph.nodes
+        return not naming_the_parking_module(self.topology.graph)
 
     @cached_property
-    def parked(self) -> dict[Address, Address]:
-        """Each parked object, with the address of its successor, which may not exist."""
-        found = [address for address in self.objects if self.is_parked(address)]
-        moves = settled_moves(self.topology.graph, [address.unparked for address in found]) if found else {}
-        return {address: moves.get(address.unparked, address.unparked) for address in found}
+    def journal(self) -> Journal:
+        return read_journal(self.topology.graph, self.state, self.objects)
 
-    def is_parked(self, address: Address) -> bool:
-        return address != address.unparked and self.can_park
+    @property
+    def parked(self) -> Mapping[Address, Address]:
+        """Each parked object, with the address of its successor, which may not exist."""
+        return self.journal.parked
+
+    @cached_property
+    def parked_blocks(self) -> set[str]:
+        """The blocks under module.retired that hold parked objects, deposed ones included."""
+        return {address.block for address in (*self.journal.parked, *self.journal.leftovers)}
 
     def as_stored(self, addresses: Iterable[Address]) -> list[Address]:
         """Where the state has these objects now. Those that it lacks are left out."""
         old = {new: old for old, new in self.moves.items()}
         return [old.get(address, address) for address in addresses if address in self.objects]
+
+    def keyed_as_stored(self, by_address: Mapping[Address, Value]) -> dict[Address, Value]:
+        """The same for the keys of a mapping."""
+        old = {new: old for old, new in self.moves.items()}
+        return {old.get(address, address): value for address, value in by_address.items()}
 
     def entries_for(self, address: Address) -> dict[Address, HostSettings]:
         """What stages.yaml says of an object: under its own name, and under each that may be its new one.

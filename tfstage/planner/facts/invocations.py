@@ -1,8 +1,16 @@
-"""The `action` blocks that changes invoke."""
+"""The runs of `action` blocks, as the files foresee them, a plan holds them and an apply tells of them."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from tfstage.changes import REPLACING, Invocation, Item, address_of, is_deposed
+from tfstage.engine.events import Log
+from tfstage.engine.plan import Plan, dig
 from tfstage.graph.address import Address
 from tfstage.graph.model import Graph
 
@@ -14,6 +22,18 @@ _OCCASIONS = {
     **dict.fromkeys(REPLACING, ("create", "destroy")),
     "recreate": ("create",),  # its host takes it along
 }
+# Where each source has the action, its trigger and the event.
+_IN_PLAN_JSON = (
+    "address",
+    "lifecycle_action_trigger.triggering_resource_address",
+    "lifecycle_action_trigger.action_trigger_event",
+)
+_IN_A_PLANS_EVENT = (
+    "invocation.action_addr.addr",
+    "invocation.lifecycle_trigger.triggering_resource.addr",
+    "invocation.lifecycle_trigger.triggering_event",
+)
+_IN_A_HOOK = ("hook.action.addr", "hook.lifecycle.resource.addr", "hook.lifecycle.trigger_event")
 
 
 def foreseen_invocations(graph: Graph, items: Iterable[Item]) -> list[Invocation]:
@@ -37,3 +57,39 @@ def dropped_invocations(
     due = {(item.address, occasion) for item in items for occasion in _OCCASIONS.get(item.action, ())}
     lost = (one for one in probed if one not in planned and not one.event.endswith("destroy"))
     return [one for one in lost if (one.trigger, one.event.partition("_")[2]) in due]
+
+
+def planned_invocations(log: Log) -> list[Invocation]:
+    return _told(log, "planned_action_invocation", _IN_A_PLANS_EVENT)
+
+
+def invocations_in(plan: Plan) -> list[Invocation]:
+    return [_invocation(entry, _IN_PLAN_JSON) for entry in plan.action_invocations]
+
+
+def completed_invocations(log: Log) -> list[Invocation]:
+    return _told(log, "action_complete", _IN_A_HOOK)
+
+
+def missed_invocations(planned: Sequence[Invocation], log: Log) -> list[Invocation]:
+    """Those that an apply left undone, and that no later plan holds if their trigger is done.
+
+    That is not certain of an update that failed. A create that failed is made again, with its actions.
+    """
+    done = {(subject.resource.addr, subject.action) for subject in log.completed}
+    occasions = {"after_create": "create", "after_update": "update", "after_destroy": "delete"}
+    return [
+        replace(one, certain=trigger in done)
+        for one in Counter(planned) - Counter(completed_invocations(log))
+        if (trigger := (one.trigger, occasions.get(one.event))) in done
+        or (trigger in log.unfinished and one.event != "after_create")
+    ]
+
+
+def _told(log: Log, kind: str, paths: Sequence[str]) -> list[Invocation]:
+    return [_invocation(msgspec.json.decode(e.line), paths) for e in log.about_actions if e.type == kind]
+
+
+def _invocation(document: Any, paths: Sequence[str]) -> Invocation:
+    address, trigger, event = (str(dig(document, path.split(".")) or "") for path in paths)
+    return Invocation(address, trigger, re.sub(r"\B([A-Z])", r"_\1", event).lower())

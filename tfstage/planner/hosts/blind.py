@@ -6,10 +6,9 @@ from dataclasses import replace
 from tfstage.catalog.hosts import is_blind
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.hosts.contents import ContentsInRoot
-from tfstage.planner.hosts.linked import ContentsByHost, fate
 
 
 def named_in(stored: Inventory, texts: Iterable[str]) -> list[Instance]:
@@ -17,17 +16,18 @@ def named_in(stored: Inventory, texts: Iterable[str]) -> list[Instance]:
     return [instance for text in texts for instance in stored.matching(parse_address(text))]
 
 
-def with_own_blind(
-    part: ContentsInRoot, inputs: PlanningInputs, host: Address, homes: ContentsByHost
-) -> ContentsInRoot:
+def with_own_blind(part: ContentsInRoot, facts: Facts, host: Address) -> ContentsInRoot:
     """In the host's own root they are downstream of it, and not of its siblings alone."""
-    graph, stored, settings = inputs.graph, inputs.stored, inputs.topology.settings_of(host)
+    graph, stored, settings = facts.graph, facts.stored, facts.topology.settings_of(host)
     siblings = [instance.address for instance in stored.in_block(host.block) if instance.address != host]
 
     def behind(contents: Iterable[Instance]) -> set[str]:
         return graph.downstream({stored.provider(instance).name for instance in contents})
 
-    ours, theirs = behind(part.contents), behind(i for sibling in siblings for i in homes.get(sibling, ()))
+    ours, theirs = (
+        behind(part.contents),
+        behind(i for sibling in siblings for i in facts.placement.by_host.get(sibling, ())),
+    )
     their_keys = {key for sibling in siblings for key in sibling.keys} - set(host.keys)
 
     def serves_this_host(address: Address) -> bool:
@@ -42,9 +42,9 @@ def with_own_blind(
 
     def is_due(instance: Instance) -> bool:
         address = instance.address
-        is_lost_anyway = stored.topology.is_host(address) and fate(inputs, address)
+        is_lost_anyway = stored.topology.is_host(address) and facts.placement.fate(address)
         return not (
-            address in spared or is_lost_anyway or inputs.probe.action(address) in ("delete", "forget")
+            address in spared or is_lost_anyway or facts.probe.action(address) in ("delete", "forget")
         )
 
     downstream = blind_objects(stored, graph.downstream([host.block]) | ours)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
+from tfstage.planner.configuration.topology import Topology, provider_name
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.facts.topology import Topology, provider_name
 
 _WIDTH = 90
 

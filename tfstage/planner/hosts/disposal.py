@@ -7,7 +7,7 @@ from tfstage.engine.plan import decode
 from tfstage.engine.state import Instance
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address
-from tfstage.planner.facts.inputs import PlanningInputs
+from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.hosts.candidates import is_guessed, settling_for
 from tfstage.planner.hosts.consent import Consent
@@ -26,18 +26,18 @@ def wants_drain(loss: Loss, consent: Consent) -> bool:
     return loss.live and bool(loss.population) and (not loss.returns or consent.mode_for(loss) == "drain")
 
 
-def disposal_of(inputs: PlanningInputs, loss: Loss, consent: Consent) -> Disposal:
+def disposal_of(facts: Facts, loss: Loss, consent: Consent) -> Disposal:
     if not loss.returns:
-        _refuse_homeless(inputs, loss)
+        _refuse_homeless(facts, loss)
     if not loss.live:
         return "with_host" if loss.returns or loss.own.unsure else "forgotten"
     if not wants_drain(loss, consent):
         return "with_host"
-    if not loss.unlinked and reaches_old_host(inputs, loss.own.contents, inputs.inspection):
-        _refuse_draining_a_guess(inputs, loss)
+    if not loss.unlinked and reaches_old_host(facts, loss.own.contents, facts.old_host):
+        _refuse_draining_a_guess(facts, loss)
         return "drained"
     if not loss.returns:
-        _refuse_unproved(inputs, loss, sorted(loss.own.unsure, key=str))
+        _refuse_unproved(facts, loss, sorted(loss.own.unsure, key=str))
         return "stranded"
     raise Refused(
         f"Cannot drain {loss.host}",
@@ -46,37 +46,37 @@ def disposal_of(inputs: PlanningInputs, loss: Loss, consent: Consent) -> Disposa
     )
 
 
-def refuse_forgetting_a_guess(inputs: PlanningInputs, losses: Sequence[Loss]) -> None:
+def refuse_forgetting_a_guess(facts: Facts, losses: Sequence[Loss]) -> None:
     """A host is gone for good, and a provider that may have lived in it gets no answer."""
-    asked = {*inputs.probe.answered, *inputs.probe.vanished, *inputs.probe.impostors}
+    asked = {*facts.probe.answered, *facts.probe.vanished, *facts.probe.impostors}
     for loss in (loss for loss in losses if loss.how == "gone" and not loss.returns):
         guessed = (
-            i.address for i in loss.own.contents if is_guessed(inputs.stored, i) and inputs.selects(i.address)
+            i.address for i in loss.own.contents if is_guessed(facts.stored, i) and facts.selects(i.address)
         )
-        _refuse_unproved(inputs, loss, [address for address in guessed if address not in asked])
+        _refuse_unproved(facts, loss, [address for address in guessed if address not in asked])
 
 
-def _refuse_unproved(inputs: PlanningInputs, loss: Loss, doubtful: Sequence[Address]) -> None:
+def _refuse_unproved(facts: Facts, loss: Loss, doubtful: Sequence[Address]) -> None:
     if doubtful:
         paragraphs = (
             listed(map(str, doubtful)),
             "Their provider does not reach them, so they stay in the state.",
-            settling_for(inputs.stored, (inputs.stored.objects[address] for address in doubtful)),
+            settling_for(facts.stored, (facts.stored.objects[address] for address in doubtful)),
             "If you know that they are gone for good, remove them from the state yourself:",
-            f"  {inputs.commands.state_rm(map(str, doubtful))}",
+            f"  {facts.commands.state_rm(map(str, doubtful))}",
         )
         summary = f"Nothing proves that these {'go' if loss.live else 'went'} with {loss.host}"
         raise NeedsPerson(summary, "\n\n".join(filter(None, paragraphs)))
 
 
-def _refuse_draining_a_guess(inputs: PlanningInputs, loss: Loss) -> None:
+def _refuse_draining_a_guess(facts: Facts, loss: Loss) -> None:
     """A depends_on alone is no reason to empty a vault."""
-    stored, links = inputs.stored, inputs.topology.links
+    stored, links = facts.stored, facts.topology.links
     if implied := [
         instance
         for instance in loss.own.contents
         if (link := links.get(stored.provider(instance).name)) and link.basis == "implied"
-        if not inputs.is_leaving(instance.address)
+        if not facts.is_leaving(instance.address)
     ]:
         raise NeedsPerson(
             f"A drain of {loss.host} would destroy resources that may be elsewhere",
@@ -84,24 +84,22 @@ def _refuse_draining_a_guess(inputs: PlanningInputs, loss: Loss) -> None:
         )
 
 
-def reaches_old_host(
-    inputs: PlanningInputs, contents: Sequence[Instance], inspection: Observation | None
-) -> bool:
+def reaches_old_host(facts: Facts, contents: Sequence[Instance], old_host: Observation | None) -> bool:
     """Whether a destroy plan, which takes resources from the state, reaches their host.
 
     It does unless a variable, which the state does not remember, decides where a provider connects.
     """
-    providers = {inputs.stored.provider(instance).name for instance in contents}
-    topology = inputs.topology
+    providers = {facts.stored.provider(instance).name for instance in contents}
+    topology = facts.topology
     linked = providers & topology.links.keys()
-    if all(topology.reads_its_host(name) and not _switched_off(inputs, name) for name in linked):
+    if all(topology.reads_its_host(name) and not _switched_off(facts, name) for name in linked):
         return True
-    return inspection is None or any(instance.address in inspection.answered for instance in contents)
+    return old_host is None or any(instance.address in old_host.answered for instance in contents)
 
 
-def refuse_impostors(inspection: Observation, contents: Sequence[Address]) -> None:
+def refuse_impostors(old_host: Observation, contents: Sequence[Address]) -> None:
     """For a root that lives in another: nothing but a refresh shows where its providers connect."""
-    if inspection.answered.isdisjoint(contents) and (others := inspection.impostors.intersection(contents)):
+    if old_host.answered.isdisjoint(contents) and (others := old_host.impostors.intersection(contents)):
         raise Refused(
             "Cannot drain through a provider that connects somewhere else",
             f"It finds other objects under these names:\n\n{listed(map(str, others))}\n\nRun with the "
@@ -109,20 +107,20 @@ def refuse_impostors(inspection: Observation, contents: Sequence[Address]) -> No
         )
 
 
-def _switched_off(inputs: PlanningInputs, provider: str) -> bool:
+def _switched_off(facts: Facts, provider: str) -> bool:
     """As in `host = var.enabled ? cluster[0].endpoint : null`."""
-    used = inputs.topology.variables_in(provider)
-    counting = inputs.graph.upstream(host.block for host in inputs.topology.links[provider].hosts)
-    variables = inputs.probe.plan.variables.items()
+    used = facts.topology.variables_in(provider)
+    counting = facts.graph.upstream(host.block for host in facts.topology.links[provider].hosts)
+    variables = facts.probe.plan.variables.items()
     return any(
         name in used and f"var.{name}" in counting and decode(given.value) in (False, "false", "0")
         for name, given in variables
     )
 
 
-def _refuse_homeless(inputs: PlanningInputs, loss: Loss) -> None:
+def _refuse_homeless(facts: Facts, loss: Loss) -> None:
     kept = [
-        i.address for i in loss.own.contents if inputs.intent(i.address) and not inputs.is_leaving(i.address)
+        i.address for i in loss.own.contents if facts.intent(i.address) and not facts.is_leaving(i.address)
     ]
     kept += [
         i.address
@@ -131,7 +129,7 @@ def _refuse_homeless(inputs: PlanningInputs, loss: Loss) -> None:
         if t.stored.topology.graph.is_single(i.address.block)
     ]
     if kept:
-        settling = settling_for(inputs.stored, loss.own.contents, loss.takes(loss.root))
+        settling = settling_for(facts.stored, loss.own.contents, loss.takes(loss.root))
         raise NeedsPerson(
             f"{loss.host} goes, but the configuration keeps what is in it",
             f"{listed(map(str, kept))}\n\nRemove these too, or keep the {loss.noun}.\n\n{settling}".strip(),

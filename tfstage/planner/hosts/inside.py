@@ -7,59 +7,61 @@ from typing import NamedTuple
 
 from tfstage.catalog.hosts import can_be_asked, host_type
 from tfstage.graph.address import Address
+from tfstage.planner.configuration.topology import provider_label
+from tfstage.planner.facts.from_events import reaches_own_host
 from tfstage.planner.facts.inventory import Inventory, attribute
-from tfstage.planner.facts.vouching import is_direct
 from tfstage.planner.hosts.candidates import is_guessed
 from tfstage.planner.hosts.consent import Consent
+from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of, stored_uids
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.managed import Managed, is_the_systems
-from tfstage.planner.hosts.marks import Marks, marks_of, stored_uids
 from tfstage.remains import Claim, Fate, Live, LiveClaim, Remains
 
 
-class Way(NamedTuple):
+class AccessRoute(NamedTuple):
     """A provider through which a cluster may be reached."""
 
     root: str
     provider: str
+    label: str
     uids: Sequence[tuple[str, str]]  # paths in the API, with the UID that the state has
-    is_direct: bool
+    reaches_own_host: bool
     is_certain: bool  # its hosts are certain, and the round loses every one of them
 
 
 @dataclass
-class Look:
+class ClusterToScan:
     """A live cluster that a round loses."""
 
     loss: Loss
-    ways: Sequence[Way]
+    ways: Sequence[AccessRoute]
     is_emptied: bool  # its contents are destroyed first
     keeps_load_balancers: bool
     states: Sequence[Inventory]  # of every root
 
     @cached_property
-    def marks(self) -> Marks:
-        return marks_of(self.loss.own.stored.objects[self.loss.host])
+    def fingerprint(self) -> Fingerprint:
+        return fingerprint_of(self.loss.own.stored.objects[self.loss.host])
 
     @cached_property
     def going(self) -> Managed:
         return Managed(instance for part in self.loss.parts for instance in part.contents)
 
-    def is_reached(self, way: Way, seen: Marks, *, has_a_stored_object: bool) -> bool:
+    def is_reached(self, way: AccessRoute, seen: Fingerprint, *, has_a_stored_object: bool) -> bool:
         """A provider with two possible hosts finds its objects in the one that stays, too."""
         others = (i for i in self.loss.own.stored.objects.values() if host_type(i.address.type))
-        if not seen.shares_an_address(self.marks) and any(
-            seen.shares_an_address(marks_of(i)) for i in others
+        if not seen.shares_an_address(self.fingerprint) and any(
+            seen.shares_an_address(fingerprint_of(i)) for i in others
         ):
             return False
-        by_other_signs = has_a_stored_object or (way.is_direct and not self.marks.servers)
-        return seen.matches(self.marks) or (by_other_signs and not self.marks.complete)
+        by_other_signs = has_a_stored_object or (way.reaches_own_host and not self.fingerprint.servers)
+        return seen.matches(self.fingerprint) or (by_other_signs and not self.fingerprint.complete)
 
-    def is_proved(self, way: Way, seen: Marks) -> bool:
+    def is_proved(self, way: AccessRoute, seen: Fingerprint) -> bool:
         """Whether the cluster at the other end surely goes. A script that stands for a host may make none."""
-        if seen.matches(self.marks):
+        if seen.matches(self.fingerprint):
             return way.is_certain or host_type(self.loss.host.type) is not None
-        return way.is_certain and not self.marks.servers
+        return way.is_certain and not self.fingerprint.servers
 
     def unmanaged(self, objects: Sequence[Live]) -> list[Live]:
         """In doubt, an object is managed: by its name in any state, or by an owner that cannot be read."""
@@ -71,7 +73,7 @@ class Look:
         return self.is_emptied and self.going.has(live) and not live.kept_by_helm
 
 
-class Found(NamedTuple):
+class ClusterContents(NamedTuple):
     """What a look has found."""
 
     fronts: Sequence[Live] = ()  # load balancers and ingresses
@@ -82,7 +84,16 @@ class Found(NamedTuple):
     is_proved: bool = False
 
 
-def looks_for(losses: Sequence[Loss], consent: Consent, states: Sequence[Inventory]) -> Iterator[Look]:
+class Scan(NamedTuple):
+    """A cluster that the run has looked into, and what of it will not come back."""
+
+    cluster: ClusterToScan
+    remains: Remains
+
+
+def clusters_to_scan(
+    losses: Sequence[Loss], consent: Consent, states: Sequence[Inventory]
+) -> Iterator[ClusterToScan]:
     asked, lost = set[tuple[str, str]](), {loss.host for loss in losses}
     for loss in (loss for loss in losses if loss.live and loss.noun == "cluster"):
         ways = sorted(_ways(loss, lost), key=lambda way: not way.is_certain)
@@ -92,10 +103,10 @@ def looks_for(losses: Sequence[Loss], consent: Consent, states: Sequence[Invento
             drains = (
                 consent.request.mode == "destroy" or not loss.returns or consent.mode_for(loss) == "drain"
             )
-            yield Look(loss, ways, drains and not loss.parked, consent.keep_load_balancers, states)
+            yield ClusterToScan(loss, ways, drains and not loss.parked, consent.keep_load_balancers, states)
 
 
-def _ways(loss: Loss, lost: Set[Address]) -> Iterator[Way]:
+def _ways(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
     for part in loss.parts:
         stored, topology = part.stored, part.stored.topology
         links = topology.links.items() if part is loss.own else ()
@@ -111,12 +122,17 @@ def _ways(loss: Loss, lost: Set[Address]) -> Iterator[Way]:
                 certain &= link.certain and all(
                     i.address in lost for h in link.hosts for i in stored.matching(h)
                 )
-            yield Way(
-                part.root, name, stored_uids(own), name in linked and is_direct(topology, name), certain
+            yield AccessRoute(
+                part.root,
+                name,
+                provider_label(topology.graph.nodes[name]),
+                stored_uids(own),
+                name in linked and reaches_own_host(topology, name),
+                certain,
             )
 
 
-def remains_of(look: Look, found: Found) -> Remains:
+def remains_of(look: ClusterToScan, found: ClusterContents) -> Remains:
     foreign = look.unmanaged(found.fronts)
     deletes = look.is_emptied and found.is_proved and not look.keeps_load_balancers
     freed = set(foreign if deletes else ())
@@ -141,7 +157,7 @@ def _claim(claim: LiveClaim, fate: Fate) -> Claim:
     return Claim(claim.live.identity.namespace, claim.live.identity.name, claim.size, claim.volume.disk, fate)
 
 
-def _fate(look: Look, claim: LiveClaim, *, is_deleted: bool) -> Fate:
+def _fate(look: ClusterToScan, claim: LiveClaim, *, is_deleted: bool) -> Fate:
     volume, known = claim.volume, host_type(look.loss.host.type)
     if not volume.disk:
         return "no_disk"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tfstage.catalog.hosts import controller_of
 from tfstage.changes import Problem
-from tfstage.planner.hosts.inside import Look
+from tfstage.planner.hosts.inside import ClusterToScan
 from tfstage.remains import Claim, Remains, Stuck
 from tfstage.words import MOST_LISTED, counted, listed
 
@@ -19,7 +19,7 @@ _FATES = {
 _MOST_STUCK = 10
 
 
-def warnings_about(look: Look, remains: Remains) -> Iterator[Problem]:
+def warnings_about(look: ClusterToScan, remains: Remains) -> Iterator[Problem]:
     if remains.unseen:
         detail = (
             f"{listed(remains.unseen)}\n\nIt may hold volumes, load balancers and more that are not listed."
@@ -45,7 +45,7 @@ def warnings_about(look: Look, remains: Remains) -> Iterator[Problem]:
         yield Problem("warning", summary, f"{cost}\n{_against_leaks(look, remains)}")
 
 
-def _against_leaks(look: Look, remains: Remains) -> str:
+def _against_leaks(look: ClusterToScan, remains: Remains) -> str:
     if look.loss.parked:
         return "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
     if not look.is_emptied:

@@ -8,16 +8,15 @@ from tfstage.catalog.hosts import host_type
 from tfstage.engine.plan import Change
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
+from tfstage.planner.configuration.roles import noun_of
 from tfstage.planner.facts.connections import unsettled_providers
-from tfstage.planner.facts.inputs import PlanningInputs
-from tfstage.planner.facts.roles import noun_of
+from tfstage.planner.facts.endpoints import provider_endpoints, servers_at
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.placement import How
 from tfstage.planner.hosts.blind import with_own_blind, with_tenants_blind
 from tfstage.planner.hosts.contents import ContentsInRoot, HostMap
-from tfstage.planner.hosts.endpoints import provider_endpoints
-from tfstage.planner.hosts.external import place
-from tfstage.planner.hosts.linked import How, fate, former_contents_by_host
-from tfstage.planner.hosts.marks import marks, marks_of
-from tfstage.planner.hosts.names import keeps_unique_name
+from tfstage.planner.hosts.fingerprint import fingerprint_of
+from tfstage.planner.hosts.unique_names import keeps_unique_name
 
 
 @dataclass(frozen=True)
@@ -72,73 +71,71 @@ class Loss:
         return inside | ({self.host} if root == self.root else set())
 
 
-def may_lose_a_host(inputs: PlanningInputs) -> bool:
+def may_lose_a_host(facts: Facts) -> bool:
     """Whether what other roots have in this one's hosts can matter."""
-    return inputs.request.mode == "destroy" or any(fate(inputs, host) for host in _host_instances(inputs))
+    return facts.request.mode == "destroy" or any(
+        facts.placement.fate(host) for host in _host_instances(facts)
+    )
 
 
-def find_losses(inputs: PlanningInputs) -> list[Loss]:
+def find_losses(facts: Facts) -> list[Loss]:
     """For `plan` and `apply`."""
-    hosts, stored = HostMap(inputs), inputs.stored
-    former = former_contents_by_host(inputs, hosts.own)
-    unconnected = inputs.graph.downstream(unsettled_providers(inputs))
+    hosts, stored = HostMap(facts), facts.stored
+    former = facts.placement.by_former_host
+    unconnected = facts.graph.downstream(unsettled_providers(facts))
     losses = []
-    for host in dict.fromkeys([*_host_instances(inputs), *former]):
+    for host in dict.fromkeys([*_host_instances(facts), *former]):
         # A chart that is a host looks deleted to an unconfigured provider. A later round will tell.
         unknown = host in stored.objects and stored.provider(stored.objects[host]).name in unconnected
-        if (how := fate(inputs, host)) and not unknown:
-            losses.append(_with_return(inputs, hosts, _loss(inputs, hosts, host, how, former.get(host, ()))))
+        if (how := facts.placement.fate(host)) and not unknown:
+            losses.append(_with_return(facts, hosts, _loss(facts, hosts, host, how, former.get(host, ()))))
     _require_known_homes(hosts, losses)
-    renamed = {old.host: old for loss in losses for old in _predecessors(inputs, loss, losses)}
+    renamed = {old.host: old for loss in losses for old in _predecessors(facts, loss, losses)}
     return [*(loss for loss in losses if loss.host not in renamed), *renamed.values()]
 
 
-def losses_of(inputs: PlanningInputs, doomed: Collection[Address]) -> list[Loss]:
+def losses_of(facts: Facts, doomed: Collection[Address]) -> list[Loss]:
     """The hosts among objects that a destroy plan takes, whatever the probe says of them."""
-    hosts = HostMap(inputs)
+    hosts = HostMap(facts)
     losses = [
-        _loss(inputs, hosts, host, "gone" if host in inputs.probe.vanished else "deleted")
-        for host in dict.fromkeys(_host_instances(inputs))
-        if host in doomed and (host in inputs.probe.vanished or not inputs.stored.is_only_forgotten(host))
+        _loss(facts, hosts, host, "gone" if host in facts.probe.vanished else "deleted")
+        for host in dict.fromkeys(_host_instances(facts))
+        if host in doomed and (host in facts.probe.vanished or not facts.stored.is_only_forgotten(host))
     ]
     _require_known_homes(hosts, losses)
     return losses
 
 
-def external_loss(inputs: PlanningInputs) -> list[Loss]:
+def external_loss(facts: Facts) -> list[Loss]:
     """The host that this whole root lives in, if it is gone."""
-    external, stored = inputs.external_host, inputs.stored
+    external, stored = facts.external_host, facts.stored
     if not (external and external.gone):
         return []
-    placed = place(stored, external.host, external.endpoints, inputs.probe.plan.variables)
-    alive = {stored.provider(i).name for i in placed.contents if i.address in inputs.probe.answered}
+    placed = facts.placement.in_external_host
+    alive = {stored.provider(i).name for i in placed.contents if i.address in facts.probe.answered}
     contents = [instance for instance in placed.contents if stored.provider(instance).name not in alive]
     certain = [instance for instance in contents if instance.address not in placed.unsure]
-    inner = HostMap(inputs).within(external.host, certain, root=external.root)[0].contents
+    inner = HostMap(facts).within(external.host, certain, root=external.root)[0].contents
     everything = {instance.address: instance for instance in (*contents, *inner)}
     own = ContentsInRoot(stored, list(everything.values()), placed.unsure)
     return [Loss(external.root, external.host, "gone", None, own)]
 
 
-def _loss(
-    inputs: PlanningInputs, hosts: HostMap, host: Address, how: How, former: Sequence[Instance] = ()
-) -> Loss:
+def _loss(facts: Facts, hosts: HostMap, host: Address, how: How, former: Sequence[Instance] = ()) -> Loss:
     own, *tenants = hosts.within(host, former)
-    if how == "gone" and not (
-        _is_proved_gone(inputs, hosts, own.contents) and _names_no_other(inputs, host, hosts)
-    ):
+    if how == "gone" and not (_is_proved_gone(facts, own.contents) and _names_no_other(facts, host)):
         own = replace(own, unsure=frozenset(instance.address for instance in own.contents))
-    return Loss(inputs.root, host, how, inputs.probe.changes.get(host), own, tenants, unlinked=bool(former))
+    return Loss(facts.root, host, how, facts.probe.changes.get(host), own, tenants, unlinked=bool(former))
 
 
-def _with_return(inputs: PlanningInputs, hosts: HostMap, loss: Loss) -> Loss:
+def _with_return(facts: Facts, hosts: HostMap, loss: Loss) -> Loss:
     """Only a host that comes back has work to be done again."""
-    if inputs.probe.action(loss.host) not in ("create", "replace") and not _has_successor(inputs, loss):
+    if facts.probe.action(loss.host) not in ("create", "replace") and not _has_successor(facts, loss):
         return loss
     own, tenants = loss.own, loss.tenants
     if own.contents or loss.how != "absent":
-        own = with_own_blind(own, inputs, loss.host, hosts.own)
-    if along := [i.address for i in own.blind if inputs.topology.is_host(i.address)]:
+        own = with_own_blind(own, facts, loss.host)
+    if along := [i.address for i in own.blind if facts.topology.is_host(i.address)]:
         wider, *tenants = hosts.within(loss.host, own.contents, along)
         own = replace(own, contents=wider.contents)
     return replace(loss, own=own, tenants=[with_tenants_blind(part) for part in tenants], returns=True)
@@ -150,33 +147,41 @@ def _require_known_homes(hosts: HostMap, losses: Sequence[Loss]) -> None:
         hosts.require_one_fate(part, lost)
 
 
-def _is_proved_gone(inputs: PlanningInputs, hosts: HostMap, contents: Sequence[Instance]) -> bool:
+def _is_proved_gone(facts: Facts, contents: Sequence[Instance]) -> bool:
     """For the contents of a vanished host: whether nothing suggests that they are in another one."""
     addresses = {instance.address for instance in contents}
     standing = (
         instance.address
-        for host, inside in hosts.own.items()
-        if host not in inputs.probe.vanished and host not in addresses
+        for host, inside in facts.placement.by_host.items()
+        if host not in facts.probe.vanished and host not in addresses
         for instance in inside
     )
-    return addresses.isdisjoint({*inputs.probe.answered, *standing})
+    return addresses.isdisjoint({*facts.probe.answered, *standing})
 
 
-def _names_no_other(inputs: PlanningInputs, host: Address, hosts: HostMap) -> bool:
+def _names_no_other(facts: Facts, host: Address) -> bool:
     """Whether each URL that its providers are configured from is its own, as far as either is known."""
-    stored = inputs.stored
-    own = marks_of(stored.objects[host]).servers if host in stored.objects and host_type(host.type) else None
-    urls = provider_endpoints(stored, hosts.own.get(host, ()), inputs.probe.plan.variables) if own else ()
-    return not own or marks("", urls, "").servers <= own
+    stored = facts.stored
+    own = (
+        fingerprint_of(stored.objects[host]).servers
+        if host in stored.objects and host_type(host.type)
+        else None
+    )
+    urls = (
+        provider_endpoints(stored, facts.placement.by_host.get(host, ()), facts.probe.plan.variables)
+        if own
+        else ()
+    )
+    return not own or servers_at(urls) <= own
 
 
-def _host_instances(inputs: PlanningInputs) -> Iterable[Address]:
-    for pattern in inputs.topology.hosts:
-        yield from (instance.address for instance in inputs.stored.matching(pattern))
-        yield from (address for address, _ in inputs.probe.matching(pattern))
+def _host_instances(facts: Facts) -> Iterable[Address]:
+    for pattern in facts.topology.hosts:
+        yield from (instance.address for instance in facts.stored.matching(pattern))
+        yield from (address for address, _ in facts.probe.matching(pattern))
 
 
-def _predecessors(inputs: PlanningInputs, new: Loss, losses: Sequence[Loss]) -> list[Loss]:
+def _predecessors(facts: Facts, new: Loss, losses: Sequence[Loss]) -> list[Loss]:
     """A new host that already has contents is a renamed one, if the plan deletes another of its type.
 
     This finds those that the state does not connect: contents in another root, or linked only by stages.yaml.
@@ -185,9 +190,9 @@ def _predecessors(inputs: PlanningInputs, new: Loss, losses: Sequence[Loss]) -> 
         return []
     deleted = [
         (address, change)
-        for address, change in inputs.probe.pending
+        for address, change in facts.probe.pending
         if change.action == "delete" and not change.deposed and address.type == new.host.type
-        if address not in inputs.stored.parked
+        if address not in facts.stored.parked
     ]
     known = {loss.host: loss for loss in losses if loss.population}
     if found := [known[address] for address, _ in deleted if address in known and known[address].unlinked]:
@@ -196,22 +201,22 @@ def _predecessors(inputs: PlanningInputs, new: Loss, losses: Sequence[Loss]) -> 
         replace(new, host=address, how="deleted", change=change, unlinked=True)
         for address, change in deleted
         if address not in known
-        and (address.block == new.host.block or address.block not in inputs.graph.nodes)
+        and (address.block == new.host.block or address.block not in facts.graph.nodes)
     ]
 
 
-def _has_successor(inputs: PlanningInputs, loss: Loss) -> bool:
+def _has_successor(facts: Facts, loss: Loss) -> bool:
     """Whether what lives in the host is connected to some other one after this plan."""
-    patterns = [t.home for t in inputs.tenants if t.home_root == loss.root and loss.part_in(t.stored.root)]
-    for provider in {inputs.stored.provider(instance).name for instance in loss.own.contents}:
-        link = inputs.topology.links.get(provider)
+    patterns = [t.home for t in facts.tenants if t.home_root == loss.root and loss.part_in(t.stored.root)]
+    for provider in {facts.stored.provider(instance).name for instance in loss.own.contents}:
+        link = facts.topology.links.get(provider)
         patterns += [
             pattern
             for pattern in (link.hosts if link else ())
-            if not (inputs.graph.nodes[provider].repetition and pattern.matches(loss.host))
+            if not (facts.graph.nodes[provider].repetition and pattern.matches(loss.host))
         ]
     return any(
         address != loss.host and change.action not in ("delete", "forget")
         for pattern in patterns
-        for address, change in inputs.probe.matching(pattern)
+        for address, change in facts.probe.matching(pattern)
     )

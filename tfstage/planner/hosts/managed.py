@@ -1,11 +1,11 @@
-"""The objects and releases in a cluster that states manage, by the names that its API gives them."""
+"""Which objects in a cluster a state manages, and which of them hold up a deletion."""
 
 from collections.abc import Iterable
 
 from tfstage.catalog.hosts import is_system_namespace
 from tfstage.engine.plan import decode, dig, untyped
 from tfstage.engine.state import Instance
-from tfstage.remains import ClusterObject, Live, Release
+from tfstage.remains import ClusterObject, Live, Release, Stuck
 
 
 class Managed:
@@ -52,3 +52,29 @@ def identity_of(instance: Instance) -> ClusterObject | None:
         return None
     name = dig(names, ["name"])
     return ClusterObject(str(kind).lower(), dig(names, ["namespace"]) or "", name) if name else None
+
+
+def namespace_to_search(deleted: ClusterObject) -> str:
+    """Or "" for the whole cluster. A release may have objects anywhere."""
+    return (
+        deleted.name
+        if deleted.kind == "namespace"
+        else ""
+        if deleted.kind == "release"
+        else deleted.namespace
+    )
+
+
+def holding(deleted: ClusterObject, stuck: Iterable[Stuck]) -> list[Stuck]:
+    def holds(one: Stuck) -> bool:
+        itself = (one.identity.kind.lower(), one.identity.name) == (deleted.kind, deleted.name)
+        match deleted.kind:
+            case "namespace":
+                return one.identity.namespace == deleted.name
+            case "release":
+                return one.release == (deleted.namespace, deleted.name)
+            case "customresourcedefinition":
+                return itself or one.resource == deleted.name
+        return itself
+
+    return list(filter(holds, stuck))

@@ -7,9 +7,11 @@ from tfstage.catalog.hosts import host_type
 from tfstage.commands import Commands
 from tfstage.engine.plan import decode
 from tfstage.engine.state import Instance
-from tfstage.graph.address import Address
+from tfstage.graph.address import RETIRED, Address
+from tfstage.graph.model import Graph
+from tfstage.planner.configuration.roles import noun_of
 from tfstage.planner.facts.inventory import Inventory, attribute
-from tfstage.planner.facts.roles import noun_of
+from tfstage.planner.facts.journal import naming_the_parking_module
 
 # A new cluster may have the old one's ID, where that is its name.
 _MARKS = ("id", "endpoint", "created_at")
@@ -90,3 +92,14 @@ def _is_one_name(one: object, other: object) -> bool:
     """A provider may store an ID with or without the path that leads to it."""
     short, long = sorted((f"/{one}".casefold(), f"/{other}".casefold()), key=len)
     return long.endswith(short)
+
+
+def own_parking_module(graph: Graph) -> str:
+    """The end of a refusal, for a configuration that uses the name under which objects are parked."""
+    kind = naming_the_parking_module(graph)
+    if kind == "module":
+        return (
+            f"the configuration has a {RETIRED} of its own.\n\nRename that with a `moved` block, apply the "
+            "rename by itself, and then remove the block."
+        )
+    return f"a `{kind}` block names {RETIRED}.\n\nApply that block by itself, and then remove it."

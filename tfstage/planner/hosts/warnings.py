@@ -55,7 +55,7 @@ def still_parked(stored: Inventory, roots_after: Sequence[str], commands: Comman
         f"The old {noun} stays, since this run leaves out some of what may still use it",
         f"{listed(map(str, stored.parked))}\n\nTo finish the switch-over and delete it, apply "
         f"without -target or -exclude{roots}:\n  {commands.for_all_roots('apply')}\n"
-        "Plain `terraform apply` would delete it at once.",
+        "Until then, plain `terraform apply` stops with `Error: Cycle`.",
     )
 
 

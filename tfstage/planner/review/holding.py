@@ -1,13 +1,16 @@
-"""Holds a real plan to the values that were reviewed."""
+"""Holds a real plan to the values that were reviewed, and a saved one to the files behind the others."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfstage.catalog.hosts import is_attached
+from tfstage.changes import Item, address_of
 from tfstage.engine.plan import Change, dig
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.facts.topology import Topology
+from tfstage.graph.model import FileRead
+from tfstage.planner.configuration.topology import Topology
 from tfstage.planner.review.differences import UNKNOWN, Difference, Masked, after, before, differences, plain
 
 SETS_VALUES = ("create", "update", "replace")
@@ -97,3 +100,31 @@ def _unshown_update(real: Change, held: HeldValues) -> tuple[list[Difference], b
     if "" in held.ignored or not all(map(is_held, changed)):
         return [], True
     return [found for found in changed if found.new is not UNKNOWN] or changed, False
+
+
+def files_to_hold(
+    items: Iterable[Item], reviewed: Reviewed, topology: Topology, variables: Mapping[str, Any]
+) -> Iterator[tuple[Address, FileRead]]:
+    objects = defaultdict[str, dict[Address, Change | None]](dict)
+    for address, change in ((parse_address(name), change) for name, change in reviewed.changes.items()):
+        objects[address.block][address] = change
+    for item in (item for item in items if item.action not in ("delete", "forget")):
+        address = address_of(item)
+        objects[address.block].setdefault(address, None)
+    for block, changes in objects.items():
+        for read in sorted(topology.graph.files(block, variables)):
+            for address, shown in changes.items():
+                if _is_unheld(read, shown, HeldValues(address, reviewed, topology)):
+                    yield address, read
+
+
+def _is_unheld(read: FileRead, shown: Change | None, held: HeldValues) -> bool:
+    """A secret that a plan sets may be a short-lived one, read from a file. A document is not that."""
+    if not shown:
+        return read.content != "secret"
+
+    def counts(found: Difference) -> bool:
+        hidden = isinstance(found.new, Masked) and (read.content == "document" or shown.action == "no-op")
+        return found.touches([read.argument]) and (found.new is UNKNOWN or hidden or held.may_differ(found))
+
+    return any(differences(None, after(shown), counts))

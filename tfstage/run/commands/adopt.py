@@ -5,13 +5,14 @@ from functools import partial
 from tfstage.changes import Item, Stage
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address
+from tfstage.planner.history import Adopted, Approved, StageEnded
+from tfstage.planner.rounds.adoption import derive_id, plan_imports
 from tfstage.run.execution import adoption
-from tfstage.run.planning.imports import derive_id, plan_imports
 from tfstage.run.prompt import confirm
-from tfstage.run.roots.inputs import pass_inputs
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
 from tfstage.run.roots.schedule import Failures, run_all
+from tfstage.run.run import Run
 from tfstage.words import suggest
 
 
@@ -28,26 +29,26 @@ def adopt(run: Run, *, address: str, given_id: str) -> Failures:
 
 
 def _adopt_in(run: Run, address: Address, given_id: str, root: Root) -> None:
-    resources, record, taint = root.topology.resources, root.progress.record, root.consent.adopt_tainted
+    resources, record, taint = root.topology.resources, root.record, root.consent.adopt_tainted
     if address.block not in resources:
         raise TfstageError(
             f"{address} is not a resource in the configuration", suggest(address.block, resources)
         )
-    pass_inputs(run, root)
     if any(instance.address == address for instance in root.state.current().instances()):
         raise NeedsPerson(
             f"{address} is already in the state",
             f"To have it replaced, run:\n\n  {root.commands.of_the_engine('taint', str(address))}",
         )
-    ids = {address: given_id or derive_id(run, root, address)}
-    planned = plan_imports(run, root, ids)
+    ids = {address: given_id or run.decide(derive_id(root, address))}
+    planned = run.decide(plan_imports(root, ids))
     fate = "as created but tainted: the next apply replaces it" if taint else "as it is"
     root.view.note(
         f"{address} will be adopted with the ID {ids[address]}, {fate}.\nNo infrastructure is changed."
     )
     record.preview = [Stage("adopt", "planned", [Item(str(address), "import", imported=True)])]
-    ask = partial(
-        confirm, run.session, "Do you want to adopt this object?", "Make sure that nothing else manages it."
-    )
-    adoption.adopt(run, root, planned, ids, tainted=set(ids) if taint else set(), ask=ask)
-    record.stages = [Stage("adopt", "applied", record.preview[0].items)]
+    if root.manner == "prompt":
+        confirm(run.session, "Do you want to adopt this object?", "Make sure that nothing else manages it.")
+    root.history.add(Approved(record.preview[0].items))
+    adoption.adopt(run, root, planned, ids, tainted=set(ids) if taint else set())
+    root.history.add(Adopted(set(ids)))
+    root.history.add(StageEnded(Stage("adopt", "applied", record.preview[0].items)))

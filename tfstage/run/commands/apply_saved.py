@@ -9,25 +9,28 @@ from tfstage.engine.client import Planned
 from tfstage.engine.plan import Change
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
-from tfstage.planner.authorize import authorize
+from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.invocations import invocations_in
 from tfstage.planner.facts.items import items_of_plan
-from tfstage.planner.stages.replan import request_behind
-from tfstage.planner.writes import Expected
-from tfstage.run.commands.phases import apply_all, plan_all, refusals
+from tfstage.planner.gate.authorize import authorize
+from tfstage.planner.gate.proofs import prove_round
+from tfstage.planner.gate.writes import Expected
+from tfstage.planner.history import Approved
+from tfstage.planner.round import Round
+from tfstage.planner.rounds.from_probe import round_from
+from tfstage.planner.schedule.replan import request_behind
+from tfstage.planner.schedule.steps import PlanStep
+from tfstage.run.commands.previewing import judge_previews, plan_all, refusals
+from tfstage.run.commands.waves import apply_all
 from tfstage.run.ending.next_command import again
+from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
+from tfstage.run.observer.probe import check_local
 from tfstage.run.planfile.format import AGAIN, is_staged, unpack
 from tfstage.run.planfile.load import open_staged
 from tfstage.run.planfile.variables import unset_ephemeral, use_planned_variables
-from tfstage.run.planning.first_rounds import FirstRounds
-from tfstage.run.planning.invocations import planned_invocations
-from tfstage.run.planning.policy import judge_previews
-from tfstage.run.planning.reachability import require_reachable
-from tfstage.run.planning.remote import check_local
-from tfstage.run.planning.round import Round
-from tfstage.run.planning.rounds import round_from
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.root import Root, Run
 from tfstage.run.roots.schedule import Failures
+from tfstage.run.run import Run
 
 
 def apply_saved(run: Run) -> Failures:
@@ -36,52 +39,54 @@ def apply_saved(run: Run) -> Failures:
 
 
 def _apply_staged(run: Run, path: Path) -> Failures:
-    """Refuses before anything is changed, in whichever root the cause is."""
+    """Apply a staged plan. It is refused before anything is changed, in whichever root the cause is."""
     manifest, files = unpack(path)
-    saved_plans = open_staged(run, manifest, files)
+    saved_plans, first = open_staged(run, manifest, files), run.first
     if refused := judge_previews(run):
         return refused
-    first, failures = plan_all(run, reviewed=any(root.sources for root in manifest.roots))
-    failures |= refusals(first)
+    failures = plan_all(run, reviewed=any(root.sources for root in manifest.roots)) | refusals(first)
     for name in first.waiting:
         if unset := unset_ephemeral(run.roots[name]):
             detail = "A plan does not save it. Set it with -var or TF_VAR_."
             failures[name] = NeedsPerson(f'No value for the ephemeral variable "{unset}"', detail)
     for name, round_ in first.rounds.items():
-        root, step, saved = run.roots[name], round_.plan.steps[0], saved_plans.get(name)
-        root.progress.record.moves = round_.moves
-        if saved and (step.root, step.request) == (name, saved.request):
-            round_.plans[saved.request, root.state.writes] = round_.shown = saved
-        for expected in _expected_now(root, round_):
-            verdict = authorize(
-                expected, run.roots[expected.root].approval, round_.hosts(expected.root), root.consent
-            )
-            if isinstance(verdict, TfstageError):
-                failures.setdefault(name, verdict)
+        root, step, saved = run.roots[name], round_.schedule.steps[0], saved_plans.get(name)
+        root.record.moves = round_.moves
+        if saved and isinstance(step, PlanStep) and (step.root, step.request) == (name, saved.request):
+            run.observer.remember(root, saved)
+            first.rounds[name] = round_.with_first_plan(saved)
+        try:
+            for expected in _expected_now(first.rounds[name], run.observer.previews.get(name)):
+                run.decide(authorize(expected, run, round_))
+        except TfstageError as refusal:
+            failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))
-    return failures or apply_all(run, first)
+    return failures or apply_all(run)
 
 
-def _expected_now(root: Root, round_: Round) -> Iterator[Expected]:
-    """Each step, and what the new preview has of later stages from as good a plan as the saved one."""
-    saved, plan, changes = root.progress.previewed, round_.plan, dict[str, Change]()
-    if saved and saved.sources and not (plan.single and round_.shown):
-        root.approval.reviewed = saved.reviewed()
-        for address, (role, change) in replace(round_, shown=None).previewed.changes().items():
+def _expected_now(round_: Round, saved: PreviewPlans | None) -> Iterator[Expected]:
+    """What the run would do now: each step, and what a plan as good as the saved one shows of the rest."""
+    schedule, changes = round_.schedule, dict[str, Change]()
+    # Where the saved plan is the whole run, the gate judges its own values.
+    saved = saved if saved and saved.sources and not (schedule.single and round_.first_plan) else None
+    if saved:
+        fresh = plans_behind(replace(round_, plans={r: p for r, p in round_.plans.items() if r != "first"}))
+        for address, (role, change) in fresh.changes().items():
             if role == "pinned" or saved.trusts(role, address):
                 changes[address] = change
-    for step in plan.steps:
-        own = [changes[i.address] for i in step.items if i.address in changes and step.root == root.name]
-        yield Expected(
-            step.root, step.items, tears_down=step.tears_down, changes=() if step.tears_down else own
-        )
-    later = [item for stage in plan.later if root.approval.reviewed for item in stage.items]
-    sure = [i for i in later if i.action == "create" or (i.action != "unknown" and i.address in changes)]
-    yield Expected(root.name, sure, changes=[changes[i.address] for i in sure if i.address in changes])
+    for step in schedule.steps:
+        planned = step if isinstance(step, PlanStep) else None
+        sets_values = step.root == round_.root and not (planned and planned.tears_down)
+        own = [changes[item.address] for item in step.items if sets_values and item.address in changes]
+        yield Expected(step.root, step.items, planned, own)
+    if saved:
+        later = [item for stage in schedule.later for item in stage.items]
+        sure = [i for i in later if i.action == "create" or (i.action != "unknown" and i.address in changes)]
+        yield Expected(round_.root, sure, changes=[changes[i.address] for i in sure if i.address in changes])
 
 
 def _apply_engines_own(run: Run, path: Path) -> Failures:
-    """The engine's own file is applied as it is, unless it was made through a provider that had to wait."""
+    """Apply the engine's own file as it is, unless it was made through a provider that had to wait."""
     open_roots(run)
     if "." not in run.roots:
         raise TfstageError(
@@ -97,23 +102,23 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
         raise Refused("Saved plan is stale", f"The state has changed since it was made. {AGAIN}")
     stored = {instance.address for instance in state.instances() if instance.address.managed}
     planned.request = request = request_behind(plan, stored, root.topology)
-    root.progress.replaces, root.view.probed = list(request.replaces), True
+    root.view.probed = True
     run.roots["."] = root = replace(root, consent=root.consent._replace(request=request))
-    round_ = round_from(run, root, planned, one_pass=request.mode == "destroy")
+    root.state.confirm(planned)
+    round_ = run.decide(round_from(run, root, planned, run.aim(Phase.RETIRE)))
     if round_.refusal:
         raise round_.refusal
-    if not round_.plan.single:
+    if not round_.schedule.single:
         raise Refused(
             "This plan needs stages, but the engine made it in one",
             f"A provider in it was configured before its connection was known. {AGAIN}",
         )
     use_planned_variables(root, plan, check=False)
-    checks = [check for check in round_.plan.checks if check.askable or plan.resource_drift]
-    require_reachable(run, checks, round_.plan.proofs)
-    round_.shown, items = planned, items_of_plan(plan)
-    stage = Stage(round_.plan.steps[0].name, "planned", items, invokes=planned_invocations(planned))
-    root.progress.record.preview = [stage] if stage.has_work else []
-    root.approval.grant(items)
-    root.progress.record.moves = round_.moves
-    root.progress.previewed, run.has_changes = round_.previewed, stage.has_work
-    return judge_previews(run) or apply_all(run, FirstRounds({".": round_}))
+    run.observer.remember(root, planned)
+    run.decide(prove_round(run, round_))
+    run.first.rounds["."] = round_ = round_.with_first_plan(planned)
+    stage = Stage(round_.schedule.steps[0].name, "planned", items_of_plan(plan), invokes=invocations_in(plan))
+    root.record.preview, root.record.moves = [stage] if stage.has_work else [], round_.moves
+    root.history.add(Approved(stage.items))
+    run.observer.previews["."], run.has_changes = plans_behind(round_), stage.has_work
+    return judge_previews(run) or apply_all(run)

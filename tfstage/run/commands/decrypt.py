@@ -9,7 +9,7 @@ from tfstage.errors import TfstageError
 from tfstage.run.options import Options
 from tfstage.run.roots.encryption import encrypting_engine
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.root import Run
+from tfstage.run.run import Run
 from tfstage.run.session import Session
 
 

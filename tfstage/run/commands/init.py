@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from tfstage.engine.client import EngineFailed, output_of
+from tfstage.engine.client import output_of
+from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.scratch import private_file
 from tfstage.graph.address import quote
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
 from tfstage.run.roots.schedule import Failures, run_all
+from tfstage.run.run import Run
 
 
 def init_roots(run: Run) -> Failures:

@@ -1,45 +1,38 @@
 """`tfstage rollback`."""
 
-from functools import partial
-
-from tfstage.changes import Item, Stage
-from tfstage.engine.state_edit import StateEdit
-from tfstage.errors import NeedsPerson, TfstageError
-from tfstage.graph.address import Address, parse_address
-from tfstage.planner.hosts.parked import parked_hosts
-from tfstage.planner.hosts.reachability import host_check
-from tfstage.planner.stages.rollback import Rollback, plan_rollback, warning_about
-from tfstage.planner.writes import Edit
+from tfstage.changes import Stage
+from tfstage.errors import TfstageError
+from tfstage.graph.address import parse_address
+from tfstage.planner.facts.facts import Phase
+from tfstage.planner.gate.authorize import authorize
+from tfstage.planner.gate.writes import Edit, Question
+from tfstage.planner.history import Approved
+from tfstage.planner.round import Round
+from tfstage.planner.rounds.next_round import rollback_round
+from tfstage.planner.schedule.rollback import warning_about
+from tfstage.planner.schedule.steps import EditStep
 from tfstage.run.ending.next_command import apply_after_rollback
-from tfstage.run.execution.gate import Gate
-from tfstage.run.execution.writer import StateWriter
-from tfstage.run.host_checks import responds
-from tfstage.run.planning.gather import as_tenant
+from tfstage.run.loop import converge
 from tfstage.run.prompt import confirm
-from tfstage.run.roots.inputs import note_stored_secrets
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
 from tfstage.run.roots.schedule import Failures
+from tfstage.run.run import Run
 from tfstage.words import listed
 
 
 def rollback(run: Run, *, address: str) -> Failures:
     open_roots(run)
     only = parse_address(address) if address else None
-    plans = {root: plan for root in run.selected if (plan := _plan(run, root, only)).swap}
-    if not plans:
-        parked = [str(old) for root in run.selected for old in root.stored().parked]
-        raise TfstageError(
-            f"{address} is not parked" if address else "Nothing is parked, so there is nothing to go back to",
-            f"These are:\n\n{listed(parked)}"
-            if parked
-            else "To undo a change that has finished, apply the earlier configuration.",
-        )
-    for root, plan in plans.items():
-        _require_old_hosts(root, plan)
-        _swap(run, root, plan)
-    replaces = [found for plan in plans.values() for found in plan.replaces]
-    command = run.session.record.next_command = apply_after_rollback(run, replaces)
+    rounds = {root: run.decide(rollback_round(run, root, only)) for root in run.selected}
+    rounds = {root: round_ for root, round_ in rounds.items() if round_.schedule.steps}
+    if not rounds:
+        raise _nothing_to_swap(run, address)
+    for root, round_ in rounds.items():
+        _preview_and_approve(run, root, round_)
+        converge(run, root, run.aim(Phase.RETIRE), round_)
+        root.record.status, run.has_changes = "applied", True
+    command = run.session.record.next_command = apply_after_rollback(run)
     run.session.view.note(
         "",
         "No infrastructure was changed. Bring back the earlier configuration and variables.\n"
@@ -48,43 +41,33 @@ def rollback(run: Run, *, address: str) -> Failures:
     return {}
 
 
-def _plan(run: Run, root: Root, only: Address | None) -> Rollback:
-    note_stored_secrets(run, root)
-    tenants = run.tenants_of(root.name) if root.stored().parked else []
-    inside = [as_tenant(run, tenant, root.request) for tenant in tenants]
-    return plan_rollback(root.stored(), inside, only, roots_follow=bool(run.roots_after(root)))
+def _preview_and_approve(run: Run, root: Root, round_: Round) -> None:
+    """Show a rollback that the gate has no objection to, and ask the person if there is one to ask."""
+    steps = [step for step in round_.schedule.steps if isinstance(step, EditStep)]
+    edits = [Edit(step.root, step.purpose, step.change) for step in steps]
+    verdicts = [run.decide(authorize(edit, run, round_)) for edit in edits]
+    swap = steps[-1].change
+    root.record.preview = [Stage("rollback", "planned", list(steps[-1].items))]
+    root.view.note(f"These go back to their own address:\n{listed(map(str, swap.restores))}")
+    if swap.untaints:
+        root.view.note(f"These lose their taint:\n{listed(map(str, swap.untaints))}")
+    for step in steps:
+        owed = [a for a, marks in step.change.marks.items() if any(mark.kind == "replace" for mark in marks)]
+        if again := [*step.change.taints, *owed]:
+            run.roots[step.root].view.note(f"The next apply replaces these again:\n{listed(map(str, again))}")
+    root.view.warn_of(warning_about(root.stored(), swap))
+    if root.manner == "prompt":
+        confirm(run.session, "Do you want to roll back?", "The next apply destroys the successors.")
+    for edit, verdict in zip(edits, verdicts, strict=True):
+        if isinstance(verdict, Question):
+            run.roots[edit.root].history.add(Approved(verdict.items))
 
 
-def _require_old_hosts(root: Root, plan: Rollback) -> None:
-    """Or the next apply would give up the only one that works."""
-    stored = root.stored()
-    for old in (old for old in parked_hosts(stored) if old in plan.swap.restores):
-        check = host_check(stored, old, stored, ())
-        silent = check.endpoints and not any(map(responds, check.endpoints))
-        if silent and stored.parked[old] in plan.swap.parks:
-            raise NeedsPerson(
-                f"The old {check.noun} {old} does not answer",
-                "The state was not changed. Check that it is running, and that this machine can reach it. "
-                "If it is gone, apply again to finish the change.",
-            )
-
-
-def _swap(run: Run, root: Root, plan: Rollback) -> None:
-    gate, writer, record = Gate(run, root), StateWriter(run), root.progress.record
-    items = [Item(str(old.unparked), "move", f"back from {old}") for old in plan.swap.restores]
-    record.preview = [Stage("rollback", "planned", items)]
-    root.view.note(f"These go back to their own address:\n{listed(map(str, plan.swap.restores))}")
-    if plan.swap.untaints:
-        root.view.note(f"These lose their taint:\n{listed(map(str, plan.swap.untaints))}")
-    for name, taints in plan.taints.items():
-        run.roots[name].view.note(f"These get a taint, so that they run again:\n{listed(map(str, taints))}")
-    root.view.warn_of(warning_about(root.stored(), plan.swap))
-    ask = partial(
-        confirm, run.session, "Do you want to roll back?", "The next apply destroys the successors."
+def _nothing_to_swap(run: Run, address: str) -> TfstageError:
+    parked = [str(old) for root in run.selected for old in root.stored().parked]
+    summary = (
+        f"{address} is not parked" if address else "Nothing is parked, so there is nothing to go back to"
     )
-    permit = gate.permit(Edit(root.name, plan.swap), ask=ask)
-    for name in (name for name in plan.taints if name != root.name):  # first, so that no death loses them
-        writer.edit(gate.permit(Edit(name, StateEdit(taints=plan.taints[name])), ask=lambda: None))
-    writer.edit(permit)
-    record.stages, record.status = [Stage("rollback", "applied", items)], "applied"
-    run.has_changes = True
+    if parked:
+        return TfstageError(summary, f"These are:\n\n{listed(parked)}")
+    return TfstageError(summary, "To undo a change that has finished, apply the earlier configuration.")

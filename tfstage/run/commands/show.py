@@ -12,13 +12,13 @@ from tfstage.engine.scratch import run_folder
 from tfstage.report.formats.plan_json import merged
 from tfstage.report.record import RootRecord
 from tfstage.report.view import Preview, write
+from tfstage.run.observer.inputs import secret_inputs
+from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.options import Options
 from tfstage.run.planfile.format import Manifest, unpack
 from tfstage.run.planfile.load import unpacked
-from tfstage.run.roots.inputs import secret_inputs
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.previewed import Previewed
-from tfstage.run.roots.root import Run
+from tfstage.run.run import Run
 from tfstage.run.session import Session
 
 
@@ -43,7 +43,7 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
         _show_json(run, manifest, files) if as_json else _show_text(run.session, manifest)
 
 
-def _add_diffs(preview: Sequence[Stage], previewed: Previewed) -> None:
+def _add_diffs(preview: Sequence[Stage], previewed: PreviewPlans) -> None:
     roles = {address: role for address, (role, _) in previewed.changes().items()}
     for stage in preview:
         parts = [previewed.diff(i, roles[i.address]) if i.address in roles else "" for i in stage.items]

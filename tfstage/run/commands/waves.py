@@ -1,72 +1,87 @@
-"""The order in which `apply` takes its roots. Only an upgrade with no gap needs more than one wave."""
+"""The order in which a run takes its roots. Only an upgrade with no gap needs more than one wave."""
 
-from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
-from tfstage.engine.events import Output
 from tfstage.engine.plan import decode
+from tfstage.planner.facts.facts import Phase
+from tfstage.planner.history import Began, OutputsKnown
 from tfstage.planner.hosts.warnings import still_parked
-from tfstage.run.planning.first_rounds import FirstRounds
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.loop import converge
+from tfstage.run.roots.root import Root
 from tfstage.run.roots.schedule import Failures, run_all
-
-Work = Callable[[Root], None]
-
-
-def in_waves(run: Run, first: FirstRounds, work: Work) -> Failures:
-    """The new hosts are filled, then all that points at them moves, and then the old ones go."""
-    pointing = _pointing_at_upgrades(run, first)
-    return (
-        run_all(run.session, [root for root in run.selected if root not in pointing], work)
-        or _switch_over(run, work)
-        or _delete_the_parked(run, work)
-    )
+from tfstage.run.run import Run
 
 
-def _pointing_at_upgrades(run: Run, first: FirstRounds) -> set[Root]:
-    """The roots, such as one for DNS, that need a host which other roots have yet to fill."""
+def apply_all(run: Run) -> Failures:
+    """Fill the new hosts, then move all that points at them, and then delete the old ones."""
+    for root in run.roots.values():
+        root.record.status = "not_started"
+    if any(root.request.mode == "destroy" for root in run.selected):
+        return run_all(run.session, run.selected, partial(_converge, run, Phase.RETIRE), "needed last")
+    return _fill(run) or _switch_over(run) or _retire(run)
+
+
+def _converge(run: Run, until: Phase | None, root: Root) -> None:
+    """Run the loop in one root.
+
+    Without `until`, it goes as far as it may before other roots have their turn.
+    """
+    destroying = root.request.mode == "destroy"
+    earlier = [root.name] if destroying else [root.name, *root.relations.after]
+    is_outdated = bool(root.history.of(Began)) or any(run.roots[name].history.wrote for name in earlier)
+    around = run.first.losses_around(root.name) if destroying else ()
+    root.record.status = "failed"
+    aim = run.aim(until or run.first_stop(root.name), around=around)
+    converge(run, root, aim, None if is_outdated else run.first.rounds.get(root.name))
+    root.record.status = "waiting" if _has_stopped_early(root) else "applied"
+
+
+def _fill(run: Run) -> Failures:
+    """Apply all but the roots, such as one for DNS, that need a host which other roots have yet to fill."""
     filling = {name for root in run.tenants_of(*run.roots) for name in (root.name, *root.relations.after)}
-    upgraded = {r.name for r in run.selected if run.tenants_of(r.name) and first.may_have_parked(r)}
-    return {root for root in run.selected if root.name not in filling and upgraded & root.relations.after}
+    upgraded = {r.name for r in run.selected if run.tenants_of(r.name) and run.first.may_have_parked(r)}
+    roots = [root for root in run.selected if root.name in filling or not upgraded & root.relations.after]
+    return run_all(run.session, roots, partial(_converge, run, None))
 
 
-def _switch_over(run: Run, work: Work) -> Failures:
-    """A root that has been applied already is applied again if it may have read an output too soon."""
-    before = {name: root.progress.outputs for name, root in run.roots.items()}
-    for root in (root for root in run.selected if root.progress.leaves_parked):
-        tenants = run.tenants_of(root.name)
-        root.progress.tenants_done = bool(tenants) and _are_whole(run, [root, *tenants])
+def _switch_over(run: Run) -> Failures:
+    """Move on the roots whose hosts are filled, and apply each root that may have read an output too soon."""
+    before = {name: root.history.last(OutputsKnown) for name, root in run.roots.items()}
+    filled = {
+        root.name
+        for root in run.selected
+        if _has_stopped_early(root) and run.tenants_of(root.name) and run.last_stop(root.name) >= Phase.SWITCH
+    }
 
     def has_news(name: str) -> bool:
-        old, new = before[name], run.roots[name].progress.outputs  # the engine does not print sensitive ones
-        return new is not old and (_values(new) != _values(old) or any(o.sensitive for o in new.values()))
+        old, new = before[name], run.roots[name].history.last(OutputsKnown)
+        is_unseen = bool(new and any(output.sensitive for output in new.outputs.values()))
+        return new is not old and (is_unseen or _values(new) != _values(old))
 
     def if_due(root: Root) -> None:
-        progress = root.progress
-        if (
-            progress.tenants_done
-            or progress.record.status == "not_started"
-            or any(map(has_news, root.relations.after))
-        ):
-            work(root)
+        if root.name in filled:
+            _converge(run, Phase.SWITCH, root)
+        elif not root.history.of(Began) or any(map(has_news, root.relations.after)):
+            _converge(run, None, root)
 
     return run_all(run.session, run.selected, if_due) if len(run.roots) > 1 else {}
 
 
-def _delete_the_parked(run: Run, work: Work) -> Failures:
-    for root in (root for root in run.selected if root.progress.leaves_parked):
-        later = run.roots_after(root)
-        root.progress.roots_done = _are_whole(run, [root, *later])
-        if not root.progress.roots_done:
-            root.progress.record.status = "applied"
-            root.view.warn_of([still_parked(root.stored(), [other.name for other in later], root.commands)])
-    return run_all(
-        run.session, [root for root in run.selected if root.progress.roots_done], work, "needed last"
-    )
+def _retire(run: Run) -> Failures:
+    due = []
+    for root in filter(_has_stopped_early, run.selected):
+        if run.last_stop(root.name) is Phase.RETIRE:
+            due.append(root)
+        else:
+            later = [other.name for other in run.roots_after(root.name)]
+            root.record.status = "applied"
+            root.view.warn_of([still_parked(root.stored(), later, root.commands)])
+    return run_all(run.session, due, partial(_converge, run, Phase.RETIRE), "needed last")
 
 
-def _values(outputs: Mapping[str, Output]) -> dict[str, object]:
-    return {name: decode(output.value) for name, output in outputs.items()}
+def _has_stopped_early(root: Root) -> bool:
+    return root.history.reached not in (None, Phase.RETIRE)
 
 
-def _are_whole(run: Run, roots: Iterable[Root]) -> bool:
-    return not any(root.name in run.left_out or root.request.narrowed for root in roots)
+def _values(known: OutputsKnown | None) -> dict[str, object]:
+    return {name: decode(output.value) for name, output in known.outputs.items()} if known else {}

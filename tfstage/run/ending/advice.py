@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 from tfstage.catalog.hosts import can_be_asked, host_type
 from tfstage.catalog.import_ids import how_to_find, import_id
 from tfstage.catalog.signatures import Cause, Signature
-from tfstage.engine.client import EngineFailed
+from tfstage.engine.client import ApplyFailed
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import decode, dig
+from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import assignment
 from tfstage.graph.address import Address, parse_address
+from tfstage.planner.history import Applied
 from tfstage.planner.hosts.parked import is_predecessor
 from tfstage.planner.retries import signatures
+from tfstage.planner.rounds.adoption import found_existing
 from tfstage.run.ending.next_command import again, typed_words
 from tfstage.run.execution.retry import lock_holder
-from tfstage.run.planning.imports import found_existing
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 from tfstage.words import listed
 
 
@@ -33,7 +36,7 @@ def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
     yield from (Advice(lock_holder(error)) for error in failure.errors)
     yield from map(Advice, (*dict.fromkeys(signature.help for signature in found), *failure.advice))
     yield from _unlocking(root, failure)
-    if root.progress.unsaved:
+    if root.history.is_unsaved:
         push = root.commands.state_push("errored.tfstate", encrypted=root.encrypted)
         told = "The engine has written the unsaved state to errored.tfstate. To save it, run:"
         yield Advice(f"{told}\n  {push}", push)
@@ -41,7 +44,9 @@ def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
     if Cause.UNINITIALIZED in failure.causes:
         yield Advice("", root.commands.init)
     yield from _hanging(run, root, failure)
-    existing = found_existing(failure)
+    existing = {}
+    if isinstance(failure, ApplyFailed) and Cause.EXISTS in failure.causes:
+        existing = found_existing(failure.errors, failure.plan.json)
     yield from (_already_there(run, root, *pair) for pair in existing.items())
     for error, signature in zip(failure.errors, found, strict=True):
         if error.address and not error.address.startswith("provider["):
@@ -60,19 +65,19 @@ def _unlocking(root: Root, failure: EngineFailed) -> Iterator[Advice]:
 
 
 def _hanging(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
-    """A deletion that began and did not end may have been held by a finalizer."""
+    """Explain each deletion that began and did not end. A finalizer may have held it."""
     stored, failed = root.stored(), {error.address for error in failure.errors}
-    for instance in (stored.objects.get(parse_address(text)) for text in sorted(root.progress.undeleted)):
-        if instance and failed & {"", str(instance.address)} and can_be_asked(stored.provider(instance).type):
-            from tfstage.run.ending.hanging import why_it_hangs  # which loads lightkube
-
-            yield Advice(why_it_hangs(run, root, instance))
+    applied = root.history.last(Applied)
+    for text in sorted(applied.unfinished("delete") if applied else ()):
+        instance = stored.objects.get(parse_address(text))
+        if instance and failed & {"", text} and can_be_asked(stored.provider(instance).type):
+            yield Advice(run.observer.clusters(root.name).why_it_hangs(instance))
 
 
 def _already_there(run: Run, root: Root, address: Address, found: str | None) -> Advice:
     if address in root.stored().objects:
         return Advice(_name_is_taken(root, address, found))
-    if address in root.progress.abandoned:
+    if address in root.history.abandoned:
         told = f"A failed create left this object behind: {address}. If it belongs to this configuration"
         return _adopting(root, told, address, found, "--taint")
     told = (
@@ -97,7 +102,7 @@ def _adopting(root: Root, condition: str, address: Address, found: str | None, *
 
 
 def _name_is_taken(root: Root, address: Address, found: str | None) -> str:
-    """The old object is at its address, so `adopt` has no place for another."""
+    """Advise on a name that is taken while the old object is at its address, where `adopt` has no place."""
     if not found or is_predecessor(root.stored(), address, found):
         return (
             f"With create_before_destroy the new {address} exists beside the old one, so it needs "
@@ -113,17 +118,17 @@ def _about_a_host(
     run: Run, root: Root, error: Diagnostic, signature: Signature, failure: EngineFailed
 ) -> Iterator[Advice]:
     address, stored = parse_address(error.address), root.stored()
-    if not failure.applied:
+    if not isinstance(failure, ApplyFailed):
         # A cluster that cannot even be read, as with wrong credentials, has no fault that a taint would mend.
         invalid = error.address in failure.refreshed or signature.rejects
         if invalid and address in stored.objects and signature.cause in (Cause.PERMANENT, Cause.UNKNOWN):
             yield _tainting(root, address)
         return
-    changes = (change for change in failure.applied.json.resource_changes if change.address == error.address)
+    changes = (change for change in failure.plan.json.resource_changes if change.address == error.address)
     planned = next((decode(change.change.after) for change in changes), None) or {}
     if signature.rejects:
         yield _correcting(run, root, address, signature.rejects, planned)
-    elif address in root.progress.half_made - stored.objects.keys() and signature.may_leave_an_object:
+    elif address in root.history.half_made - stored.objects.keys() and signature.may_leave_an_object:
         told = (
             f"The create of {address} failed, and the state does not have it. "
             "If the cloud shows that it was left behind"

@@ -8,8 +8,9 @@ from tfstage.errors import Interrupted, TfstageError
 from tfstage.report.files import write_reports
 from tfstage.report.record import masked
 from tfstage.run.ending.explain import explain
-from tfstage.run.roots.root import Run
+from tfstage.run.ending.totals import record_history
 from tfstage.run.roots.schedule import Failures
+from tfstage.run.run import Run
 from tfstage.run.session import diagnostic_of
 
 
@@ -17,6 +18,7 @@ def conclude(run: Run, failures: Failures) -> int:
     session = run.session
     options, record = session.options, session.record
     session.flush_preview()
+    record_history(run)
     changes = run.has_changes or any(root.stages for root in record.roots)
     if failures:
         if (
@@ -32,8 +34,8 @@ def conclude(run: Run, failures: Failures) -> int:
         record.outcome = (
             "no_changes" if not changes else "planned" if options.command == "plan" else "applied"
         )
-        applied = (root for root in run.roots.values() if root.progress.record.status == "applied")
-        session.view.finish(record, {root.name: root.progress.outputs for root in applied})
+        applied = (root for root in run.roots.values() if root.record.status == "applied")
+        session.view.finish(record, {root.name: root.history.outputs for root in applied})
     record.seconds = time.monotonic() - session.started
     code = 1 if failures else 2 if changes and options.detailed_exitcode else 0
     mask = session.secrets.mask

@@ -1,21 +1,25 @@
 """The user's own command, as it is to be run next."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from tfstage.engine.request import assignment
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.consent import allows
-from tfstage.run.roots.root import Run
-from tfstage.run.roots.spelling import without_secrets
+from tfstage.run.roots.printed_commands import without_secrets
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 
 _AUTO_APPROVE = re.compile(r"--?auto-approve(=.*)?")
 
 
 def typed_words(run: Run) -> list[str]:
-    """For a saved plan, the words that made it, if it has them."""
+    """The words of the user's command without secrets.
+
+    For a saved plan, those of the command that made it.
+    """
     return _safe(run, run.session.planned_with or run.session.options.typed)
 
 
@@ -26,7 +30,7 @@ def again(run: Run, more: Sequence[str] = (), *, review: bool = False, without: 
     """
     options, roots = run.session.options, run.roots.values()
     command, typed = options.command, options.typed
-    spent = bool(options.plan_file) and (any(root.progress.wrote for root in roots) or not more)
+    spent = bool(options.plan_file) and (any(root.history.wrote for root in roots) or not more)
     if spent:
         mode = ["-destroy"] if any(root.request.mode == "destroy" for root in roots) else []
         unknown = ("plan", *run.commands.shared, *mode, f"-out={options.plan_file}")
@@ -37,8 +41,15 @@ def again(run: Run, more: Sequence[str] = (), *, review: bool = False, without: 
     if review and command in ("apply", "destroy"):
         rest = ["-destroy"] * (command == "destroy") + [w for w in rest if not _AUTO_APPROVE.fullmatch(w)]
         command = "plan"
-    due = [_replace_flag(root.name, address) for root in roots for address in root.progress.replaces]
+    due = [_replace_flag(root.name, address) for root in roots for address in _replacements_to_repeat(root)]
     return run.commands.exactly(command, *more, *(due if spent or not options.plan_file else ()), *rest)
+
+
+def _replacements_to_repeat(root: Root) -> list[str]:
+    """The user's own that are still to do. The journal has all others, but no consent to lose a host."""
+    touched = root.history.touched
+    hosts = [str(a) for a in root.history.rerun_hosts if root.topology.is_host(a) and str(a) not in touched]
+    return list(dict.fromkeys([*root.request.replaces, *sorted(hosts)]))
 
 
 def without_flags(run: Run, names: Collection[str]) -> str:
@@ -47,7 +58,7 @@ def without_flags(run: Run, names: Collection[str]) -> str:
 
 
 def apply_the_plan(run: Run) -> str:
-    """A plan keeps its variables, except those that it may not hold and those that open it."""
+    """The command that applies the saved plan, with the variables that it may not hold or that open it."""
     roots = run.roots.values()
     unsaved = {
         name for root in roots for name, v in root.topology.variables.items() if v.ephemeral or v.const
@@ -63,10 +74,10 @@ def apply_the_plan(run: Run) -> str:
     return run.commands.exactly("apply", *filter(is_needed, run.commands.shared), out)
 
 
-def apply_after_rollback(run: Run, replaces: Iterable[tuple[str, Address]]) -> str:
-    """The variables are left out, since they are the ones to go back from."""
+def apply_after_rollback(run: Run) -> str:
+    """The apply that finishes a rollback. It has no variables, since those are the ones to go back from."""
     shared = (word for word in run.commands.shared if not word.startswith("-var"))
-    return run.commands.exactly("apply", "--adopt", *shared, *(_replace_flag(*found) for found in replaces))
+    return run.commands.exactly("apply", "--adopt", *shared)
 
 
 def _safe(run: Run, words: Sequence[str]) -> list[str]:
@@ -74,14 +85,14 @@ def _safe(run: Run, words: Sequence[str]) -> list[str]:
 
 
 def _is_spent(run: Run, word: str) -> bool:
-    """Consent to lose a host must not outlive that host, or it would cover the next one."""
+    """Whether a flag has done its work. Consent to lose a host would otherwise cover the next one."""
     flag, _, pattern = word.partition("=")
-    if flag == "--allow-replace" and any(root.progress.wrote for root in run.roots.values()):
+    if flag == "--allow-replace" and any(root.history.wrote for root in run.roots.values()):
         with suppress(TfstageError):
             return not any(
                 allows(pattern, root.name, address.unparked)
                 for root in run.roots.values()
-                for address in root.stored().objects.keys() - root.progress.new_hosts
+                for address in root.stored().objects.keys() - root.new_hosts
             )
     return flag == "-replace"
 

@@ -1,106 +1,107 @@
 """Brings objects that exist into the state."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
 
 from tfstage.catalog.import_ids import import_id
 from tfstage.catalog.signatures import Cause
-from tfstage.changes import Counts
-from tfstage.engine.client import EngineFailed, Planned
-from tfstage.engine.events import Diagnostic
+from tfstage.engine.client import ApplyFailed, as_planned
 from tfstage.engine.plan import decode
+from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.process import interrupted
 from tfstage.engine.state_edit import StateEdit
-from tfstage.errors import NeedsPerson
+from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.gate.plans import contents_of
+from tfstage.planner.gate.writes import Apply, Edit
+from tfstage.planner.history import Adopted, StageMended
 from tfstage.planner.hosts.parked import is_predecessor
 from tfstage.planner.retries import is_failed_install
-from tfstage.planner.stages.round import Step
-from tfstage.planner.writes import Edit
-from tfstage.run.execution.gate import Gate
-from tfstage.run.execution.writer import StateWriter
-from tfstage.run.planning.imports import found_existing, plan_imports
-from tfstage.run.planning.step_plan import as_write
-from tfstage.run.roots.root import Root, Run
+from tfstage.planner.rounds.adoption import found_existing, plan_imports
+from tfstage.planner.schedule.steps import PlanStep
+from tfstage.run.execution.permits import permit_for
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 
 
-def adopt_existing(run: Run, root: Root, failure: EngineFailed) -> bool:
-    """For --adopt. Returns whether every error was an object that has now been adopted.
+def adopt_after(run: Run, root: Root, failure: TfstageError) -> bool:
+    """Adopt what a failed apply found or left, as far as that is allowed. Tell whether no error remains."""
+    if not isinstance(failure, ApplyFailed) or root.history.is_unsaved or interrupted():
+        return False
+    _take_over_releases(run, root, failure)
+    return root.consent.adopt and _adopt_existing(run, root, failure)
+
+
+def adopt(
+    run: Run, root: Root, plan: PlanFile, ids: Mapping[Address, str], *, tainted: Collection[Address]
+) -> None:
+    """Write the imported objects to the state, and nothing else that their plan holds."""
+    importing = None
+    if as_planned(plan).embedded:
+        change = StateEdit(taints=tainted, imports=ids.keys(), imported_by=plan.file)
+        permit = permit_for(run, Edit(root.name, "adopt", change))
+    else:  # An encrypted plan cannot be taken apart.
+        permit = permit_for(
+            run, Edit(root.name, "adopt", StateEdit(taints=tainted), import_ids=list(ids.items()))
+        )
+        # The engine's `import` configures every provider. So a plan that only imports is applied instead.
+        whole = Apply(PlanStep(root.name, "adopt", plan.request, permit.items), plan)
+        contents = run.decide(contents_of(whole))
+        if not contents.vanished and set(contents.items) == set(permit.items):
+            importing = permit_for(run, whole)
+    run.writer.edit(permit, importing)
+    for address, found in ids.items():
+        root.view.note(f"Adopted {address} (ID {found}){' as tainted' if address in tainted else ''}")
+
+
+def _adopt_existing(run: Run, root: Root, failure: ApplyFailed) -> bool:
+    """Adopt each object that already exists, for --adopt.
 
     What a failed create left behind comes in as tainted. For a host that takes a person's `adopt --taint`.
     """
-    abandoned, stored = root.progress.abandoned, root.stored()
+    if Cause.EXISTS not in failure.causes:
+        return False
+    abandoned, stored = root.history.abandoned, root.stored()
     ids = {
         address: found
-        for address, found in found_existing(failure).items()
+        for address, found in found_existing(failure.errors, failure.plan.json).items()
         if found and not (address in abandoned and root.topology.is_host(address))
         if address not in stored.addresses and not is_predecessor(stored, address, found)
     }
     if not ids:
         return False
     run.session.flush_preview()
-    adopt(run, root, plan_imports(run, root, ids), ids, tainted=abandoned & ids.keys())
-    root.approval.replanning = False
+    adopt(run, root, run.decide(plan_imports(root, ids)), ids, tainted=abandoned & ids.keys())
+    root.history.add(Adopted(set(ids)))
     failure.errors = [error for error in failure.errors if error.address not in set(map(str, ids))]
-    stages = root.progress.record.stages
-    if not failure.errors and stages and stages[-1].status == "failed":
-        stages[-1].status = "applied"
+    if not failure.errors:
+        root.history.add(StageMended())
     return not failure.errors
 
 
-def take_over_releases(run: Run, root: Root, failure: EngineFailed) -> None:
-    """Helm keeps a release whose install has failed, and the provider then neither records nor reuses it."""
-    if not failure.applied or root.progress.unsaved or interrupted():
-        return
-    for address, found in _failed_releases(failure.errors, failure.applied, root.stored()):
+def _take_over_releases(run: Run, root: Root, failure: ApplyFailed) -> None:
+    """Adopt the releases whose install has just failed. Helm keeps them, but its provider records none."""
+    for address, found in _failed_releases(failure, root):
         try:
-            planned = plan_imports(run, root, {address: found})
-        except (EngineFailed, NeedsPerson):  # it failed before Helm made a record
+            plan = run.decide(plan_imports(root, {address: found}))
+        except (EngineFailed, NeedsPerson):  # It failed before Helm made a record.
             continue
-        change = next(change for change in planned.json.resource_changes if change.address == str(address))
-        if is_failed_install(change, since=run.session.began):
-            adopt(run, root, planned, {address: found}, tainted=[address], takes_over=True)
-            root.approval.note_taken_over(address)
+        if is_failed_install(
+            run.observer.values(root, as_planned(plan)).changes[address], since=run.session.began
+        ):
+            adopt(run, root, plan, {address: found}, tainted=[address])
+            root.history.add(Adopted({address}, is_own_work=True))
 
 
-def _failed_releases(
-    errors: Sequence[Diagnostic], applied: Planned, stored: Inventory
-) -> Iterator[tuple[Address, str]]:
-    """With their import IDs."""
-    failed = {error.address for error in errors if error.address and error.cause is not Cause.EXISTS}
-    for text in sorted(text for text in failed if ".helm_release." in f".{text}"):
-        changes = (
-            c for c in applied.json.resource_changes if c.address == text and "create" in c.change.actions
-        )
-        for change in changes if (address := parse_address(text)) not in stored.addresses else ():
-            if found := import_id(address.type, decode(change.change.after) or {}, ""):
-                yield address, found
-
-
-def adopt(
-    run: Run,
-    root: Root,
-    planned: Planned,
-    ids: Mapping[Address, str],
-    *,
-    tainted: Collection[Address],
-    ask: Callable[[], None] | None = None,
-    takes_over: bool = False,
-) -> None:
-    """Write the imported objects to the state, and nothing else that their plan holds."""
-    gate, writer = Gate(run, root), StateWriter(run)
-    if planned.embedded:
-        edit = Edit(root.name, StateEdit(taints=tainted, imports=ids.keys(), imported_by=planned.file))
-    else:  # an encrypted plan cannot be taken apart
-        edit = Edit(root.name, StateEdit(taints=tainted), import_ids=list(ids.items()))
-    permit = gate.permit(replace(edit, takes_over=takes_over), ask=ask)
-    # The engine's `import` configures every provider. So where that plan only imports, apply it instead.
-    whole = as_write(run, Step(root.name, "adopt", planned.request, permit.items), planned)
-    applies = not (planned.embedded or whole.vanished) and set(whole.items) == set(permit.items)
-    writer.edit(permit, (gate.permit_plan(whole, planned), planned) if applies else None)
-    run.session.count(Counts(imported=len(ids)))
-    for address, found in ids.items():
-        root.approval.note_adopted(address)
-        root.progress.half_made.discard(address)
-        root.view.note(f"Adopted {address} (ID {found}){' as tainted' if address in tainted else ''}")
+def _failed_releases(failure: ApplyFailed, root: Root) -> Iterator[tuple[Address, str]]:
+    """The releases that an apply failed to create and that the state lacks, each with its import ID."""
+    failed = {error.address for error in failure.errors if error.cause is not Cause.EXISTS}
+    releases = {text for text in failed if ".helm_release." in f".{text}"}
+    if not releases:
+        return
+    for change in failure.plan.json.resource_changes:
+        if change.address not in releases or "create" not in change.change.actions:
+            continue
+        address = parse_address(change.address)
+        found = import_id(address.type, decode(change.change.after) or {}, "")
+        if found and address not in root.stored().addresses:
+            yield address, found

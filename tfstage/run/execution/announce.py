@@ -4,43 +4,71 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tfstage.changes import Item, Stage, address_of
-from tfstage.engine.client import Planned
+from tfstage.engine.client import Planned, as_planned
 from tfstage.errors import TfstageError
-from tfstage.planner.facts.topology import layer_name
-from tfstage.planner.stages.round import Step
+from tfstage.planner.configuration.topology import layer_name
+from tfstage.planner.gate.plans import contents_of
+from tfstage.planner.gate.writes import Apply
+from tfstage.planner.round import Round
+from tfstage.planner.schedule.steps import PlanStep, Step
 from tfstage.report.terminal import diff
-from tfstage.run.planning.round import Round
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
+
+
+class StageDisplay:
+    """Shows the plan of one step once, and again only if a new plan holds more."""
+
+    def __init__(self, run: Run, round_: Round, step: PlanStep) -> None:
+        self._run, self._round, self._step = run, round_, step
+        self._stage: Stage | None = None
+        self._shown: set[Item] | None = None
+
+    def stage_of(self, write: Apply) -> Stage:
+        """The stage as the reports will have it, with what its newest plan holds."""
+        contents = self._run.decide(contents_of(write))
+        name = _stage_name(self._run.roots[write.root], self._step, contents.items)
+        self._stage = self._stage or Stage(name, "planned", [])
+        self._stage.items, self._stage.invokes = contents.items, contents.invokes
+        return self._stage
+
+    def show(self, write: Apply, *, again: bool = False) -> None:
+        stage, plan = self.stage_of(write), as_planned(write.plan)
+        if self._shown is None or not self._shown.issuperset(stage.items):
+            announce(self._run, self._round, self._step, stage, plan, again=again)
+        self._shown = set(stage.items)
+        self._run.roots[write.root].view.warn(plan.log.warnings)
 
 
 def announce(
-    run: Run, round_: Round, step: Step, stage: Stage, planned: Planned | None, *, again: bool
+    run: Run, round_: Round, step: Step, stage: Stage, plan: Planned | None = None, *, again: bool = False
 ) -> None:
-    """The first stage's diff is in the preview. `again` shows it even so, since it needs a new approval."""
-    session, root, plan = run.session, run.roots[step.root], round_.plan
-    if planned and session.pending_preview and step is plan.steps[0]:
-        round_.shown = planned
+    """Show a stage. The first one's diff is in the preview, but `again` shows it for a new approval."""
+    session, root, schedule = run.session, run.roots[step.root], round_.schedule
+    first = run.first.rounds.get(round_.root)
+    if plan and session.pending_preview and first is round_ and step is schedule.steps[0]:
+        first = run.first.rounds[round_.root] = round_.with_first_plan(plan)
     session.flush_preview()
     if not stage.has_work:
         return
-    earlier = root.progress.record.stages
-    previewed = not again and (planned is round_.shown if planned else not earlier)
-    if planned and session.wants_diffs:
-        with suppress(TfstageError):  # the apply may be running, and must be followed to its end
-            expected_drift = root.progress.host_changed or run.changed_before(root)
-            stage.diff = diff.body(planned.text, drift=not expected_drift)
+    earlier = root.history.stages
+    is_previewed = not again and (bool(first and plan is first.first_plan) if plan else not earlier)
+    if plan and session.wants_diffs:
+        with suppress(TfstageError):  # The apply may be running, and must be followed to its end.
+            stage.diff = diff.body(plan.text, drift=not run.has_changed_before(root.name))
     number = 1 + sum(other.status == "applied" for other in earlier)
-    after = next(plan.steps[at + 1 :] for at, other in enumerate(plan.steps) if other is step)
-    total = number + sum(bool(other.items) for other in after) + len(plan.later)
-    session.view.stage(root.name, number, total, stage, detailed=not previewed)
+    after = next(schedule.steps[at + 1 :] for at, other in enumerate(schedule.steps) if other is step)
+    total = number + sum(bool(other.items) for other in after) + len(schedule.later)
+    session.view.stage(root.name, number, total, stage, detailed=not is_previewed)
 
 
-def stage_name(root: Root, step: Step, items: Sequence[Item]) -> str:
-    """A later stage keeps the name that the preview gave it."""
-    record, blocks = root.progress.record, {address_of(item).block for item in items}
-    used = {stage.name for stage in record.stages if stage.status == "applied"}
-    for stage in record.preview if used and step.request and step.request.mode == "normal" else ():
-        shared = not blocks.isdisjoint(address_of(item).block for item in stage.items)
-        if shared and stage.waits_for and stage.name not in used:
-            return stage.name
+def _stage_name(root: Root, step: PlanStep, items: Sequence[Item]) -> str:
+    """The name that the preview gave to a later stage, or else the step's own."""
+    used = {stage.name for stage in root.history.stages if stage.status == "applied"}
+    if used and step.request.mode == "normal":
+        blocks = {address_of(item).block for item in items}
+        for stage in root.record.preview:
+            is_shared = not blocks.isdisjoint(address_of(item).block for item in stage.items)
+            if is_shared and stage.waits_for and stage.name not in used:
+                return stage.name
     return layer_name(1) if root.relations.home and step.name == layer_name(0) else step.name

@@ -1,38 +1,41 @@
 """What goes with each stage that empties or deletes a cluster which has been looked into."""
 
-from collections.abc import Sequence
-
-from tfstage.engine.events import Log
+from tfstage.planner.gate.writes import Apply, Permit
+from tfstage.planner.history import Applied, Freed
 from tfstage.planner.hosts.inside_wording import disks_left
-from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.stages.teardown import progress_of_emptying
-from tfstage.planner.writes import Apply, Permit
-from tfstage.run.execution.gate import Gate
-from tfstage.run.execution.writer import StateWriter
-from tfstage.run.roots.root import Root, Run
-
-_DUE = (("never", "contents"), ("never", "end"), ("once", "end"))
+from tfstage.planner.round import Round
+from tfstage.planner.schedule.teardown import progress_of_emptying
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 
 
-def free_before(run: Run, gate: Gate, losses: Sequence[Loss], stage: Permit[Apply]) -> None:
-    """A host's before_destroy comes first, since it may delete them itself."""
-    for loss in losses:
-        survey = run.roots[loss.root].progress.surveys.get(loss.host)
-        if not (survey and survey.remains.deletes_load_balancers):
+def free_before(run: Run, round_: Round, stage: Permit[Apply]) -> bool:
+    """Free the load balancers that are due before a stage, and tell whether any cluster had its turn.
+
+    That is done before a cluster's contents go, and once more before their controller does.
+    """
+    has_freed = False
+    for loss in round_.losses:
+        history = run.roots[loss.root].history
+        scan, earlier = history.scans.get(loss.host), [e for e in history.of(Freed) if e.host == loss.host]
+        if not (scan and scan.remains.deletes_load_balancers) or any(event.for_good for event in earlier):
             continue
-        progress = progress_of_emptying(loss, stage.write.root, stage.write.items)
-        if (survey.freed, progress) in _DUE:
-            from tfstage.run.execution.freeing import free_load_balancers  # which loads lightkube
+        progress = progress_of_emptying(loss, stage.write.root, stage.items)
+        if progress == "end" or (progress == "contents" and not earlier):
+            from tfstage.run.execution.freeing import free_load_balancers  # This loads lightkube.
 
             run.session.flush_preview()
-            StateWriter(run).run_hooks(stage)
-            has_any = free_load_balancers(run, gate, survey.look)
-            survey.freed = "once" if has_any and progress == "contents" else "for good"
+            run.writer.run_hooks(stage)  # A host's before_destroy may delete them itself.
+            has_any = free_load_balancers(run, round_, stage, scan.cluster)
+            history.add(Freed(loss.host, for_good=progress == "end" or not has_any))
+            has_freed = True
+    return has_freed
 
 
-def note_disks(root: Root, log: Log) -> None:
-    deleted = {done.resource.addr for done in log.completed if done.action == "delete"}
-    for host, survey in root.progress.surveys.items():
-        is_gone = str(host.parked if survey.look.loss.parked else host) in deleted
-        if is_gone and (text := disks_left(survey.remains)):
+def note_disks(root: Root, applied: Applied) -> None:
+    """Say which disks the clusters that an apply has deleted leave in the cloud."""
+    deleted = applied.completed("delete")
+    for host, scan in root.history.scans.items():
+        is_gone = str(host.parked if scan.cluster.loss.parked else host) in deleted
+        if is_gone and (text := disks_left(scan.remains)):
             root.view.note(text)

@@ -11,30 +11,34 @@ from tfstage.engine import process
 from tfstage.errors import NeedsPerson
 from tfstage.kubernetes.client import ApiClient, Forbidden, Rejected, Silent
 from tfstage.kubernetes.listing import FRONTS, Lister, path_of
-from tfstage.planner.hosts.inside import Look
-from tfstage.planner.writes import Freeing
+from tfstage.planner.gate.writes import Apply, Freeing, Permit
+from tfstage.planner.hosts.inside import ClusterToScan
+from tfstage.planner.round import Round
 from tfstage.remains import Live
-from tfstage.run.execution.gate import Gate
-from tfstage.run.execution.writer import StateWriter
-from tfstage.run.planning.inside import CLOSED, entered, reason_of
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.execution.permits import permit_for
+from tfstage.run.observer.clusters import CLOSED, entered, reason_of
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 from tfstage.words import duration, listed
 
 _DEFAULT_SECONDS = 600.0
 _WAY_OUT = "To go on and leave them to the cloud, add --keep-load-balancers."
 
 
-def free_load_balancers(run: Run, gate: Gate, look: Look) -> bool:
-    """Returns whether the cluster has any, managed or not. It also waits for those that are going already."""
+def free_load_balancers(run: Run, round_: Round, stage: Permit[Apply], look: ClusterToScan) -> bool:
+    """Delete the unmanaged load balancers, and wait for all that are going.
+
+    Tell whether the cluster has any.
+    """
     owner, host = run.roots[look.loss.root], look.loss.host
     try:
-        with entered(run, look) as (client, is_proved):
+        with entered(run.observer.clusters, look) as (client, is_proved):
             fronts = _fronts(client) if is_proved else []
             doomed = look.unmanaged([live for live in fronts if not live.is_going])
             if doomed:
-                permit = gate.permit(Freeing(owner.name, host, doomed))
+                permit = permit_for(run, Freeing(owner.name, host, doomed, stage), round_)
                 owner.view.note(f"Deleting in {host}:\n{listed(str(live.identity) for live in doomed)}")
-                _delete(look, lambda: StateWriter(run).free(permit, client, path_of))
+                _delete(look, lambda: run.writer.free(permit, client, path_of))
             if going := [*doomed, *(live for live in fronts if live.is_going)]:
                 _wait(owner, look, client, going)
                 run.session.waited_until = time.monotonic()
@@ -53,7 +57,7 @@ def _fronts(client: ApiClient) -> list[Live]:
     return found
 
 
-def _delete(look: Look, write: Callable[[], None]) -> None:
+def _delete(look: ClusterToScan, write: Callable[[], None]) -> None:
     try:
         write()
     except (Rejected, Silent) as error:
@@ -63,8 +67,8 @@ def _delete(look: Look, write: Callable[[], None]) -> None:
         ) from None
 
 
-def _wait(owner: Root, look: Look, client: ApiClient, going: Sequence[Live]) -> None:
-    """For these very objects. One that is made again has another UID."""
+def _wait(owner: Root, look: ClusterToScan, client: ApiClient, going: Sequence[Live]) -> None:
+    """Wait until these very objects are gone. One that is made again has another UID."""
     left, host = list(going), look.loss.host
     seconds = owner.topology.settings_of(host).drain_timeout or _DEFAULT_SECONDS
 

@@ -6,14 +6,16 @@ from tfstage.changes import Item, address_of
 from tfstage.engine import process
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
+from tfstage.planner.history import HostWasReady
 from tfstage.run.host_checks import ready_failure
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 from tfstage.settings.model import ReadyCheck
 from tfstage.words import duration
 
 
 def wait_for_changed_hosts(root: Root, items: Sequence[Item]) -> None:
-    """After a stage, and before anything is planned through the hosts that it changed."""
+    """Wait for the hosts that a stage has changed, before anything is planned through them."""
     changed = [address_of(item) for item in items if item.action in ("create", "replace", "update")]
     for host, given in root.topology.settings.items():
         if given.ready and any(map(host.matches, changed)):
@@ -21,7 +23,7 @@ def wait_for_changed_hosts(root: Root, items: Sequence[Item]) -> None:
 
 
 def wait_for_used_hosts(run: Run, root: Root, items: Sequence[Item]) -> None:
-    """Before putting anything into a host that an earlier run made, and may have stopped waiting for."""
+    """Wait for the hosts that a stage puts objects into. An earlier run may have stopped waiting for one."""
     topology, home = root.topology, root.relations.home
     built = {address_of(item) for item in items if item.action in ("create", "replace")}
     providers = {node.provider for address in built if (node := topology.graph.nodes.get(address.block))}
@@ -30,14 +32,13 @@ def wait_for_used_hosts(run: Run, root: Root, items: Sequence[Item]) -> None:
     for owner, pattern in used:
         for host, given in owner.topology.settings.items():
             same = host.matches(pattern) or pattern.matches(host)
-            if given.ready and same and host not in owner.progress.ready_hosts:
+            if given.ready and same and HostWasReady(host) not in owner.history.of(HostWasReady):
                 _wait(owner, host, given.ready)
 
 
 def _wait(root: Root, host: Address, check: ReadyCheck) -> None:
     from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
 
-    root.progress.ready_hosts.discard(host)
     root.view.note(f"Waiting up to {duration(check.timeout)} for {host} to be ready...")
     retrying = Retrying(
         retry=retry_if_result(bool),
@@ -51,4 +52,4 @@ def _wait(root: Root, host: Address, check: ReadyCheck) -> None:
             f"{host} was not ready after {duration(check.timeout)}",
             f"Its ready check {failure}\n\nRun the command again once it is, or raise the check's timeout.",
         )
-    root.progress.ready_hosts.add(host)
+    root.history.add(HostWasReady(host))

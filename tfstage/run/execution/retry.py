@@ -1,83 +1,64 @@
-"""Tries a round again when its errors are known to pass."""
+"""Waits before a round is tried again, if its errors are known to pass."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, TypeVar
 
 from tfstage.catalog.signatures import Cause, Signature
-from tfstage.engine import process
-from tfstage.engine.client import EngineFailed
+from tfstage.engine.client import ApplyFailed
 from tfstage.engine.events import Diagnostic
+from tfstage.engine.plan_file import EngineFailed
+from tfstage.engine.process import interrupted, sleep
 from tfstage.errors import HostUnreachable, TfstageError
-from tfstage.planner.retries import RetryDecision, judge, signatures
+from tfstage.planner.gate.plans import about_repeating
+from tfstage.planner.history import Retried
+from tfstage.planner.retries import judge, signatures
 from tfstage.report.record import Retry
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
+from tfstage.settings.model import RetrySettings
 from tfstage.words import duration
 
-if TYPE_CHECKING:
-    from tenacity import RetryCallState
 
-Result = TypeVar("Result")
-
-
-def with_retries(run: Run, root: Root, attempt: Callable[[], Result]) -> Result:
-    """Each attempt makes new plans. tenacity is imported on the first failure, which most runs never have."""
-    try:
-        return attempt()
-    except (EngineFailed, HostUnreachable) as error:
-        first = [error]
-
-    def again() -> Result:
-        if first:
-            raise first.pop()
-        return attempt()
-
-    return _retrying(run, root, again)
-
-
-def _retrying(run: Run, root: Root, attempt: Callable[[], Result]) -> Result:
-    from tenacity import Retrying, retry_if_exception, stop_never, wait_exponential_jitter
-
-    settings, progress, session = run.session.settings.retry, root.progress, run.session
-    backoff = wait_exponential_jitter(settings.delay, settings.max_delay, jitter=settings.delay / 2)
-    verdict = RetryDecision(False)
-
-    def worth_it(error: BaseException) -> bool:
-        nonlocal verdict
-        if not isinstance(error, EngineFailed | HostUnreachable) or process.interrupted():
-            return False
-        silence = [Signature(Cause.CONNECTION, "the server did not answer")]
-        found = signatures(error.errors, settings) if isinstance(error, EngineFailed) else silence
-        changed = progress.host_changed or run.changed_before(root)
-        verdict = judge(found, settings, progress.retries, host_changed=changed)
-        if verdict.exhausted:
-            error.outcome = "retries_exhausted"
-        return verdict.retry
-
-    def wait(state: "RetryCallState") -> float:
-        state.attempt_number = len(progress.retries) + 1  # each stage has its own attempts
-        return 0.0 if verdict.at_once else backoff(state)
-
-    def announce(state: "RetryCallState") -> None:
-        error = state.outcome.exception() if state.outcome else None
-        assert isinstance(error, TfstageError)
-        session.flush_preview()
-        root.view.note(f"Attempt {state.attempt_number} failed: {_gist(error)}")
-        session.may_start(state.upcoming_sleep)
-        progress.retries.append(verdict.reason)
-        session.record.retries.append(
-            Retry(root.name, state.attempt_number, verdict.reason, round(state.upcoming_sleep, 3))
+def wait_or_raise(run: Run, root: Root, failure: TfstageError) -> None:
+    """Wait until another attempt is due, or raise the failure. Each attempt makes new plans."""
+    if not isinstance(failure, EngineFailed | HostUnreachable) or interrupted():
+        raise failure
+    session, settings, earlier = run.session, run.session.settings.retry, root.history.retries
+    silence = [Signature(Cause.CONNECTION, "the server did not answer")]
+    found = signatures(failure.errors, settings) if isinstance(failure, EngineFailed) else silence
+    verdict = judge(found, settings, earlier, host_changed=run.has_changed_before(root.name))
+    if verdict.exhausted:
+        failure.outcome = "retries_exhausted"
+    if verdict.retry and isinstance(failure, ApplyFailed) and (actions := root.history.premature_actions):
+        failure.advice.append(
+            f"There is no retry, since it would invoke actions again:\n{about_repeating(actions)}"
         )
-        when = f"in {state.upcoming_sleep:.1f}s" if state.upcoming_sleep else "now"
-        count = f"{state.attempt_number + 1} of {max(settings.attempts, state.attempt_number + 1)}"
-        root.view.note(f"Retrying {when} with a new plan (attempt {count}), because {verdict.reason}.")
+        raise failure
+    if not verdict.retry:
+        raise failure
 
-    retry = retry_if_exception(worth_it)  # `judge` counts the attempts
-    return Retrying(
-        retry=retry, stop=stop_never, wait=wait, sleep=process.sleep, before_sleep=announce, reraise=True
-    )(attempt)
+    attempt = len(earlier) + 1
+    seconds = 0.0 if verdict.at_once else _backoff(settings, attempt)
+    session.flush_preview()
+    root.view.note(f"Attempt {attempt} failed: {_gist(failure)}")
+    session.may_start(seconds)
+    root.history.add(Retried(verdict.reason))
+    session.record.retries.append(Retry(root.name, attempt, verdict.reason, round(seconds, 3)))
+    when, most = f"in {seconds:.1f}s" if seconds else "now", max(settings.attempts, attempt + 1)
+    root.view.note(
+        f"Retrying {when} with a new plan (attempt {attempt + 1} of {most}), because {verdict.reason}."
+    )
+    sleep(seconds)
+
+
+def _backoff(settings: RetrySettings, attempt: int) -> float:
+    """The seconds to wait after an attempt. tenacity is loaded only here, since most runs never fail."""
+    from tenacity import RetryCallState, Retrying, wait_exponential_jitter
+
+    state = RetryCallState(Retrying(), None, (), {})
+    state.attempt_number = attempt
+    return wait_exponential_jitter(settings.delay, settings.max_delay, jitter=settings.delay / 2)(state)
 
 
 def _gist(error: TfstageError) -> str:

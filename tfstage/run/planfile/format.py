@@ -19,7 +19,7 @@ from tfstage.changes import Problem, Stage
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
-from tfstage.planner.stages.foresight import Sources
+from tfstage.planner.schedule.preview_table import Sources
 from tfstage.remains import ClusterObject
 from tfstage.report.secrets import Keyed
 from tfstage.settings.model import OnReplace

@@ -8,9 +8,9 @@ from pathlib import Path
 from tfstage.errors import Refused
 from tfstage.graph.address import parse_address
 from tfstage.planner.review.differences import Difference
-from tfstage.planner.review.files import files_to_hold
-from tfstage.planner.review.holding import Reviewed
+from tfstage.planner.review.holding import Reviewed, files_to_hold
 from tfstage.planner.review.wording import ignore_lines
+from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.planfile.format import HeldFiles
 from tfstage.run.roots.root import Root
 from tfstage.run.settings import DEFAULT_NAME
@@ -21,10 +21,10 @@ def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
 
 
-def held_files(root: Root) -> dict[str, HeldFiles]:
-    previewed, found = root.progress.previewed, dict[str, HeldFiles]()
+def held_files(root: Root, previewed: PreviewPlans | None) -> dict[str, HeldFiles]:
+    found = dict[str, HeldFiles]()
     probe = previewed.plans.get("probe") if previewed else None
-    items = [item for stage in root.progress.record.preview for item in stage.items]
+    items = [item for stage in root.record.preview for item in stage.items]
     reviewed = (previewed.reviewed() if previewed else None) or Reviewed()
     for address, read in files_to_hold(
         items, reviewed, root.topology, probe.json.variable_values() if probe else {}

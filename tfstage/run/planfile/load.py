@@ -1,18 +1,19 @@
 """Opens the roots as a saved plan has them, unless it no longer holds."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
-from tfstage.planner.stages.foresight import ROLES
+from tfstage.planner.history import Approved
+from tfstage.planner.schedule.preview_table import ROLES
+from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.planfile.format import AGAIN, Manifest, SavedRoot
 from tfstage.run.planfile.held_files import require_unchanged
 from tfstage.run.planfile.variables import use_planned_variables, use_saved_variables
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.previewed import Previewed
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 from tfstage.run.settings import workspace_of
 
 
@@ -38,21 +39,21 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
     needed = {name for root in run.selected for name in root.relations.after}
     concerned = {*selected, *needed, *(tenant.name for tenant in run.tenants_of(*selected))}
     firsts = {
-        name: _restore(root, saved[name], files, session.options.folder)
+        name: _restore(run, root, saved[name], files)
         for name, root in run.roots.items()
         if name in concerned and saved[name].involved
     }
     return {name: planned for name, planned in firsts.items() if planned}
 
 
-def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Previewed:
+def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> PreviewPlans:
     by_entry: dict[str, Planned] = {}
     for entry in dict.fromkeys(saved.plans.values()):
         file = private_file(engine.scratch / f"saved-{len(by_entry)}.tfplan", files[entry])
         request = saved.first if entry == saved.plans.get("first") and saved.first else saved.request
         by_entry[entry] = Planned(engine, file, request)
     plans = {role: by_entry[saved.plans[role]] for role in ROLES if role in saved.plans}
-    return Previewed(plans, saved.sources, saved.whole)
+    return PreviewPlans(plans, saved.sources, saved.whole)
 
 
 def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
@@ -72,7 +73,8 @@ def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
                 )
 
 
-def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: Path) -> Planned | None:
+def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes]) -> Planned | None:
+    """Take over one root's preview, approval and variables. Raise if that root has changed since."""
     where = "" if root.name == "." else f' of root "{root.name}"'
     if saved.stamp != root.state.current().stamp:
         raise Refused("Saved plan is stale", f"The state{where} has changed since it was made. {AGAIN}")
@@ -85,13 +87,12 @@ def _restore(root: Root, saved: SavedRoot, files: Mapping[str, bytes], folder: P
     if saved.inputs not in (None, root.settings.inputs):
         raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
-    root.progress.record.preview = saved.preview
-    root.approval.grant(item for stage in saved.preview for item in stage.items)
-    root.approval.grant_objects(saved.deleted_first)
+    root.record.preview = saved.preview
+    root.history.add(Approved([item for stage in saved.preview for item in stage.items], saved.deleted_first))
     previewed = unpacked(root.engine, saved, files)
     if previewed.plans:
-        root.progress.previewed = previewed
+        run.observer.previews[root.name] = previewed
         use_planned_variables(root, previewed.plans["probe"].json, check=True)
     else:
-        use_saved_variables(root, saved, folder)
+        use_saved_variables(root, saved, run.session.options.folder)
     return previewed.plans.get("first")

@@ -4,25 +4,28 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tfstage.engine.client import as_planned
 from tfstage.engine.files import write_private
 from tfstage.engine.state import Stamp
+from tfstage.planner.round import Round
 from tfstage.remains import deleted_first
 from tfstage.run.ending.next_command import typed_words
+from tfstage.run.observer.preview_plans import plans_behind
 from tfstage.run.planfile.format import Manifest, SavedRoot, pack
 from tfstage.run.planfile.held_files import held_files
 from tfstage.run.planfile.variables import save_variables
-from tfstage.run.planning.first_rounds import FirstRounds
-from tfstage.run.planning.round import Round
-from tfstage.run.roots.root import Root, Run
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
 from tfstage.run.settings import workspace_of
 
 
-def save_plan(run: Run, first: FirstRounds) -> None:
-    """A run that is one plan is saved as the engine's own file."""
+def save_plan(run: Run) -> None:
+    """Write the file that -out names. A run that is one plan is saved as the engine's own file."""
+    first = run.first
     session, options, lone = run.session, run.session.options, first.rounds.get(".")
     path = options.folder / options.out
-    if lone and lone.plan.single and lone.shown and not deleted_first(run.roots["."].progress.record.remains):
-        return write_private(path, lone.shown.file.read_bytes())
+    if lone and lone.schedule.single and lone.first_plan and not deleted_first(run.roots["."].record.remains):
+        return write_private(path, lone.first_plan.file.read_bytes())
     files: dict[str, Path] = {}
     roots = [_saved(run, root, first.rounds.get(name), files) for name, root in run.roots.items()]
     addresses = (item.address for root in roots for stage in root.preview for item in stage.items)
@@ -48,20 +51,17 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         root.topology.graph.digest,
         Stamp(),
         root.consent.request,
-        [
-            replace(stage, diff="" if root.encrypted else mask(stage.diff))
-            for stage in root.progress.record.preview
-        ],
+        [replace(stage, diff="" if root.encrypted else mask(stage.diff)) for stage in root.record.preview],
         workspace_of(root.folder, root.engine.env),
         encrypted=root.encrypted,
         inputs=root.settings.inputs,
-        deleted_first=deleted_first(root.progress.record.remains),
+        deleted_first=deleted_first(root.record.remains),
     )
     if saved.selected and saved.request.mode == "normal":
-        saved.held_files = held_files(root)
+        saved.held_files = held_files(root, run.observer.previews.get(root.name))
     if round_:
-        saved.first = round_.shown.request if round_.shown else None
-        previewed = round_.previewed
+        saved.first = round_.first_plan.request if round_.first_plan else None
+        previewed = plans_behind(round_)
         saved.sources, saved.whole = previewed.sources, previewed.whole
         for role, planned in previewed.plans.items():
             known = (name for name, file in files.items() if file == planned.file)
@@ -70,6 +70,6 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
     elif saved.involved:
         save_variables(root, run.session.options.folder, saved)
     if saved.involved:
-        embedded = round_.probe.embedded if round_ else None
+        embedded = as_planned(round_.probe).embedded if round_ else None
         saved.stamp = (embedded or root.state.current()).stamp
     return saved

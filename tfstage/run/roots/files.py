@@ -13,8 +13,8 @@ from tfstage.graph.load import load_graph
 from tfstage.graph.model import Backend, Graph
 from tfstage.graph.syntax.files import configuration_files
 from tfstage.graph.syntax.repair import Unparsable
-from tfstage.planner.facts.declared import build_topology
-from tfstage.planner.roots import RootFiles, relate
+from tfstage.planner.configuration.declared import build_topology
+from tfstage.planner.configuration.relations import RootFiles, relate
 from tfstage.run.settings import engine_setting, root_environment, workspace_of
 from tfstage.settings.model import RootSettings, Settings
 

@@ -5,25 +5,25 @@ from collections.abc import Collection, Mapping
 from tfstage.engine.client import Engine
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import new_folder
-from tfstage.graph.address import parse_address
-from tfstage.planner.approval import Approval
-from tfstage.planner.facts.topology import Topology
+from tfstage.planner.configuration.relations import RootFiles
+from tfstage.planner.configuration.topology import Topology
+from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent, root_named_by
-from tfstage.planner.roots import RootFiles
 from tfstage.report.record import RootRecord
 from tfstage.run.roots.files import read_roots
+from tfstage.run.roots.flags_per_root import check_shared, engine_flags, flags_for, request_for, unknown_flags
 from tfstage.run.roots.known_state import KnownState
-from tfstage.run.roots.progress import Progress
-from tfstage.run.roots.root import Root, Run
-from tfstage.run.roots.shares import check_shared, engine_flags, flags_for, request_for, unknown_flags
-from tfstage.run.roots.spelling import commands_for
+from tfstage.run.roots.printed_commands import commands_for
+from tfstage.run.roots.root import OpenRoots, Root
 from tfstage.run.roots.view import RootView
-from tfstage.run.session import Session
 from tfstage.run.settings import root_environment, unknown_root
 
 
-def open_roots(run: Run, saved: Mapping[str, Request] | None = None) -> None:
-    """`saved` has the requests of a saved plan, which stand in for the command's."""
+def open_roots(run: OpenRoots, saved: Mapping[str, Request] | None = None) -> None:
+    """Read the roots' files, and give each its engine.
+
+    `saved` has the requests of a saved plan, which stand in for the command's.
+    """
     session = run.session
     options, settings = session.options, session.settings
     for name in (*options.own.roots, *filter(None, map(root_named_by, options.own.allow_replace))):
@@ -35,17 +35,16 @@ def open_roots(run: Run, saved: Mapping[str, Request] | None = None) -> None:
         check_shared(options, settings, topologies)
     for name, files in found.items():
         request = (saved or {}).get(name) or request_for(options.request, files.topology)
-        run.roots[name] = open_root(session, files, request, topologies)
+        run.roots[name] = _open_root(run, files, request, topologies)
         untargeted = options.request.targets and not request.targets
         uninvoked = options.flags.invokes and not run.roots[name].engine.flags.invokes
         if untargeted or uninvoked or name not in (options.own.roots or found):
             run.left_out.add(name)
-    session.record.roots = [root.progress.record for root in run.roots.values()]
+    session.record.roots = [root.record for root in run.roots.values()]
 
 
-def open_root(
-    session: Session, files: RootFiles, request: Request, every_root: Collection[Topology] = ()
-) -> Root:
+def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: Collection[Topology]) -> Root:
+    session = run.session
     options, given, name = session.options, files.settings, files.topology.root
     scratch, flags = new_folder(session.scratch), flags_for(options, files)
     if files.backend.type != "local":  # the engine ignores them, so that file is not the state
@@ -64,30 +63,30 @@ def open_root(
     own, unattended = options.own, bool(options.plan_file or options.auto_approve)
     adopts = own.adopt or options.command == "adopt"
     judged = bool(session.settings.policy) and options.command not in ("adopt", "rollback")
+    consent = Consent(
+        request,
+        own.allow_replace,
+        own.on_replace,
+        unattended=unattended,
+        adopt=adopts,
+        adopt_tainted=own.taint,
+        policy=judged,
+        rollback=options.command == "rollback",
+        invokes=bool(flags.invokes),
+        keep_load_balancers=own.keep_load_balancers,
+        unknown_flags=unknown_flags(options, session.settings),
+    )
     return Root(
         given,
         files.topology,
         files.relations,
-        Consent(
-            request,
-            own.allow_replace,
-            own.on_replace,
-            unattended,
-            adopts,
-            own.taint,
-            judged,
-            options.command == "rollback",
-            own.keep_load_balancers,
-            unknown_flags(options, session.settings),
-        ),
+        consent,
+        "saved" if options.plan_file else "auto" if options.auto_approve else "prompt",
+        commands_for(session, name, engine, every_root),
+        History(name, run.events),
         flags.variables,
-        commands_for(session, name, engine, every_root or [files.topology]),
         engine,
         view,
         KnownState(engine),
-        Approval("saved" if options.plan_file else "auto" if options.auto_approve else "prompt"),
-        Progress(
-            RootRecord(name, workspace=files.backend.workspace),
-            [str(parse_address(text)) for text in request.replaces],
-        ),
+        RootRecord(name, workspace=files.backend.workspace),
     )

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from typing import Literal
 
 from tfstage.catalog.signatures import Cause
-from tfstage.engine.client import EngineFailed
+from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.process import interrupted
 from tfstage.errors import ForeignWrite, Interrupted, TfstageError
 from tfstage.run.roots.root import Root

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from tests.unit.planner.rounds import RECORDINGS, actions, recorded, recorded_log, round_plan_of
+from tests.unit.planner.rounds import RECORDINGS, actions, recorded, recorded_log, schedule_of
 from tfstage.planner.facts.from_events import events_suffice, is_routine, plan_from_events
 from tfstage.planner.facts.observation import observe
-from tfstage.planner.stages.forecast import forecast
+from tfstage.planner.schedule.forecast import forecast
 
 ENOUGH = ["fresh", "missing_crd", "replace", "unknown_keys"]
 
 
 def outline(plan):
-    steps = [(set(step.request.targets), actions(step), step.taints) for step in plan.steps]
+    steps = [(set(step.request.targets), actions(step), step.owed) for step in plan.steps]
     return steps, [actions(stage) for stage in plan.later], plan.blockers
 
 
@@ -30,7 +30,7 @@ def test_where_they_do_the_round_is_the_same(case):
     whole, log = recorded(case), recorded_log(case)
     cheap = replace(whole, probe=observe(plan_from_events(log, unchanged=True), log))
 
-    assert outline(round_plan_of(cheap)) == outline(round_plan_of(whole))
+    assert outline(schedule_of(cheap)) == outline(schedule_of(whole))
 
 
 def test_a_report_needs_the_attribute_that_forces_a_replacement():
@@ -48,8 +48,8 @@ def test_the_state_has_no_bearing_only_where_the_host_is_untouched(case, plan, r
 def test_a_middle_stage_is_forecast_and_the_last_is_not():
     fresh, last = recorded("fresh"), recorded("missing_crd")
 
-    expected = forecast(fresh, round_plan_of(fresh))
+    expected = forecast(fresh, schedule_of(fresh))
 
-    assert set(expected.targets) == set(round_plan_of(last).steps[0].request.targets)
+    assert set(expected.targets) == set(schedule_of(last).steps[0].request.targets)
     assert list(expected.waiting) == ["kubernetes_manifest.widget"]
-    assert forecast(last, round_plan_of(last)) is None
+    assert forecast(last, schedule_of(last)) is None

@@ -2,8 +2,7 @@ import pytest
 
 from tfstage.changes import Invocation, Item
 from tfstage.engine.events import Log, parse_event
-from tfstage.planner.facts.invocations import dropped_invocations
-from tfstage.run.planning.invocations import missed_invocations
+from tfstage.planner.facts.invocations import dropped_invocations, missed_invocations
 
 AFTER_CREATE = Invocation("action.a.b", "t.site", "after_create")
 

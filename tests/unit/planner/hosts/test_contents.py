@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from tests.unit.planner.rounds import REPLACE, actions, addresses, made_up, round_plan_of
+from tests.unit.planner.rounds import REPLACE, actions, addresses, made_up, schedule_of
 from tfstage.errors import NeedsPerson
 from tfstage.graph.address import parse_address
-from tfstage.planner.facts.inputs import ExternalHost, Tenant
+from tfstage.planner.facts.facts import Tenant
+from tfstage.planner.facts.placement import ExternalHost
 from tfstage.planner.hosts.losses import find_losses
+from tfstage.planner.schedule.steps import EditStep
 
 MAIN, BLUE, GREEN = "aws_eks_cluster.main", 'aws_eks_cluster.main["blue"]', 'aws_eks_cluster.main["green"]'
 ONE, PAIR = 'resource "aws_eks_cluster" "main" {}\n', 'resource "aws_eks_cluster" "main" { for_each = {} }\n'
@@ -27,13 +29,13 @@ def aliased(**hosts):
 
 @pytest.fixture
 def with_tenant(topology):
-    """The inputs of a root "platform", in whose host a root "apps" lives."""
+    """The facts of a root "platform", in whose host a root "apps" lives."""
 
     def build(platform, stored, planned, apps, inside, home=MAIN, **more):
         tenant = made_up(replace(topology(apps, folder="apps"), root="apps"), inside, {}).stored
         owner = replace(topology(platform), root="platform", exported=(parse_address(home),))
-        inputs = made_up(owner, stored, planned, **more)
-        return replace(inputs, tenants=[Tenant(tenant, "platform", parse_address(home))])
+        facts = made_up(owner, stored, planned, **more)
+        return replace(facts, tenants=[Tenant(tenant, "platform", parse_address(home))])
 
     return build
 
@@ -54,11 +56,11 @@ def test_a_root_that_lives_in_an_inner_host_is_lost_with_the_outer_one(with_tena
 
 
 def test_a_second_cluster_takes_nothing_from_the_root_that_lives_in_the_first(with_tenant):
-    inputs = with_tenant(PAIR, [BLUE], {GREEN: "create"}, SCRIPT, ["null_resource.script"])
+    facts = with_tenant(PAIR, [BLUE], {GREEN: "create"}, SCRIPT, ["null_resource.script"])
 
-    (step,) = round_plan_of(inputs).steps
+    (step,) = schedule_of(facts).steps
 
-    assert (step.taints, step.carried, actions(step)) == ({}, {}, {GREEN: "create"})
+    assert (step.owed, actions(step)) == ({}, {GREEN: "create"})
 
 
 @pytest.mark.parametrize("fate", [REPLACE, "delete"])
@@ -85,11 +87,11 @@ def test_a_providers_address_tells_which(with_tenant):
 
 def test_a_host_in_another_root_is_not_run_again_like_a_script(with_tenant):
     apps = SCRIPT + 'provider "vault" { address = null_resource.script.id }\nresource "vault_mount" "kv" {}'
-    inputs = with_tenant(ONE, [MAIN], {MAIN: REPLACE}, apps, ["null_resource.script", "vault_mount.kv"])
+    facts = with_tenant(ONE, [MAIN], {MAIN: REPLACE}, apps, ["null_resource.script", "vault_mount.kv"])
 
-    plan = round_plan_of(inputs)
+    plan = schedule_of(facts)
 
-    assert (plan.steps[0].taints, plan.steps[0].carried) == ({}, {})
+    assert plan.steps[0].owed == {}
     assert "apps:null_resource.script" in plan.warnings[0].detail
 
 
@@ -110,12 +112,14 @@ def test_destroy_forgets_only_what_was_certainly_in_the_gone_cluster(
     topology, with_tenant, planned, apps, forgotten
 ):
     inside = topology(apps, folder="apps").resources
-    inputs = with_tenant(ONE, {MAIN: HERE}, {}, apps, inside, vanished=[MAIN], mode="destroy")
+    facts = with_tenant(ONE, {MAIN: HERE}, {}, apps, inside, vanished=[MAIN], mode="destroy")
     if planned == "apps":
-        inputs = made_up(inputs.tenants[0].stored.topology, inside, {}, vanished=inside, mode="destroy")
-        inputs.external_host = ExternalHost("platform", parse_address(MAIN), (HERE["endpoint"],), gone=True)
+        facts = made_up(facts.tenants[0].stored.topology, inside, {}, vanished=inside, mode="destroy")
+        facts = replace(
+            facts, external_host=ExternalHost("platform", parse_address(MAIN), (HERE["endpoint"],), gone=True)
+        )
 
-    steps = round_plan_of(inputs).steps
+    steps = schedule_of(facts).steps
 
-    found = {item.address for step in steps if step.request is None for item in step.items}
+    found = {item.address for step in steps if isinstance(step, EditStep) for item in step.items}
     assert found == {f"helm_release.{name}" for name in forgotten}

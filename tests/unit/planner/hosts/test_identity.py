@@ -4,9 +4,9 @@ import base64
 
 import pytest
 
-from tests.unit.planner.rounds import made_up, round_plan_of
-from tfstage.planner.hosts.identity import Sighting, objection
-from tfstage.planner.hosts.marks import marks
+from tests.unit.planner.rounds import made_up, questions
+from tfstage.planner.hosts.fingerprint import fingerprint
+from tfstage.planner.hosts.proof import Sighting, objection
 
 MAIN, OLD, APP, SPACE = (
     "aws_eks_cluster.main",
@@ -41,8 +41,8 @@ def proofs(topology):
     def find(connection, planned, vanished=(), stored=(SPACE, APP), parked=False):
         objects = {MAIN: cluster("new"), **({OLD: cluster("old")} if parked else {})}
         objects |= {address: {"name": "app", "namespace": "shop"} for address in stored}
-        inputs = made_up(topology(ROOT % connection), objects, planned, vanished=vanished)
-        return {proof.provider.removeprefix("provider."): proof for proof in round_plan_of(inputs).proofs}
+        facts = made_up(topology(ROOT % connection), objects, planned, vanished=vanished)
+        return {proof.provider.removeprefix("provider."): proof for proof in questions(facts)[0]}
 
     return find
 
@@ -82,7 +82,8 @@ def test_only_doubt_costs_a_question(proofs, connection, planned, vanished, stor
 def test_one_sign_is_enough_and_none_means_another_cluster(proofs, url, authority, has_object, right):
     check = proofs(BY_FILE, {SPACE: "create"}, [SPACE])["kubernetes"]
     stop = objection(
-        check, Sighting(marks("a file", [url], pem(authority)), "let in", has_a_stored_object=has_object)
+        check,
+        Sighting(fingerprint("a file", [url], pem(authority)), "let in", has_a_stored_object=has_object),
     )
     assert (stop and stop.summary) == (
         None if right else f'The provider "kubernetes" reaches another cluster than {MAIN}'
@@ -94,9 +95,9 @@ def test_the_parked_cluster_is_the_wrong_one_although_it_has_every_object(proofs
     assert check.vouched
     assert (
         f"connects to {OLD}"
-        in objection(check, Sighting(marks("a file", ["https://old"], ""), "let in")).detail
+        in objection(check, Sighting(fingerprint("a file", ["https://old"], ""), "let in")).detail
     )
-    assert objection(check, Sighting(marks("a file", ["https://new"], ""), "let in")) is None
+    assert objection(check, Sighting(fingerprint("a file", ["https://new"], ""), "let in")) is None
 
 
 @pytest.mark.parametrize(
@@ -110,5 +111,5 @@ def test_the_parked_cluster_is_the_wrong_one_although_it_has_every_object(proofs
 )
 def test_a_release_is_gone_only_if_the_cluster_says_so(proofs, seen, reason):
     check = proofs(DIRECT, {APP: "create"}, [APP])["helm"]
-    stop = objection(check, Sighting(marks("", ["https://new"], ""), **seen))
+    stop = objection(check, Sighting(fingerprint("", ["https://new"], ""), **seen))
     assert reason in stop.summary if reason else stop is None

@@ -5,18 +5,24 @@ import json
 import msgspec
 import pytest
 
-from tests.unit.planner.rounds import REPLACE, made_up, round_plan_of
-from tfstage.engine.plan import Change, Delta
+from tests.unit.planner.rounds import REPLACE, made_up, schedule_of
+from tests.unit.planner.world import World, plan_with
+from tfstage.changes import Item
+from tfstage.engine.plan import Change, Delta, Plan
+from tfstage.engine.request import Request
 from tfstage.graph.address import parse_address
-from tfstage.planner.approval import Approval
-from tfstage.planner.authorize import authorize
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.observation import Observation
+from tfstage.planner.gate.writes import Apply, Freeing, Permit, Question
+from tfstage.planner.history import Approved
 from tfstage.planner.hosts.consent import Consent
-from tfstage.planner.hosts.hanging import holding
-from tfstage.planner.hosts.inside import Found, looks_for, remains_of
+from tfstage.planner.hosts.fingerprint import fingerprint
+from tfstage.planner.hosts.inside import ClusterContents, clusters_to_scan, remains_of
 from tfstage.planner.hosts.inside_wording import warnings_about, what_holds
-from tfstage.planner.hosts.marks import marks
+from tfstage.planner.hosts.managed import holding
 from tfstage.planner.retries import is_failed_install
-from tfstage.planner.writes import Freeing, Hosts, Permit, Question
+from tfstage.planner.round import Round
+from tfstage.planner.schedule.steps import PlanStep, Schedule
 from tfstage.remains import ClusterObject, Live, LiveClaim, Stuck, Volume
 
 MAIN = "aws_eks_cluster.main"
@@ -53,8 +59,8 @@ def service(name, namespace="shop", **fields):
 @pytest.fixture
 def look(topology):
     def find(action=REPLACE, **consent):
-        inputs = made_up(topology(ROOT), STORED, {MAIN: action})
-        (found,) = looks_for(round_plan_of(inputs, **consent).losses, Consent(**consent), [inputs.stored])
+        facts = made_up(topology(ROOT), STORED, {MAIN: action})
+        (found,) = clusters_to_scan(schedule_of(facts, **consent).losses, Consent(**consent), [facts.stored])
         return found
 
     return find
@@ -92,7 +98,7 @@ def test_only_what_nobody_manages_is_listed(look, live, listed):
 )
 def test_a_plan_says_which_load_balancers_would_stay(look, action, consent, leaked, advice):
     found = look(action, **consent)
-    remains = remains_of(found, Found([service("typed"), service("theirs")], is_proved=True))
+    remains = remains_of(found, ClusterContents([service("typed"), service("theirs")], is_proved=True))
 
     assert (remains.leaked_load_balancers, remains.deletes_load_balancers) == (leaked, not leaked)
     assert advice in list(warnings_about(found, remains))[-1].detail
@@ -103,7 +109,7 @@ def test_a_plan_says_which_load_balancers_would_stay(look, action, consent, leak
     [("main", "none", True), ("tunnel", "main", True), ("third", "third", False), ("other", "main", False)],
 )
 def test_stored_objects_do_not_make_another_cluster_the_lost_one(look, url, authority, reached):
-    found, seen = look(), marks("", [f"https://{url}"], PEM % authority)
+    found, seen = look(), fingerprint("", [f"https://{url}"], PEM % authority)
     assert found.is_reached(found.ways[0], seen, has_a_stored_object=True) is reached
 
 
@@ -121,25 +127,30 @@ def test_stored_objects_do_not_make_another_cluster_the_lost_one(look, url, auth
 def test_the_fate_of_a_disk(look, namespace, volume, fate):
     charts = Live(ClusterObject("Namespace", "", "of-the-chart"), "", releases=(("shop", "chart"),))
     claim = LiveClaim(Live(ClusterObject("PersistentVolumeClaim", namespace, "data"), ""), "1Gi", volume)
-    (found,) = remains_of(look(on_replace="drain"), Found(namespaces=[charts], claims=[claim])).claims
+    (found,) = remains_of(
+        look(on_replace="drain"), ClusterContents(namespaces=[charts], claims=[claim])
+    ).claims
     assert found.fate == fate
 
 
 def test_aks_takes_the_disks_in_its_node_resource_group(topology):
     aks = "azurerm_kubernetes_cluster.main"
     root = topology(ROOT.replace("aws_eks_cluster", "azurerm_kubernetes_cluster"))
-    inputs = made_up(root, {aks: {"node_resource_group": "MC_shop"}, "helm_release.it": {}}, {aks: REPLACE})
-    (found,) = looks_for(round_plan_of(inputs).losses, Consent(), [])
+    facts = made_up(root, {aks: {"node_resource_group": "MC_shop"}, "helm_release.it": {}}, {aks: REPLACE})
+    (found,) = clusters_to_scan(schedule_of(facts).losses, Consent(), [])
     live = Live(ClusterObject("PersistentVolumeClaim", "a", "b"), "")
     claims = [
         LiveClaim(live, "", Volume(f"/resourceGroups/{group}/disks/x", False)) for group in ("mc_shop", "own")
     ]
-    assert [claim.fate for claim in remains_of(found, Found(claims=claims)).claims] == ["deleted", "left"]
+    assert [claim.fate for claim in remains_of(found, ClusterContents(claims=claims)).claims] == [
+        "deleted",
+        "left",
+    ]
 
 
 def test_thousands_make_a_short_warning(look):
     many = [Live(ClusterObject("Deployment", f"team-{n % 2}", f"app-{n}"), "uid") for n in range(3000)]
-    (warning,) = warnings_about(found := look(), remains_of(found, Found(workloads=many)))
+    (warning,) = warnings_about(found := look(), remains_of(found, ClusterContents(workloads=many)))
     assert "team-1: 1500 workloads" in warning.detail
     assert warning.detail.count("\n") < 10
 
@@ -164,11 +175,18 @@ def test_thousands_make_a_short_warning(look):
 def test_the_gate_lets_only_listed_load_balancers_of_a_lost_cluster_go(
     look, action, live, manner, keep, answer
 ):
-    loss, approval = look(action).loss, Approval(manner)
-    approval.grant_objects([service("listed").identity])
-    write = Freeing(".", parse_address(MAIN), [live])
+    loss = look(action).loss
+    world = World(
+        Facts(loss.own.stored.topology, Request(), Observation(Plan()), loss.own.stored.state),
+        manner,
+        keep_load_balancers=keep,
+    )
+    step = PlanStep(".", "stage", Request(), [Item(MAIN, "replace")])
+    world.round = Round(world.facts, Schedule([step], final=True, losses=[loss]))
+    world.history.add(Approved([], [service("listed").identity]))
+    stage = Permit(Apply(step, plan_with()), step.items)
 
-    verdict = authorize(write, approval, Hosts(loss.own.stored, [loss]), Consent(keep_load_balancers=keep))
+    verdict = world.verdict(Freeing(".", parse_address(MAIN), [live], stage))
 
     assert answer in verdict.summary if isinstance(answer, str) else isinstance(verdict, answer)
 

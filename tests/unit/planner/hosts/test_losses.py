@@ -4,12 +4,11 @@ from itertools import product
 
 import pytest
 
-from tests.unit.planner.rounds import REPLACE, actions, addresses, made_up, round_plan_of
-from tfstage.graph.address import parse_address
-from tfstage.planner.hosts.endpoints import host_endpoints
+from tests.unit.planner.rounds import REPLACE, actions, addresses, carried, made_up, schedule_of, taints
+from tfstage.planner.facts.endpoints import host_endpoints
 from tfstage.planner.hosts.losses import find_losses
-from tfstage.planner.stages.decide import assess
-from tfstage.planner.stages.destroying import forgettable
+from tfstage.planner.schedule.destroying import forgettable
+from tfstage.planner.schedule.schedule import assess
 from tfstage.settings.model import HostSettings
 
 KEYS = ("a", "b", "c")
@@ -41,8 +40,8 @@ resource "helm_release" "app" {}
 MAIN, APP = "aws_eks_cluster.main", "helm_release.app"
 
 
-def forgotten(inputs):
-    return forgettable(assess(inputs).losses)
+def forgotten(facts):
+    return forgettable(assess(facts).losses)
 
 
 @pytest.mark.parametrize("style", CLUSTERS)
@@ -56,14 +55,14 @@ def test_losing_one_cluster_never_touches_what_is_in_another(topology, style):
     for fates in product(("no-op", "update", REPLACE, "create delete", "create"), repeat=len(KEYS)):
         planned = {name.format(key): fate for key, fate in zip(KEYS, fates, strict=True)}
         lost = [key for key in KEYS if "create" in planned[name.format(key)]]
-        inputs = made_up(found, stored, planned, vanished=[a for a in planned if planned[a] == "create"])
+        facts = made_up(found, stored, planned, vanished=[a for a in planned if planned[a] == "create"])
 
-        plan = round_plan_of(inputs)
+        plan = schedule_of(facts)
 
         assert {str(loss.host): addresses([*loss.own.contents, *loss.own.blind]) for loss in plan.losses} == {
             name.format(key): {f"helm_release.{key}", f"terraform_data.{key}"} for key in lost
         }
-        tainted = [str(address) for step in plan.steps for address in step.taints.get(".", ())]
+        tainted = [address for step in plan.steps for address in taints(step)]
         assert sorted(tainted) == [f"terraform_data.{key}" for key in lost]
         touched = {a for stage in plan.later for a, action in actions(stage).items() if action != "unknown"}
         old = {f"module.retired.{address}" for address, fate in planned.items() if fate == "create delete"}
@@ -118,10 +117,10 @@ def test_a_cluster_that_stays_is_no_loss(topology, action):
 
 
 def test_deleting_a_deposed_cluster_is_no_loss(topology):
-    inputs = made_up(topology(ONE), [MAIN, APP], {MAIN: "delete"})
-    inputs.probe.plan.resource_changes[0].deposed = "00000001"
+    facts = made_up(topology(ONE), [MAIN, APP], {MAIN: "delete"})
+    facts.probe.plan.resource_changes[0].deposed = "00000001"
 
-    assert find_losses(inputs) == []
+    assert find_losses(facts) == []
 
 
 def test_a_destroy_time_provisioner_is_run_by_replace_and_not_skipped_by_a_taint(topology):
@@ -136,9 +135,9 @@ def test_a_destroy_time_provisioner_is_run_by_replace_and_not_skipped_by_a_taint
         }}
     """)
 
-    (step,) = round_plan_of(made_up(found, [MAIN, APP, "null_resource.hook"], {MAIN: REPLACE})).steps
+    (step,) = schedule_of(made_up(found, [MAIN, APP, "null_resource.hook"], {MAIN: REPLACE})).steps
 
-    assert (step.taints, step.carried) == ({}, {".": [parse_address("null_resource.hook")]})
+    assert (taints(step), carried(step)) == ([], ["null_resource.hook"])
 
 
 def test_a_vanished_tag_source_does_not_make_destroy_forget_the_whole_account(topology):
@@ -178,9 +177,9 @@ def test_replacing_the_idle_cluster_of_a_blue_green_pair_loses_nothing(topology)
         resource "helm_release" "app" {}
     """)
     blue, green = 'aws_eks_cluster.it["blue"]', 'aws_eks_cluster.it["green"]'
-    inputs = made_up(found, [blue, green, "helm_release.app"], {}, vanished=[green], mode="destroy")
+    facts = made_up(found, [blue, green, "helm_release.app"], {}, vanished=[green], mode="destroy")
 
-    assert forgotten(inputs) == {}
+    assert forgotten(facts) == {}
 
 
 def test_retiring_the_idle_cluster_keeps_the_contents(topology):
@@ -204,6 +203,6 @@ def test_the_port_of_cloud_sql_follows_its_engine(topology, version, port):
     stored = {
         "google_sql_database_instance.main": {"public_ip_address": "db.example", "database_version": version}
     }
-    inputs = made_up(topology('resource "google_sql_database_instance" "main" {}'), stored, {})
+    facts = made_up(topology('resource "google_sql_database_instance" "main" {}'), stored, {})
 
-    assert host_endpoints(*inputs.stored.objects.values()) == [f"tcp://db.example:{port}"]
+    assert host_endpoints(*facts.stored.objects.values()) == [f"tcp://db.example:{port}"]

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from tfstage.engine.plan import parse_plan
 from tfstage.graph.load import load_graph
-from tfstage.planner.facts.declared import build_topology
-from tfstage.planner.review.causes import drift_behind
-from tfstage.planner.review.differences import differences
+from tfstage.planner.configuration.declared import build_topology
+from tfstage.planner.review.differences import differences, drift_behind
 from tfstage.planner.review.holding import Reviewed, compare
 from tfstage.planner.review.wording import described, ignore_lines
 from tfstage.settings.model import ReviewSettings, Settings

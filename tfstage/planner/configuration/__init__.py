@@ -1,0 +1,1 @@
+"""What the files and stages.yaml show, before any plan or state is read."""

@@ -1,0 +1,1 @@
+"""Decides whether a write may be made. It asks for the evidence that it lacks."""

@@ -1,0 +1,241 @@
+"""The gate. No write is made without its permit, and it fails closed.
+
+A caller hands in only the write. The gate asks by itself for all that it needs to judge that: the plan's
+contents, the hosts' answers, the reviewed values and the policy's verdict.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from tfstage.changes import Invocation, Item, address_of
+from tfstage.engine.plan import Change
+from tfstage.engine.plan_file import PlanFile
+from tfstage.errors import Refused, TfstageError
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.gate.approval import Approval
+from tfstage.planner.gate.edits import items_of_edit, objections_to_edit
+from tfstage.planner.gate.guards import Objections, Stakes, guards
+from tfstage.planner.gate.plans import (
+    PlanContents,
+    contents_of,
+    due_hooks,
+    invocations_of,
+    objections_to_actions,
+    objections_to_plan,
+)
+from tfstage.planner.gate.proofs import prove_afresh, prove_edit, prove_plan
+from tfstage.planner.gate.writes import (
+    Apply,
+    Edit,
+    Expected,
+    Freeing,
+    NotApproved,
+    Permit,
+    PlanAgain,
+    Question,
+    Write,
+)
+from tfstage.planner.hosts.proof import rests_on_a_token
+from tfstage.planner.needs import HasWaited, PolicyOn, PolicyVerdict, ReviewedValues, Rule, StateOf, ValuesOf
+from tfstage.planner.review.holding import SETS_VALUES, Reviewed, compare
+from tfstage.planner.review.wording import Departures, described, ignore_lines
+from tfstage.planner.roots import AllRoots, RootModule
+from tfstage.planner.round import Round
+from tfstage.planner.schedule.teardown import progress_of_emptying
+from tfstage.words import listed
+
+Verdict = Permit[Write] | Question | PlanAgain
+
+
+def authorize(write: Write, run: AllRoots, round_: Round | None) -> Rule[Verdict[Write]]:
+    """Give a permit, or say what must happen first. Raise if the write is refused.
+
+    `round_` is the one that the write belongs to. An adoption, and a repair after a failure, have none.
+    """
+    rules = {
+        Expected: _authorize_expected,
+        Apply: _authorize_apply,
+        Edit: _authorize_edit,
+        Freeing: _authorize_freeing,
+    }
+    rule = cast(Callable[..., Rule[Verdict[Write]]], rules[type(write)])
+    return (yield from rule(write, run, round_))
+
+
+def _authorize_expected(write: Expected, run: AllRoots, round_: Round | None) -> Rule[Verdict[Expected]]:
+    stakes = yield from _stakes(run, write.root, round_)
+    _raise_first(guards(stakes, write.items))
+    approval = yield from _approval(run.roots[write.root], write.items, None)
+    tears_down = bool(write.step and write.step.tears_down)
+    question = _beyond(approval, write.items, write.changes, stakes.stored, tearing_down=tears_down)
+    return question or Permit(write, write.items)
+
+
+def _authorize_apply(write: Apply, run: AllRoots, round_: Round | None) -> Rule[Verdict[Apply]]:
+    root, step = run.roots[write.root], write.step
+    contents, stakes = yield from require_sound_plan(write, run, round_)
+    items = contents.items
+    if stakes.consent.policy and items:
+        _require_passed((yield from PolicyOn(write.root, write.plan, f"the plan of the {step.name} stage")))
+    approval, changes = (yield from _approval(root, items, write.plan)), list[Change]()
+    if approval.reviewed:
+        changes = (yield from ValuesOf(write.root, write.plan)).plan.resource_changes
+    if question := _beyond(approval, items, changes, stakes.stored, tearing_down=step.tears_down):
+        return question
+    if (yield from HasWaited(write.root, write.plan)):
+        yield from prove_afresh(run, stakes.stored, items)
+        if rests_on_a_token(stakes.stored, items):
+            return PlanAgain()
+    return Permit(write, items, due_hooks(write, items, stakes, approval))
+
+
+def require_sound_plan(
+    write: Apply, run: AllRoots, round_: Round | None
+) -> Rule[tuple[PlanContents, Stakes]]:
+    """Raise unless a plan passes every rule that no approval can waive. This gives no permit."""
+    contents = yield from contents_of(write)
+    stakes = yield from _stakes(run, write.root, round_)
+    probed = list[Invocation]()
+    if round_ and round_.root == write.root:
+        probed = yield from invocations_of(write.root, round_.probe)
+    _raise_first(objections_to_plan(write, contents, stakes))
+    _raise_first(objections_to_actions(contents, probed, run.roots[write.root].history))
+    _raise_first(guards(stakes, contents.items))
+    yield from prove_plan(run, round_, write, contents)
+    return contents, stakes
+
+
+def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Verdict[Edit]]:
+    root, stored = run.roots[edit.root], (yield from StateOf(edit.root))
+    stakes = _stakes_in(stored, run, round_)
+    _raise_first(objections_to_edit(edit, stakes, root.history, round_))
+    if edit.purpose == "repair":
+        return Permit(edit)
+    items = items_of_edit(edit, stored)
+    # A parked object has its lifecycle only at its own address.
+    replaced = [Item(str(address), "replace") for address in edit.change.parks]
+    _raise_first(guards(stakes, (), [*items, *replaced]))
+    if round_:
+        yield from prove_edit(run, round_, edit.root, edit.change)
+    if edit.stage and round_ and round_.schedule.left:
+        items = _without_deletions_left(items, edit.stage.items)
+    approval = Approval(root.manner, root.history)
+    shown = {str(address.parked) for address in edit.change.parks if approval.shows_the_end_of(address)}
+    question = _beyond(approval, [item for item in items if item.address not in shown], (), stored)
+    return question or Permit(edit, items)
+
+
+def _without_deletions_left(items: Sequence[Item], stage: Sequence[Item]) -> list[Item]:
+    """Where another run is to delete a parked object, this one needs approval only for the successor."""
+    succeeded = {str(address_of(item).parked) for item in stage if item.action == "create"}
+    return [item for item in items if item.address not in succeeded]
+
+
+def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> Rule[Verdict[Freeing]]:
+    root, stakes = run.roots[write.root], (yield from _stakes(run, write.root, round_))
+    stage, objects = write.stage, [live.identity for live in write.objects]
+    lost = (loss for loss in stakes.losses if (loss.root, loss.host) == (write.root, write.host))
+    is_emptied = any(
+        loss.live and not loss.parked and progress_of_emptying(loss, stage.write.root, stage.items) != "none"
+        for loss in lost
+    )
+    if stakes.consent.keep_load_balancers or not is_emptied:
+        raise Refused(f"This run does not empty {write.host}", "Nothing in it was deleted.")
+    if others := [str(one) for one in objects if one.kind not in ("Service", "Ingress")]:
+        raise Refused("tfstage deletes only load balancers and ingresses", listed(others))
+    if not (excess := Approval(root.manner, root.history).excess_objects(objects)):
+        return Permit(write)
+    if root.manner == "prompt":
+        return Question([], objects=excess)
+    raise NotApproved(
+        f"{write.host} has load balancers that the preview did not list",
+        f"{listed(map(str, excess))}\n\nNone of them was deleted. Review a new plan, or add "
+        "--keep-load-balancers.",
+    )
+
+
+def objection_to_round(run: AllRoots, round_: Round) -> TfstageError | None:
+    """What the guards say of a whole schedule, so that no step is taken towards one that they will refuse."""
+    schedule = round_.schedule
+    expected = {round_.root: [item for stage in (*schedule.later, *schedule.left) for item in stage.items]}
+    for step in schedule.steps:
+        expected.setdefault(step.root, []).extend(step.items)
+    for name, items in expected.items():
+        if found := next(guards(_stakes_in(round_.stored_in(name), run, round_), items), None):
+            return found
+    return None
+
+
+def require_passed_preview(root: RootModule) -> Rule[None]:
+    """Raise if the policy objects to a root's preview."""
+    if root.consent.policy:
+        _require_passed((yield from PolicyOn(root.name)))
+
+
+def _require_passed(verdict: PolicyVerdict) -> None:
+    if verdict.objection:
+        raise Refused(f"The policy does not pass {verdict.subject}", verdict.objection)
+
+
+def _stakes(run: AllRoots, name: str, round_: Round | None) -> Rule[Stakes]:
+    """A plan is judged against the state as its round has seen it."""
+    return _stakes_in(round_.stored_in(name) if round_ else (yield from StateOf(name)), run, round_)
+
+
+def _stakes_in(stored: Inventory, run: AllRoots, round_: Round | None) -> Stakes:
+    """The consent is that of the round's root, also for a write in one of its tenants."""
+    root, losses = run.roots[round_.root if round_ else stored.root], round_.losses if round_ else []
+    history, commands = root.history, run.roots[stored.root].commands
+    return Stakes(
+        stored, root.consent, losses, history.rerun_hosts, history.set_aside, history.done, commands
+    )
+
+
+def _approval(root: RootModule, items: Sequence[Item], plan: PlanFile | None) -> Rule[Approval]:
+    """A root's approval, with the reviewed values if these changes are held to them."""
+    is_held = root.manner != "auto" and any(item.engine_action in SETS_VALUES for item in items)
+    return Approval(
+        root.manner, root.history, (yield from ReviewedValues(root.name, plan)) if is_held else None
+    )
+
+
+def _beyond(
+    approval: Approval,
+    items: Sequence[Item],
+    changes: Sequence[Change],
+    stored: Inventory,
+    *,
+    tearing_down: bool = False,
+) -> Question | None:
+    """The question about what goes beyond the approval, if anything does. Raise if nobody is there to ask."""
+    departures, excused = compare(approval.reviewed or Reviewed(), changes, stored.topology)
+    excess = [
+        item for item in approval.excess(items, tearing_down=tearing_down) if item.address not in excused
+    ]
+    if not (excess or departures):
+        return None
+    if approval.manner != "prompt":
+        raise _not_approved(excess, departures, stored.root, approval)
+    return Question(excess, described(departures), changes=changes)
+
+
+def _not_approved(
+    excess: Sequence[Item], departures: Departures, root: str, approval: Approval
+) -> NotApproved:
+    what = "the saved plan" if approval.manner == "saved" else "the plan that was approved"
+    lines = listed(f"{item.address}: {item.action}" for item in excess if item.address not in departures)
+    if not departures:
+        return NotApproved(
+            f"This stage does more than {what} shows", f"{lines}\n\nIt was not applied. Review a new plan."
+        )
+    return NotApproved(
+        f"A stage would set values that {what} does not show",
+        f"{described(departures)}\n{lines}".rstrip()
+        + "\n\nIt was not applied. Review a new plan. If a value differs in every plan, exempt it in "
+        f"stages.yaml:\n\n{ignore_lines(departures, root)}",
+    )
+
+
+def _raise_first(objections: Objections) -> None:
+    for found in objections:
+        raise found

@@ -1,0 +1,125 @@
+"""The gate's rules about a real plan. It is judged by what it holds, never by what was expected of it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tfstage.changes import DESTRUCTIVE, Invocation, Item, address_of
+from tfstage.engine.plan_file import PlanFile
+from tfstage.errors import NeedsPerson, Refused
+from tfstage.graph.address import Address, parse_address
+from tfstage.planner.facts.invocations import dropped_invocations, invocations_in, planned_invocations
+from tfstage.planner.facts.items import all_known, items_of_events, items_of_plan
+from tfstage.planner.gate.approval import Approval
+from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by, doomed_by
+from tfstage.planner.gate.writes import Apply, DueHook
+from tfstage.planner.history import History
+from tfstage.planner.hosts.parked import parked_hosts
+from tfstage.planner.needs import Rule, ValuesOf
+from tfstage.planner.schedule.teardown import collateral
+from tfstage.words import listed
+
+_CONDITION_PULLS_IN = (
+    "Where the `condition` of an action_trigger names a resource, -target plans the two together, and leaves "
+    "out the action. Put the condition in a local value, and refer to that."
+)
+
+
+class PlanContents(NamedTuple):
+    """What applying a plan would do."""
+
+    items: list[Item]
+    vanished: set[Address]  # what its refresh drops from the state
+    invokes: list[Invocation]
+
+
+def contents_of(write: Apply) -> Rule[PlanContents]:
+    """Read a plan, from its events where those say enough. The step's items only lend their reasons."""
+    plan, log = write.plan, write.plan.log
+    foreseen = {(item.address, item.engine_action): item for item in write.step.items}
+    items, vanished = items_of_events(log.changes), set(map(parse_address, log.vanished))
+    # Events do not tell a deposed object from a current one. So they do only if they hold no surprise.
+    is_surprising = any(i.action in DESTRUCTIVE and (i.address, i.action) not in foreseen for i in items)
+    has_twins = len({item.address for item in items}) < len(items)
+    if is_surprising or has_twins or not (plan.has_events and all_known(log)):
+        seen = yield from ValuesOf(write.root, plan)
+        items, vanished = items_of_plan(seen.plan), seen.vanished
+    items = [foreseen.get((item.address, item.action), item) for item in items]
+    return PlanContents(items, vanished, (yield from invocations_of(write.root, plan)))
+
+
+def invocations_of(root: str, plan: PlanFile) -> Rule[list[Invocation]]:
+    if plan.has_events:
+        return planned_invocations(plan.log)
+    return invocations_in((yield from ValuesOf(root, plan)).plan)
+
+
+def objections_to_plan(write: Apply, contents: PlanContents, stakes: Stakes) -> Objections:
+    """Object to what a plan does beyond its step. A target can pull in more, and the world can change."""
+    step, touched = write.step, {address_of(item) for item in contents.items}
+    affected, destroyed = touched | contents.vanished, destroyed_by(contents.items)
+    stored, request = stakes.stored, stakes.consent.request
+    if write.plan.log.errors or write.plan.log.met_the_stop:
+        yield Refused(f"The plan of the {step.name} stage has failed", "It was not applied.")
+    if step.limit is not None and step.tears_down and touched - step.limit:
+        yield collateral(touched - step.limit)
+    if step.limit is not None and not step.tears_down and affected - step.limit:
+        yield NeedsPerson(
+            f"The {step.name} stage would change more than it is meant to",
+            f"{listed(map(str, affected - step.limit))}\n\n"
+            "Run with the configuration and variables that were last applied.",
+        )
+    if early := [address for address in affected if address.block in step.deferred]:
+        nodes = stored.topology.graph.nodes
+        conditioned = any(a.block in nodes and nodes[a.block].pulled_in_by for a in early)
+        unknown = (
+            "The engine sees a dependency that tfstage does not. Apply what those resources wait for with "
+            "-target, then run again."
+        )
+        yield NeedsPerson(
+            "A stage's plan holds resources that must wait for a later stage",
+            f"{listed(map(str, early))}\n\n{_CONDITION_PULLS_IN if conditioned else unknown}",
+        )
+    foreseen = {address for loss in stakes.losses for address in loss.takes(write.root)}
+    surprises = [str(address) for address in destroyed - foreseen if stored.topology.is_host(address)]
+    if surprises and request.mode != "destroy":
+        yield Refused(
+            "A stage's plan destroys a host that the first plan kept",
+            f"{listed(surprises)}\n\nSomething changed in between. Run the command again to review it.",
+        )
+    if request.narrowed and request.mode == "normal":
+        for old in destroyed.intersection(parked_hosts(stored)):
+            yield Refused(f"Only a whole run deletes {old}", "Run without -target or -exclude.")
+
+
+def objections_to_actions(
+    contents: PlanContents, probed: Sequence[Invocation], history: History
+) -> Objections:
+    """Object if a plan lacks an action that one pass would run, or has one that has run already."""
+    if dropped := dropped_invocations(probed, contents.invokes, contents.items):
+        lines = listed(f"{one.address} ({one.occasion})" for one in dropped)
+        yield NeedsPerson(
+            "A stage's plan has changes without their actions", f"{lines}\n\n{_CONDITION_PULLS_IN}"
+        )
+    if repeated := set(contents.invokes).intersection(history.premature_actions):
+        yield NeedsPerson("A retry would invoke an action again", about_repeating(repeated))
+
+
+def about_repeating(actions: Iterable[Invocation]) -> str:
+    lines = listed(f"{one.address} ({one.occasion})" for one in actions)
+    return f"{lines}\n\nThese have run, but their triggers then failed. The next apply runs them again."
+
+
+def due_hooks(plan: Apply, items: Sequence[Item], stakes: Stakes, approval: Approval) -> list[DueHook]:
+    """The before_destroy of each host that a plan destroys or begins to empty, innermost first."""
+    destroyed = destroyed_by(items)
+    begun = [
+        o for o in stakes.losses if not o.parked and (plan.step.tears_down or destroyed & o.takes(plan.root))
+    ]
+    outer = {(loss.root, loss.host) for loss in begun}
+    doomed = doomed_by(items, stakes._replace(losses=begun)) if destroyed else []
+    return [
+        DueHook(stored.root, entry, given.before_destroy, stored.objects[address])
+        for stored, address in sorted(doomed, key=lambda found: (found[0].root, found[1]) in outer)
+        for entry, given in stored.entries_for(address).items()
+        if given.before_destroy and not approval.is_half_made(address)
+    ]

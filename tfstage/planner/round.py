@@ -1,0 +1,78 @@
+"""One turn of the loop in one root."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tfstage.changes import Item
+from tfstage.engine.plan_file import PlanFile
+from tfstage.errors import TfstageError
+from tfstage.planner.facts.endpoints import host_endpoints
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.placement import ExternalHost
+from tfstage.planner.hosts.inside import Scan
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.needs import Rule, StateOf
+from tfstage.planner.roots import AllRoots, RootModule
+from tfstage.planner.schedule.preview_table import Role
+from tfstage.planner.schedule.steps import PlanStep, Schedule
+
+
+@dataclass(frozen=True)
+class Round:
+    """What was observed, and the schedule that was made of it."""
+
+    facts: Facts
+    schedule: Schedule
+    plans: Mapping[Role, PlanFile] = field(default_factory=dict)  # those that its preview is made of
+    around: Sequence[Loss] = ()  # in a destroy: the lost hosts of the roots that it lives in
+    refusal: TfstageError | None = None  # the gate's, raised once the preview has been shown
+    first_items: Sequence[Item] | None = None  # of the first step's own plan, where that has been made
+    scans: Sequence[Scan] = ()  # of the clusters that it is the first to lose
+
+    @property
+    def root(self) -> str:
+        return self.facts.root
+
+    @property
+    def probe(self) -> PlanFile:
+        return self.plans["probe"]
+
+    @property
+    def first_plan(self) -> PlanFile | None:
+        """The first step's own plan, where the preview has its diff."""
+        return self.plans.get("first")
+
+    def with_first_plan(self, plan: PlanFile) -> "Round":
+        return replace(self, plans={**self.plans, "first": plan})
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [*self.schedule.losses, *(loss for loss in self.around if loss.live)]
+
+    @property
+    def moves(self) -> dict[str, str]:
+        """The new address of each object that moves."""
+        steps, changes = self.schedule.steps, self.probe.log.changes
+        prepared = any(isinstance(step, PlanStep) and step.moves_first for step in steps)
+        moves = self.facts.stored.moves.items()
+        found = {str(old): str(new) for old, new in moves if prepared or self.facts.selects(new)}
+        return found | {c.previous_resource.addr: c.resource.addr for c in changes if c.previous_resource}
+
+    def stored_in(self, root: str) -> Inventory:
+        """The state of this root or of one of its tenants, as the round has seen it."""
+        states = [self.facts.stored, *(tenant.stored for tenant in self.facts.tenants)]
+        return next(stored for stored in states if stored.root == root)
+
+
+def external_host(run: AllRoots, root: RootModule, around: Sequence[Loss] = ()) -> Rule[ExternalHost | None]:
+    """The host in another root that this whole root lives in, if there is one."""
+    if not root.relations.home:
+        return None
+    owner, pattern = run.roots[root.relations.home.root], root.relations.home.host
+    hosts = (yield from StateOf(owner.name)).matching(pattern)
+    endpoints = tuple(url for host in hosts for url in host_endpoints(host))
+    gone = bool(around) and not any(loss.live for loss in around)
+    return ExternalHost(
+        owner.name, pattern, endpoints, owner.topology.settings_of(pattern).ready, gone, hosts
+    )

@@ -1,0 +1,167 @@
+"""Orders that no staged run can keep: refused if that destroys what is in use, and otherwise announced."""
+
+from collections.abc import Iterable, Iterator, Set
+from itertools import chain
+
+from tfstage.catalog.hosts import is_fleeting, is_routing
+from tfstage.changes import Problem
+from tfstage.errors import Refused
+from tfstage.graph.address import RETIRED, Address
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.hosts.parked import noun_of_hosts
+from tfstage.planner.schedule.order import OnePass, by_resource
+from tfstage.planner.schedule.parking import Parking
+from tfstage.planner.schedule.repetition import token_readers, volatile_blocks
+from tfstage.planner.schedule.selection import Selection
+from tfstage.words import listed
+
+
+def refuse_destroying_in_use(order: OnePass, parking: Parking, selection: Selection) -> None:
+    if refusal := next(
+        chain(_under_the_kept(order, parking, selection), _too_early(order, parking, selection)), None
+    ):
+        raise refusal
+
+
+def refuse_importing_again(facts: Facts, deleted: Set[Address]) -> None:
+    """An object that one stage deletes and a later one creates is not in the state in between."""
+    for block in facts.graph.imports:
+        if found := [str(a) for a in deleted if block.target.matches(a) and not facts.is_leaving(a)]:
+            raise Refused(
+                f"{min(found)} could not be created again",
+                f"An early stage deletes it, and the import block at {block.place} would then try to import "
+                "it.\n\nRemove that block, whose work is done.",
+            )
+
+
+def _under_the_kept(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:
+    """What a later stage needs counts too, so that the run stops before it has changed anything."""
+    coming = [e for e in selection.held if e[0].block in parking.filling and not parking.allows(*e)]
+    for address in (
+        a for a, change in (*selection.destroyed, *coming) if change.destroys and not change.deposed
+    ):
+        if address in parking.kept:
+            yield _cannot_park(parking, address, "its successor has taken over")
+        for user in parking.kept_users(address):
+            yield _cannot_stay(order, parking, address, user)
+        for user in _left_routers(order, parking, selection, address):
+            if not (is_fleeting(address.type) or is_fleeting(user.type)):
+                yield _must_go_early(address, user, "moves only once the new host has its contents", address)
+    for pool in sorted(parking.pools - order.facts.stored.parked.keys(), key=str):
+        if order.is_unknown(pool) and order.facts.selects(pool) and parking.obstacle(pool):
+            yield _cannot_park(parking, pool, "its successor has taken over")
+
+
+def _left_routers(order: OnePass, parking: Parking, selection: Selection, address: Address) -> list[Address]:
+    """The users that one pass would destroy first, but which wait for the switch-over."""
+    users = (
+        u for u in order.users(address) if u.block in parking.routers and u.block not in selection.blocks
+    )
+    return [user for user in users if (change := order.change(user)) and change.destroys]
+
+
+def _too_early(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:
+    """Replacements with create_before_destroy that cannot be parked, although a later stage needs that."""
+    graph, inheriting = order.facts.graph, order.inheriting(selection.blocks)
+    for address in (address for address, change in selection.destroyed if change.creates_first):
+        users = [str(user) for user in order.users(address) if order.is_unknown(user)]
+        if address.block not in inheriting:
+            users += sorted(
+                n for n in graph.downstream([address.block]) if graph.nodes[n].create_before_destroy
+            )
+        if users and parking.obstacle(address):
+            yield _cannot_park(parking, address, f"{users[0]} has moved on")
+        elif users:
+            first = (a for a, c in selection.destroyed if address in order.users(a) and not c.creates_first)
+            yield _must_go_early(address, users[0], "cannot be planned yet", next(first, address))
+
+
+def _cannot_park(parking: Parking, address: Address, until: str) -> Refused:
+    return Refused(
+        f"The old {address} cannot be kept until {until}",
+        f"It would wait in the state at {address.parked}, but {parking.obstacle(address)}",
+    )
+
+
+def _cannot_stay(order: OnePass, parking: Parking, address: Address, user: Address) -> Refused:
+    if not parking.hosts:
+        return _must_go_early(address, user, "stays until the last stage", address)
+    noun = noun_of_hosts(order.facts.stored, parking.hosts)
+    return Refused(
+        f"{address} would be destroyed while {user} still uses it",
+        f"{user} stays until the last stage. {address} cannot stay with it, since nothing shows that it can "
+        "exist beside its successor.\n\nGive the successor another name, or make that change in a run of its "
+        f"own. Or accept a gap with --on-replace=drain, which empties the {noun} first.",
+    )
+
+
+def _must_go_early(address: Address, user: Address | str, why: str, cause: Address) -> Refused:
+    reason = "" if cause == address else f" It must go before {cause}, which an early stage replaces."
+    return Refused(
+        f"{address} would be destroyed while {user} still uses it",
+        f"{user} {why}.{reason}\n\nAdd create_before_destroy to {cause}, or change it in a run of its own.",
+    )
+
+
+def order_warnings(
+    order: OnePass, parking: Parking, selection: Selection, accounted: Set[Address]
+) -> Iterator[Problem]:
+    """`accounted` goes with a host, or is torn down first."""
+    if lines := list(_out_of_order(order, parking, selection, accounted)):
+        yield Problem(
+            "warning",
+            "Some objects go before what uses them can be planned",
+            f"{listed(lines)}\n\nOne pass would first destroy those of the users that it replaces or "
+            "deletes. If that matters, destroy them with -target first, or add create_before_destroy to "
+            "what they use.",
+        )
+    pools = (address for address, change in selection.parks if not change.creates_first)
+    if skipped := [str(address) for address in pools if order.facts.graph.has_destroy_provisioner(address)]:
+        yield Problem(
+            "warning",
+            "Some destroy-time provisioners will not run",
+            f"{listed(skipped)}\n\nThese stay with their old host, and are deleted from under {RETIRED}, "
+            "where they have no configuration. Move that work to the host's before_destroy.",
+        )
+    graph, changes = order.facts.graph, (*selection.now, *selection.held)
+    behind = graph.downstream(parking.successors) & parking.filling if parking.hosts else set()
+    if soon := [
+        str(a) for a, c in changes if a.block in behind and is_routing(a.type) and c.action != "create"
+    ]:
+        yield Problem(
+            "warning",
+            "Some users may be sent to the new host before it has its contents",
+            f"{listed(soon)}\n\nThe contents depend on these, so they cannot wait for the switch-over.",
+        )
+    if twice := _changed_twice(order, parking, selection):
+        yield Problem(
+            "warning",
+            "Some objects change in more than one stage",
+            f"{listed(twice)}\n\nThey have a value that differs in every plan, such as timestamp() or a "
+            "token, and the engine plans an object in each stage that depends on it.",
+        )
+
+
+def _changed_twice(order: OnePass, parking: Parking, selection: Selection) -> list[str]:
+    """The objects that change in every plan, and that two stages need."""
+    graph = order.facts.graph
+    needed_later = graph.upstream({*order.deferred, *(address.block for address, _ in selection.held)})
+    found = [address for address, _ in selection.now if address.block in needed_later]
+    if parking.hosts:
+        both = parking.filling & graph.upstream(parking.followers)
+        found += [address for address, _ in selection.held if address.block in both]
+    restless = volatile_blocks(order) | token_readers(order)
+    return [str(address) for address in found if address.block in restless]
+
+
+def _out_of_order(
+    order: OnePass, parking: Parking, selection: Selection, accounted: Set[Address]
+) -> Iterable[str]:
+    for resource, entries in by_resource(e for e in selection.destroyed if not e[1].deposed).items():
+        repoints = any(order.creates_first(*entry) for entry in entries)
+        blocks = {user.block for user in _left_routers(order, parking, selection, resource)}
+        for user in (u for u in order.users(resource) if order.is_unknown(u) and u not in accounted):
+            intent = order.facts.intent(user)
+            if not intent or intent.destroys or (repoints and intent.pending):
+                blocks.add(user.block)
+        yield from (f"{resource}, used by {block}" for block in blocks)

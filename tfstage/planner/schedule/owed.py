@@ -1,0 +1,135 @@
+"""The replacements that a step makes due, and the edit that writes them into the journal before the step."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
+
+import msgspec
+
+from tfstage.engine.journal import PARKED, Mark
+from tfstage.engine.plan import Change, Delta, Plan, decode, untyped
+from tfstage.engine.request import Request
+from tfstage.engine.state_edit import StateEdit
+from tfstage.graph.address import Address
+from tfstage.graph.model import Trigger
+from tfstage.planner.facts.facts import Facts, Tenant
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.moves import settled_moves
+from tfstage.planner.facts.observation import Observation
+from tfstage.planner.hosts.contents import ContentsInRoot
+from tfstage.planner.hosts.losses import Loss, find_losses
+from tfstage.planner.schedule.order import Entry
+from tfstage.planner.schedule.steps import Owed, PlanStep
+
+
+def triggered_by(facts: Facts, entries: Sequence[Entry], blocks: Set[str]) -> list[Owed]:
+    """The objects in these blocks that one pass would replace because of these changes.
+
+    `replace_triggered_by` fires only within one plan, and not for a create.
+    """
+    fired = [entry for entry in entries if entry[1].action in ("update", "replace")]
+    found = []
+    for name in sorted(blocks & facts.graph.nodes.keys()):
+        for trigger in facts.graph.nodes[name].triggers:
+            causes = [entry for entry in fired if entry[0].resource == trigger.address.resource]
+            for address in (instance.address for instance in facts.stored.in_block(name)):
+                if facts.selects(address) and facts.probe.action(address) not in ("delete", "forget"):
+                    found += [Owed(address, c) for c, change in causes if _fires(trigger, address, c, change)]
+    return list(dict.fromkeys(found))
+
+
+def _fires(trigger: Trigger, owner: Address, source: Address, change: Change) -> bool:
+    key = owner.key if trigger.same_key else trigger.address.key
+    return (
+        source.module == owner.module
+        and key in (None, source.key)
+        and (not trigger.path or change.alters(trigger.path))
+    )
+
+
+def reruns_for(loss: Loss, part: ContentsInRoot) -> list[Owed]:
+    """The blind resources of one root that must run again for a host.
+
+    A taint would be consent to lose a host, and it skips destroy-time provisioners. So those get -replace.
+    """
+    topology, found = part.stored.topology, []
+    for instance in part.blind:
+        address = instance.address
+        if topology.is_host(address) or topology.graph.has_destroy_provisioner(address):
+            found.append(Owed(address, loss.host))
+        elif not instance.tainted:
+            found.append(Owed(address, loss.host, by_taint=True))
+    return found
+
+
+def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
+    """The one edit that a root's state needs before a step: moves, parking, taints and the journal."""
+    owed = [one for one in step.owed.get(stored.root, ()) if one.address in stored.objects]
+    owed = [one for one in owed if not (one.by_taint and stored.objects[one.address].tainted)]
+    is_own, marks = stored.root == step.root, defaultdict[Address, set[Mark]](set)
+    for one in owed:
+        token = token_of(one.cause, stored)
+        marks[one.address].add(Mark("tainted" if one.by_taint else "replace", token))
+        if is_own and one.cause in stored.objects and one.cause not in _absent_hosts(step):
+            marks[one.cause].add(Mark("cause", token))
+    edit = StateEdit(
+        taints=stored.as_stored(dict.fromkeys(one.address for one in owed if one.by_taint)),
+        marks=stored.keyed_as_stored(marks),
+    )
+    if is_own:
+        moves = settled_moves(stored.topology.graph, stored.addresses) if step.moves_first else {}
+        edit = replace(edit, moves=moves, parks=step.edit.parks, created_first=step.edit.created_first)
+    if is_own and step.meets_the_stop:
+        edit = replace(edit, stop="lift") if edit or stored.journal.has_stop else edit
+        return with_old_journal(edit, stored) if edit else edit
+    if stored.journal.needs_stop and not stored.journal.has_stop:
+        edit = replace(edit, stop="update")
+    return with_old_journal(edit, stored)
+
+
+def token_of(cause: Address, stored: Inventory) -> str:
+    """A name for one change of an object. With the state's version in it, no later change has the same."""
+    return hashlib.sha256(f"{stored.state.stamp} {cause}".encode()).hexdigest()[:12]
+
+
+def _absent_hosts(step: PlanStep) -> set[Address]:
+    """The hosts that are lost already, so that their reruns are due whatever happens next."""
+    return {loss.host for loss in step.lost if not loss.live}
+
+
+def with_old_journal(edit: StateEdit, stored: Inventory) -> StateEdit:
+    """Add the journal that cef065a did not write. After this edit, nothing about that state is inferred."""
+    if not stored.journal.is_inferred:
+        return edit
+    marks = {address: {PARKED} for address in (*stored.parked, *stored.journal.leftovers)}
+    marks |= stored.keyed_as_stored({address: {Mark("replace")} for address in owed_now(stored)})
+    for address, more in edit.marks.items():
+        marks[address] = {*marks.get(address, ()), *more}
+    return replace(edit, marks=marks)
+
+
+def owed_now(stored: Inventory) -> list[Address]:
+    """The objects that need -replace.
+
+    Without a journal, those are the followers that an old object still has.
+    """
+    if not stored.journal.is_inferred:
+        return stored.journal.owed()
+    facts = as_if_replacing(stored, stored.parked)
+    behind = {user.address for user in stored.dependents(stored.parked_blocks) if not user.tainted}
+    due = [one.address for one in triggered_by(facts, facts.probe.pending, {a.block for a in behind})]
+    due += (instance.address for loss in find_losses(facts) for instance in loss.own.blind)
+    return [address for address in dict.fromkeys(due) if address in behind]
+
+
+def as_if_replacing(stored: Inventory, parked: Iterable[Address], tenants: Sequence[Tenant] = ()) -> Facts:
+    """The facts of a plan that would replace each of these parked objects by its successor."""
+
+    def values(address: Address) -> msgspec.Raw:
+        return msgspec.Raw(msgspec.json.encode(untyped(decode(stored.objects[address].attributes))))
+
+    pairs = ((old, stored.parked[old]) for old in parked)
+    changes = [Change(str(new), Delta(("create", "delete"), values(old), values(new))) for old, new in pairs]
+    probe = Observation(Plan(resource_changes=changes))
+    return Facts(stored.topology, Request(), probe, stored.state, tenants=tenants)

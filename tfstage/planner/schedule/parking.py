@@ -1,0 +1,197 @@
+"""Which old objects may be parked, so that a targeted stage leaves them alive, and which must be."""
+
+from collections.abc import Sequence, Set
+from functools import cached_property
+
+from tfstage.catalog.hosts import is_blind, is_fleeting, is_routing
+from tfstage.engine.plan import Change
+from tfstage.graph.address import Address, parse_address
+from tfstage.graph.model import Kind
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.hosts.parked import attached_to, own_parking_module, parked_hosts, ways_on
+from tfstage.planner.schedule.keeping import able_to_stay, linked_to
+from tfstage.planner.schedule.order import Entry, OnePass, by_resource
+
+
+class Parking:
+    """The hosts that serve until the last stage, with what stays with them and what follows them."""
+
+    def __init__(self, order: OnePass, losses: Sequence[Loss]) -> None:
+        self._order, self._stored, self._losses = order, order.facts.stored, losses
+        self.hosts = {*(loss.host for loss in losses if loss.parked), *parked_hosts(self._stored)}
+        self.pools = attached_to(self._stored, self.hosts)
+        self._surely_kept = {*self.hosts, *self.pools, *self._stored.parked}
+        self.successors = {self._stored.parked.get(host, host).block for host in self.hosts}
+
+    @cached_property
+    def kept(self) -> set[Address]:
+        """The old objects that no targeted stage destroys."""
+        return self._surely_kept | (self._needed_to_serve() if self.hosts else set())
+
+    def _needed_to_serve(self) -> set[Address]:
+        """What the run destroys around the old hosts and can keep, such as an OIDC provider or a role."""
+        order, stored = self._order, self._stored
+        doomed = {
+            address: change
+            for address, instance in stored.objects.items()
+            if address not in self._surely_kept and address.parked not in stored.objects
+            if not is_fleeting(address.type)
+            if stored.provider(instance).name not in self._providers
+            if (change := order.foreseen(address)) and change.destroys
+        }
+        candidates = {a: change for a, change in doomed.items() if a.block not in self.routers}
+        able = able_to_stay(order, candidates, self._surely_kept)
+        # An object goes only after its users, so those of one that cannot stay cannot either.
+        able -= {user for address in doomed.keys() - able for user in order.users(address)}
+        used_inside = {address for address in able if address.block in self.filling}
+        return linked_to(order, self._surely_kept | used_inside, able)
+
+    @cached_property
+    def leaves_out_contents(self) -> bool:
+        """Whether the user's -target or -exclude leaves out some contents of a new host."""
+        stored = (i.address for block in self._contents for i in self._stored.in_block(block))
+        everything = (*map(parse_address, self._contents), *stored)
+        return not all(self._order.facts.selects(address) for address in everything if address.managed)
+
+    @cached_property
+    def _providers(self) -> set[str]:
+        topology = self._order.facts.topology
+        return topology.graph.downstream(self.successors) & topology.links.keys()
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        served = self._order.facts.topology.served
+        return [node.name for name in self._providers for node in served.get(name, ())]
+
+    @cached_property
+    def filling(self) -> set[str]:
+        """The blocks that make the new hosts ready to take over: their contents, and what those need."""
+        facts, graph = self._order.facts, self._order.facts.graph
+        nodes = (a.block for a, c in self._order.ready if self.is_new_nodes(a, c))
+        pools = (address.unparked.block for address in self.pools)
+        given = (facts.topology.settings_of(self._stored.parked.get(host, host)) for host in self.hosts)
+        named = (parse_address(text).block for settings in given for text in settings.rerun)
+        sources = [*self._contents, *nodes, *pools, *named, *facts.tenants_read]
+        return graph.upstream(sources) if self.hosts else set()
+
+    @cached_property
+    def followers(self) -> set[str]:
+        """The other blocks behind those hosts, such as a DNS record. They move over after that."""
+        facts, users = self._order.facts, self._stored.dependents(host.block for host in self.hosts)
+        removed = {
+            user.address.block
+            for user in users
+            if user.address.block not in facts.graph.nodes and user.address not in self._surely_kept
+            if self._stored.provider(user).name not in facts.topology.links
+        }
+        return (facts.graph.downstream(self.successors) - self.filling - self.successors) | removed
+
+    @cached_property
+    def routers(self) -> set[str]:
+        """The followers that may send users to a new host, and all behind them. No stage takes them early."""
+        return self._order.facts.graph.downstream(filter(self._may_route, self.followers))
+
+    def follows(self, address: Address, action: str) -> bool:
+        """Whether a change waits until the new hosts are filled. Their contents may need other creates."""
+        blocks = self.routers if action == "create" else self.followers
+        return address.block in blocks and action not in ("no-op", "move", "import")
+
+    def kept_users(self, address: Address) -> list[Address]:
+        """The kept objects that need this one to stay. Only a host or a script needs a timer or script to."""
+        users = [user for user in self._order.users(address) if user in self.kept] if self.kept else []
+        if self.hosts and is_fleeting(address.type):
+            return [user for user in users if user in self.hosts or is_fleeting(user.type)]
+        return users
+
+    def action(self, address: Address, change: Change) -> str:
+        """What a targeted stage does for a change. The successor of a kept object is simply created."""
+        is_kept = change.action == "replace" and address in self.kept and self.allows(address, change)
+        return "create" if is_kept else change.action
+
+    def suits(self, address: Address, change: Change) -> bool:
+        """Whether the old object is meant to outlast the stage that its block is in."""
+        if change.deposed or not change.destroys:
+            return False
+        if address in self.kept or (change.action == "delete" and self.kept_users(address)):
+            return True
+        # The engine runs no destroy-time provisioner for a deposed object, but does for a deleted one.
+        loses_a_script = change.action == "delete" and self._stored.topology.graph.has_destroy_provisioner(
+            address
+        )
+        return self._order.creates_first(address, change) and not loses_a_script
+
+    def obstacle(self, address: Address) -> str:
+        """Why an object cannot be parked, with the way out, or ""."""
+        stored = self._stored
+        if not stored.can_park:
+            return own_parking_module(stored.topology.graph)
+        if address.parked in stored.objects:
+            ways = ways_on(self._order.facts.commands, address)
+            return f"an earlier replacement has not finished, and its old object is there.\n\n{ways}"
+        for block in (found for found in self._order.facts.graph.imports if found.target.matches(address)):
+            return (
+                f"the import block at {block.place} would then import it again, as its own successor.\n\n"
+                "Remove that block, whose work is done."
+            )
+        node = stored.topology.graph.nodes.get(address.block)
+        for trigger in (t for t in (node.invokes if node else ()) if t.event.endswith("destroy")):
+            return f"{trigger.action} would not run.\n\nRemove its {trigger.event} trigger, and use -invoke."
+        link = stored.topology.links.get(stored.provider(stored.objects[address]).name)
+        turning = {*self.successors, *(loss.host.block for loss in self._losses)}
+        if link and any(host.block in turning for host in link.hosts):
+            return "its provider connects to the new host.\n\nMake this change in a run of its own."
+        return ""
+
+    def allows(self, address: Address, change: Change) -> bool:
+        return self.suits(address, change) and not self.obstacle(address)
+
+    def choose(self, candidates: Sequence[Entry], blocks: Set[str]) -> list[Entry]:
+        """Those whose old object a stage of these blocks cannot destroy when one pass would."""
+        order, inheriting = self._order, self._order.inheriting(blocks)
+        parks = {
+            address
+            for address, change in candidates
+            if address in self.kept
+            or self.is_replaced_with_host(address, change)
+            or (change.creates_first and address.block not in inheriting)
+        }
+
+        def outlasts_the_stage(user: Address) -> bool:
+            later = order.change(user) is not None and user.block not in blocks
+            return later or order.is_unknown(user) or user in parks or user in self.kept
+
+        resources = by_resource(candidates)
+        while used := [r for r in resources if any(map(outlasts_the_stage, order.users(r)))]:
+            parks |= {address for resource in used for address, _ in resources.pop(resource)}
+        return [entry for entry in candidates if entry[0] in parks]
+
+    def is_replaced_with_host(self, address: Address, change: Change) -> bool:
+        return change.creates_first and self.is_behind_a_host(address)
+
+    def is_behind_a_host(self, address: Address) -> bool:
+        instance = self._stored.objects.get(address)
+        return bool(instance and any(host.block in instance.dependencies for host in self.hosts))
+
+    def serves(self, address: Address) -> bool:
+        """Whether the old hosts or their contents may rely on an object outside them."""
+        instance = self._stored.objects.get(address)
+        if (
+            not instance
+            or is_fleeting(address.type)
+            or self._stored.provider(instance).name in self._providers
+        ):
+            return False
+        return (
+            address.block in self.filling or self.is_behind_a_host(address) or bool(self.kept_users(address))
+        )
+
+    def is_new_nodes(self, address: Address, change: Change) -> bool:
+        """As an autoscaling group may be, which the catalog does not know for a node pool."""
+        return self.is_replaced_with_host(address, change) and not self._may_route(address.block)
+
+    def _may_route(self, block: str) -> bool:
+        if not (node := self._order.facts.graph.nodes.get(block)):
+            return is_routing(parse_address(block).type)
+        return node.kind is Kind.RESOURCE and (
+            node.provisioned or is_routing(node.type) or is_blind(node.type)
+        )

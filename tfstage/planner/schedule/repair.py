@@ -1,0 +1,140 @@
+"""Takes back what tfstage did to a state in vain. It is one rule, after a failure and after a dead runner."""
+
+from collections.abc import Collection, Container, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+from tfstage.changes import Item, Stage
+from tfstage.engine.state_edit import StateEdit
+from tfstage.graph.address import Address
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.items import item_of
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.hosts.parked import is_same_object
+from tfstage.planner.schedule.owed import with_old_journal
+from tfstage.planner.schedule.preview_table import Sources
+from tfstage.planner.schedule.steps import EditStep, Schedule
+
+
+class Hindsight(NamedTuple):
+    """What a probe or the run's own history adds to the journal. A new run starts with none of it."""
+
+    unusable: Collection[Address] = ()  # successors whose create has failed, or that have vanished
+    spared: Collection[Address] = ()  # parked on purpose with no successor, by their own addresses
+    changing: Container[Address] = ()  # causes that the run is still to change
+    needless: Collection[str] = ()  # the tokens of causes that this state lacks, and that did not change
+
+
+def repair(stored: Inventory, known: Hindsight, *, roots_follow: bool) -> StateEdit:
+    """Put back what has no successor, and take back what is owed to a cause that did not change."""
+    journal = stored.journal
+    unusable = {*known.unusable, *unfinished_successors(stored, roots_follow=roots_follow)}
+    edit = put_back(stored, unusable, known.spared)
+    tokens = {token for token, cause in journal.causes.items() if cause not in known.changing}
+    return without_causes(edit, stored, tokens.union(known.needless))
+
+
+def put_back(stored: Inventory, unusable: Collection[Address], spared: Collection[Address]) -> StateEdit:
+    """Restore each parked object that lacks a usable successor, as the engine restores a deposed one."""
+    found = {
+        old: new
+        for old, new in stored.parked.items()
+        if old.unparked not in spared and (new not in stored.objects or new in unusable)
+    }
+    return StateEdit(restores=list(found), discards=stored.as_stored(found.values()))
+
+
+def without_causes(edit: StateEdit, stored: Inventory, tokens: Set[str]) -> StateEdit:
+    """Add to an edit that these causes leave the journal, and with them those that the edit restores."""
+    tokens = {*tokens}
+    for old in edit.restores:
+        tokens.update(mark.token for mark in stored.objects[old].marks if mark.kind == "cause")
+    tokens &= {mark.token for instance in stored.objects.values() for mark in instance.marks}
+    if not tokens:
+        return edit
+    marks = {mark for instance in stored.objects.values() for mark in instance.marks if mark.token in tokens}
+    needless = [address for address, causes in stored.journal.taints.items() if causes <= tokens]
+    return replace(edit, untaints=[*edit.untaints, *stored.as_stored(needless)], unmarks=marks)
+
+
+def with_stop_in_order(edit: StateEdit, stored: Inventory) -> StateEdit:
+    """Add to an edit that the stop is there just if something is parked or owed. A run leaves a state so."""
+    if stored.journal.has_stop != stored.journal.needs_stop:
+        edit = replace(edit, stop="update")
+    return with_old_journal(edit, stored)
+
+
+def unfinished_successors(stored: Inventory, *, roots_follow: bool) -> set[Address]:
+    """The tainted successors to which nothing has moved. Other roots may have moved to a host unseen."""
+    topology, found = stored.topology, set()
+    for old, new in stored.parked.items():
+        if (
+            new not in stored.objects
+            or not stored.objects[new].tainted
+            or (roots_follow and topology.is_host(new))
+        ):
+            continue
+        providers = (name for name, link in topology.links.items() if any(h.matches(new) for h in link.hosts))
+        inside = (
+            i for name in providers for n in topology.served.get(name, ()) for i in stored.in_block(n.name)
+        )
+        moved = [i for i in inside if i.address.managed and old.block not in i.dependencies]
+        if all(user.address in stored.parked for user in (*stored.dependents([new.block]), *moved)):
+            found.add(new)
+    return found
+
+
+def vanished_successors(facts: Facts) -> set[Address]:
+    """The successors that have been deleted since, on the word of a provider that needs no host."""
+    stored, gone = facts.stored, facts.probe.vanished
+    return {
+        new
+        for old, new in stored.parked.items()
+        if new in gone and new in stored.objects and old not in gone
+        if stored.provider(stored.objects[new]).name not in facts.topology.links
+    }
+
+
+def survived(loss: Loss, now: Inventory) -> bool:
+    """Whether a host that was to be lost is still the old one."""
+    old, new = loss.own.stored.objects.get(loss.host), now.objects.get(loss.host)
+    if not (loss.live and old and new):
+        return False
+    return old.tainted == new.tainted and is_same_object(old, new)
+
+
+def repair_first(facts: Facts) -> Schedule | None:
+    """The schedule of a round that begins with a repair. Nothing behind its objects can be planned yet."""
+    stored = facts.stored
+    if facts.request.mode == "refresh-only" or not stored.journal:
+        return None
+    changing = {address for address, _ in facts.probe.pending}
+    known = Hindsight(vanished_successors(facts), facts.set_aside, changing)
+    edit = repair(stored, known, roots_follow=facts.roots_follow)
+    if facts.request.mode == "destroy":  # It makes no difference there what is tainted or owed.
+        edit = replace(edit, untaints=(), unmarks=edit.unmarks if edit.restores else ())
+    if not edit:
+        return None
+    back = [
+        Item(str(old.unparked), "move", f"back from {old}, since no successor is there")
+        for old in edit.restores
+    ]
+    untainted = {stored.moves.get(address, address) for address in edit.untaints}
+    restored = {stored.parked[old].block for old in edit.restores}
+    behind = facts.graph.downstream(restored | {address.block for address in untainted})
+    if facts.request.mode == "destroy":
+        homes = dict.fromkeys(a.unparked if a in edit.restores else a for a in stored.objects)
+        rest = [Item(str(address), "delete") for address in homes if facts.selects(address)]
+    else:
+        rest = [
+            item_of(c) for a, c in facts.probe.pending if a.block not in behind and a not in edit.restores
+        ]
+        rest += [Item(block, "unknown") for block in facts.topology.resources if block in behind]
+    why = "it is planned once the state is repaired, so a saved plan may end before it"
+    return Schedule(
+        [EditStep(facts.root, "put back", "repair", with_old_journal(edit, stored), back)],
+        final=False,
+        later=[Stage("remaining changes", "waiting", rest, why)] if rest else [],
+        sources=Sources(frozenset(behind)),
+    )

@@ -1,0 +1,31 @@
+"""Runs one command from start to end."""
+
+from collections.abc import Callable
+
+from tfstage.errors import TfstageError
+from tfstage.run.commands.apply import apply, plan
+from tfstage.run.commands.apply_saved import apply_saved
+from tfstage.run.ending.conclusion import conclude
+from tfstage.run.observer.probe import HandOver
+from tfstage.run.roots.schedule import Failures
+from tfstage.run.run import Run
+from tfstage.run.session import Session
+
+Work = Callable[[Run], Failures]
+
+
+def run_to_the_end(session: Session, work: Work | None) -> int | None:
+    """Run one command. Give the exit code, or None if the engine is to run the user's command itself."""
+    run, options = Run(session), session.options
+    work = work or (apply_saved if options.plan_file else plan if options.command == "plan" else apply)
+    try:
+        session.open_json_into()
+        failures = work(run)
+    except TfstageError as error:
+        failures = {next(iter(run.roots)) if len(run.roots) == 1 else "": error}
+    except OSError as error:
+        detail = f"{error.strerror}. Check its path and its permissions."
+        failures = {"": TfstageError(f"Cannot use {error.filename or 'a file'}", detail)}
+    except HandOver:
+        return None
+    return conclude(run, failures)

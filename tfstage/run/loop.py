@@ -1,0 +1,81 @@
+"""The loop: observe, schedule, authorize, write. Every command that writes goes through it, root by root."""
+
+from tfstage.engine.plan_file import EngineFailed
+from tfstage.errors import NeedsPerson, TfstageError
+from tfstage.planner.history import Began, Retried, RoundEnded, Scanned
+from tfstage.planner.needs import Rule
+from tfstage.planner.round import Round
+from tfstage.planner.rounds.gather import Aim
+from tfstage.planner.rounds.next_round import next_round
+from tfstage.planner.schedule.forecast import may_leave_a_journal
+from tfstage.planner.schedule.steps import PlanStep
+from tfstage.run.execution.adoption import adopt_after
+from tfstage.run.execution.edits import repair_after, repair_state, take_edit_step
+from tfstage.run.execution.retry import wait_or_raise
+from tfstage.run.execution.steps import take_plan_step
+from tfstage.run.roots.root import Root
+from tfstage.run.run import Run
+
+_MOST_ROUNDS = 100  # This is a last resort. The planner stops a round that makes no progress.
+
+
+def converge(run: Run, root: Root, aim: Aim, first: Round | None = None) -> None:
+    """Take rounds in one root until it has reached `aim.until`. `first` is the round that was previewed."""
+    root.history.add(Began())
+    previous = None
+    while not root.history.reached:
+        _require_progress(root)
+        try:
+            run.session.may_start()
+            round_ = first or observe_round(run, root, next_round(run, root, aim, previous))
+            _take_steps(run, root, round_)
+            first, previous = None, round_
+        except TfstageError as failure:
+            first = previous = None
+            try:
+                is_mended = adopt_after(run, root, failure)
+            finally:
+                repair_after(run, root, failure)
+            if not is_mended:
+                wait_or_raise(run, root, failure)
+    if previous and may_leave_a_journal(previous.facts, previous.schedule):
+        repair_state(run, root)
+
+
+def observe_round(run: Run, root: Root, rule: Rule[Round]) -> Round:
+    """Observe and schedule. The rule asks the observer for all that it needs."""
+    round_ = run.decide(rule)
+    for scan in round_.scans:
+        root.history.add(Scanned(scan))
+        root.record.remains.append(scan.remains)
+    return round_
+
+
+def _take_steps(run: Run, root: Root, round_: Round) -> None:
+    """Authorize and write.
+
+    Each step gets a permit from the gate for each write that it hands to the writer.
+    """
+    if round_.refusal:
+        raise round_.refusal
+    if not run.session.pending_preview:
+        root.view.warn_of(round_.schedule.warnings)
+    try:
+        for step in round_.schedule.steps:
+            run.session.may_start()
+            if isinstance(step, PlanStep):
+                take_plan_step(run, round_, step)
+            else:
+                take_edit_step(run, round_, step)
+    except EngineFailed:
+        root.history.add(RoundEnded(round_.schedule, failed=True))
+        raise
+    root.history.add(RoundEnded(round_.schedule))
+
+
+def _require_progress(root: Root) -> None:
+    if len(root.history.of(RoundEnded)) - len(root.history.of(Retried)) >= _MOST_ROUNDS:
+        raise NeedsPerson(
+            f"The run has not ended after {_MOST_ROUNDS} rounds",
+            f"To see what keeps changing, run:\n\n  {root.commands.for_the_root('plan')}",
+        )

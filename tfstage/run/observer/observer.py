@@ -1,0 +1,233 @@
+"""The one place that answers a rule's needs. It keeps each answer for as long as that holds."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import msgspec
+
+from tfstage.engine.client import Planned, as_planned
+from tfstage.engine.plan import Variable, decode
+from tfstage.engine.plan_file import EngineFailed, PlanFile
+from tfstage.engine.request import Request
+from tfstage.graph.address import Address, quote
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.observation import Observation, observe
+from tfstage.planner.needs import (
+    Answer,
+    AskCluster,
+    HasWaited,
+    HostAnswers,
+    ImportPlan,
+    LiveHostPlan,
+    LookInside,
+    Need,
+    PlanOf,
+    PolicyOn,
+    PolicyVerdict,
+    Probe,
+    ReviewedValues,
+    StateOf,
+    ValuesOf,
+)
+from tfstage.planner.review.holding import Reviewed
+from tfstage.run.host_checks import answers
+from tfstage.run.observer.inputs import note_stored_secrets, pass_inputs
+from tfstage.run.observer.policy import ask_policy
+from tfstage.run.observer.preview_plans import PreviewPlans
+from tfstage.run.observer.probe import run_probe
+from tfstage.run.observer.shadow import plan_against_live_hosts
+from tfstage.run.roots.root import OpenRoots, Root
+
+if TYPE_CHECKING:
+    from tfstage.run.observer.clusters import Clusters
+
+
+@dataclass
+class _Plans:
+    """The plans of one root since its last probe."""
+
+    has_inputs: bool = False
+    by_request: dict[tuple[Request, bool, int], Planned] = field(
+        default_factory=dict
+    )  # with the writes before
+
+
+@dataclass
+class _Answers:
+    """What the hosts of one root have said. That holds until the run next probes, writes or waits."""
+
+    moment: tuple[float, int]
+    said: dict[object, Any] = field(default_factory=dict)
+    clusters: "Clusters | None" = None
+
+
+class Observer:
+    """Makes every read of a run. Several roots may use it at once, each from its own thread."""
+
+    def __init__(self, run: OpenRoots) -> None:
+        self._run, self._session = run, run.session
+        self.previews: dict[str, PreviewPlans] = {}  # by root, where someone reads or judges the preview
+        self._plans, self._answers = defaultdict[str, _Plans](_Plans), dict[str, _Answers]()
+        self._values, self._verdicts = dict[Path, Observation](), dict[Path, PolicyVerdict]()
+        self._reviewed: dict[str, Reviewed | None] = {}
+        self._variables: dict[str, Mapping[str, Variable]] = {}  # as each root's last plan JSON had them
+
+    def fetch(self, need: Need[Any]) -> Any:
+        root = self._run.roots[need.root]
+        match need:
+            case Probe(_, request):
+                return self._probe(root, request)
+            case PlanOf(_, request, to_apply):
+                return self._plan(root, request, to_apply=to_apply)
+            case ImportPlan(_, ids):
+                return self._import_plan(root, ids)
+            case LiveHostPlan(_, providers, request):
+                return self._live_host_plan(root, providers, request)
+            case ValuesOf(_, plan):
+                return self.values(root, as_planned(plan))
+            case StateOf(_, beside):
+                return self._state(root, beside)
+            case HostAnswers(_, check):
+                key = check.endpoints, check.ready, check.guesses
+                return self._once(root, key, partial(answers, check, root.folder, root.engine.env))
+            case AskCluster(_, cluster):
+                about = cluster.provider, *cluster.hosts, *cluster.uids, *cluster.releases
+                return self._once(root, about, partial(self.clusters(root.name).sighting, cluster))
+            case LookInside(_, scanned):
+                from tfstage.run.observer.clusters import look_inside
+
+                return look_inside(self.clusters, scanned)
+            case PolicyOn(_, judged, subject):
+                return self._verdict(root, judged, subject)
+            case ReviewedValues(_, held):
+                return self._reviewed_values(root, held)
+            case HasWaited(_, plan):
+                return as_planned(plan).started < self._session.waited_until
+        raise NotImplementedError(need)
+
+    def remember(self, root: Root, plan: Planned, *, to_apply: bool = True) -> None:
+        """Let a plan serve again until the root's next write, unless it has failed."""
+        if not (plan.log.errors or plan.log.met_the_stop):
+            self._plans[root.name].by_request[plan.request, to_apply, root.state.writes] = plan
+
+    def forget(self, root: Root) -> None:
+        """Drop the plans and answers of a root and of its tenants."""
+        for other in (root, *self._run.tenants_of(root.name)):
+            self._plans.pop(other.name, None)
+            self._answers.pop(other.name, None)
+
+    def values(self, root: Root, plan: Planned) -> Observation:
+        """A plan with its values. A failed one has a part of them, unless the configuration was rejected."""
+        if plan.file not in self._values:
+            if not plan.written:
+                plan.checked()
+            try:
+                self._variables[root.name] = variables = plan.json.variables
+            except EngineFailed:
+                plan.checked()
+                raise
+            for name, variable in root.topology.variables.items():
+                if variable.secret and name in variables:
+                    self._session.secrets.add(decode(variables[name].value))
+            self._values[plan.file] = observe(plan.json, plan.log)
+        return self._values[plan.file]
+
+    def clusters(self, name: str) -> "Clusters":
+        from tfstage.run.observer.clusters import Clusters
+
+        root = self._with_inputs(self._run.roots[name])
+        known = self._answers_of(root)
+        known.clusters = known.clusters or Clusters(self._session, root)
+        return known.clusters
+
+    def _probe(self, root: Root, request: Request) -> Planned:
+        self.forget(root)
+        return self._kept(root, run_probe(self._session, self._with_inputs(root), request))
+
+    def _plan(self, root: Root, request: Request, *, to_apply: bool) -> Planned:
+        if known := self._plans[root.name].by_request.get((request, to_apply, root.state.writes)):
+            return known
+        if to_apply:
+            return self._kept(root, self._with_inputs(root).engine.plan(request))
+        plan = self._with_inputs(root).engine.plan(request, "-lock=false")
+        self.remember(root, plan, to_apply=False)
+        return plan
+
+    def _kept(self, root: Root, plan: Planned) -> Planned:
+        """Confirm that a plan was made from the known state, and remember it."""
+        if plan.written:
+            root.state.confirm(plan)
+        self.remember(root, plan)
+        return plan
+
+    def _import_plan(self, root: Root, ids: Mapping[Address, str]) -> Planned:
+        blocks = "".join(f"import {{\n  to = {to}\n  id = {quote(found)}\n}}\n" for to, found in ids.items())
+        file = root.folder / f"tfstage-adopt-{os.getpid()}.tf"
+        try:
+            file.touch(0o600, exist_ok=False)
+            file.write_text(blocks)
+            return self._probe(root, Request(targets=tuple(map(str, ids))))
+        finally:
+            file.unlink(missing_ok=True)
+            self.forget(root)  # That plan is not the one for its request without the file.
+
+    def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
+        plan, incomplete = plan_against_live_hosts(root, providers, request)
+        if self._session.wants_diffs and plan.log.changes:
+            plan.prefetch(json=False)
+        return plan, incomplete
+
+    def _state(self, root: Root, beside: PlanFile | None) -> Inventory:
+        if beside:
+            as_planned(beside).prefetch(json=True)
+        note_stored_secrets(self._run, root)
+        return Inventory(root.topology, root.state.current(), variables=self._variables.get(root.name, {}))
+
+    def _verdict(self, root: Root, plan: PlanFile | None, subject: str) -> PolicyVerdict:
+        """Ask the policy.
+
+        Each root's preview is judged by itself, with the addresses that its stages have.
+        """
+        preview = self.previews.get(root.name) or PreviewPlans({}, None)
+        if not plan and preview.whole:
+            plan, subject = preview.plans["first"], "the plan"
+        if not plan:
+            return ask_policy(
+                self._session, msgspec.json.encode(preview.as_json(root.record.preview)), subject
+            )
+        if plan.file not in self._verdicts:
+            self._verdicts[plan.file] = ask_policy(self._session, as_planned(plan).document(), subject)
+        return self._verdicts[plan.file]
+
+    def _reviewed_values(self, root: Root, plan: PlanFile | None) -> Reviewed | None:
+        preview = self.previews.get(root.name)
+        if not preview or (plan and plan is preview.plans.get("first")):
+            return None
+        if plan:
+            as_planned(plan).prefetch(json=True)
+        if root.name not in self._reviewed:
+            self._reviewed[root.name] = preview.reviewed()
+        return self._reviewed[root.name]
+
+    def _with_inputs(self, root: Root) -> Root:
+        if not self._plans[root.name].has_inputs:
+            pass_inputs(self._run, root)
+            self._plans[root.name].has_inputs = True
+        return root
+
+    def _once(self, root: Root, question: object, ask: Callable[[], Answer]) -> Answer:
+        said = self._answers_of(root).said
+        if question not in said:
+            said[question] = ask()
+        return cast(Answer, said[question])
+
+    def _answers_of(self, root: Root) -> _Answers:
+        moment, known = (self._session.waited_until, root.state.writes), self._answers.get(root.name)
+        if not known or known.moment != moment:
+            known = self._answers[root.name] = _Answers(moment)
+        return known

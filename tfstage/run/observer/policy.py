@@ -1,0 +1,32 @@
+"""Asks `policy.command` about a plan. Its verdict is for the gate to act on."""
+
+import shlex
+from pathlib import Path
+
+import msgspec
+
+from tfstage.errors import Interrupted, TfstageError
+from tfstage.planner.needs import PolicyVerdict
+from tfstage.report.formats.plan_json import sensitive_values
+from tfstage.report.secrets import Secrets
+from tfstage.run.host_checks import command_failure
+from tfstage.run.session import Session
+
+
+def ask_policy(session: Session, plan: bytes, subject: str) -> PolicyVerdict:
+    """Run `policy.command` with a plan's JSON on its standard input."""
+    policy, folder = session.settings.policy, (session.settings.path or Path()).parent
+    assert policy
+    try:
+        failure = command_failure(policy.command, folder, session.environ, policy.timeout, plan)
+    except Interrupted:
+        raise
+    except TfstageError as error:
+        return PolicyVerdict(
+            subject, f"{error.summary}. {error.detail} Check `policy.command` in stages.yaml."
+        )
+    if not failure:
+        return PolicyVerdict(subject)
+    secrets = Secrets()  # the command has seen them all, and may quote one
+    secrets.add(list(sensitive_values(msgspec.json.decode(plan))))
+    return PolicyVerdict(subject, secrets.mask(f"`{shlex.join(policy.command)}` {failure}"))

@@ -1,1 +1,0 @@
-"""Engine calls that only read: the probe, the facts of a round and the preview."""

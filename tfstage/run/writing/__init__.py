@@ -1,0 +1,1 @@
+"""Makes every write that the gate has permitted."""
