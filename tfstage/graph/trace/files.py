@@ -11,9 +11,9 @@ from tfstage.graph.build.declarations import Declaration, subject
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import FileRead
 from tfstage.graph.syntax.tree import Call, Conditional, Expr, Literal, Ref, Template, uses
-from tfstage.graph.trace.constants import checkout_text
+from tfstage.graph.trace.definitions import definition_of
+from tfstage.graph.trace.evaluate import checkout_text, keys_of
 from tfstage.graph.trace.flow import function_of, takes_a_path
-from tfstage.graph.trace.instances import keys_of
 from tfstage.graph.trace.origins import calls_behind
 
 _MOST_STEPS = 100
@@ -85,11 +85,9 @@ class _Paths:
             case Ref("each", ("key",)) if owner and (keys := keys_of(owner, scope, self._variables)):
                 return [glob.escape(str(key)) for key in keys]
             case Ref("local" | "var", [str()]):
-                name = subject(expr)[0]
-                if scope.parent and name in scope.inputs:
-                    return self._globs(scope.inputs[name].block.get("value"), scope.parent, scope.call)
-                if expr.root == "local" and (local := scope.module.declarations.get(name)):
-                    return self._globs(local.block.get("value"), scope, None)
+                definition = definition_of(scope, subject(expr)[0])
+                if definition and not definition.is_default:
+                    return self._globs(definition.expr, definition.scope, definition.call)
         text = glob.escape(checkout_text(expr, scope, self._variables))
         return [text, "*"] if text and self._is_a_default(expr, scope) else [text or "*"]
 

@@ -26,7 +26,7 @@ from tfstage.graph.syntax.tree import (
     Wild,
     uses,
 )
-from tfstage.graph.trace.constants import constant
+from tfstage.graph.trace.evaluate import constant
 
 MAX_PATH = 8  # steps that are followed
 MAX_PATHS = 64  # parts of one value that are followed apart; past that, all of it is

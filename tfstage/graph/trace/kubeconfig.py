@@ -9,7 +9,8 @@ from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Node, Read, closure
 from tfstage.graph.syntax.tree import Call, Conditional, Expr, Literal, Ref, Tuple, uses
-from tfstage.graph.trace.constants import likely_path
+from tfstage.graph.trace.definitions import definition_of, outputs_meant
+from tfstage.graph.trace.evaluate import likely_path
 from tfstage.graph.trace.flow import sources
 
 # The argument that says where a resource writes, and where it writes without one.
@@ -86,15 +87,12 @@ def _files_read(expr: Expr, scope: Scope, root: Path) -> Iterator[str]:
 
 
 def _definitions(expr: Expr, scope: Scope) -> Iterator[tuple[Expr, Scope]]:
+    """Yield the expressions behind the locals, variables and module outputs that an expression uses."""
     for name, path in sources(expr, (), scope, None):
-        declaration, where = scope.module.declarations[name], scope
-        found = [declaration] if declaration.kind in (Kind.LOCAL, Kind.VARIABLE) else []
-        if scope.parent and name in scope.inputs:
-            found, where = [scope.inputs[name]], scope.parent
-        elif name in scope.children:
-            where = scope.children[name]
-            named = [output for output in where.outputs if output.partition(".")[2] in path[:2]]
-            found = [where.module.declarations[output] for output in named or where.outputs]
-        for item in found:
-            if value := item.block.get("value") or item.block.get("default"):
-                yield value, where
+        if child := scope.children.get(name):
+            found = [definition_of(child, output) for output in outputs_meant(child, path[:2])]
+        else:
+            found = [definition_of(scope, name)]
+        for definition in found:
+            if definition:
+                yield definition.expr, definition.scope

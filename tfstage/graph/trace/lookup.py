@@ -15,9 +15,8 @@ from tfstage.graph.model import FileRead, Origins, Place, Read
 from tfstage.graph.syntax.arguments import literal_strings
 from tfstage.graph.syntax.files import lines_at
 from tfstage.graph.syntax.tree import Literal
-from tfstage.graph.trace.conditions import holds
+from tfstage.graph.trace.evaluate import holds, instances_of
 from tfstage.graph.trace.files import files_of
-from tfstage.graph.trace.instances import literal_instances
 from tfstage.graph.trace.kubeconfig import paths_read
 from tfstage.graph.trace.origins import origins_of
 from tfstage.graph.trace.reads import Tracer
@@ -68,7 +67,7 @@ class Lookup:
         return {read for scope, block, _ in own for read in files_of(scope, block, variables)}
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
-        return literal_instances(*self._declared[name], variables) if name in self._declared else None
+        return instances_of(*self._declared[name], variables) if name in self._declared else None
 
     def prevents_destroy(self, name: str, variables: Mapping[str, Any]) -> bool | None:
         scope, local = self._declared[name]

@@ -10,7 +10,8 @@ from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Origins
 from tfstage.graph.syntax.arguments import values_at
 from tfstage.graph.syntax.tree import Call, Expr, Ref, Tuple, Wild
-from tfstage.graph.trace.constants import checkout_text
+from tfstage.graph.trace.definitions import definition_of, outputs_meant
+from tfstage.graph.trace.evaluate import checkout_text
 from tfstage.graph.trace.flow import Path as ValuePath
 from tfstage.graph.trace.flow import function_of, sources, takes_a_path
 from tfstage.graph.trace.reads import each_of
@@ -80,17 +81,17 @@ def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple
 
 
 def _definitions(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:
-    scope, declaration = want.scope, want.scope.module.declarations[name]
-    if declaration.kind is Kind.LOCAL:
-        yield _Want(declaration.block.get("value"), path, scope, None, want.locates)
-    elif scope.parent and name in scope.inputs:
-        yield _Want(scope.inputs[name].block.get("value"), path, scope.parent, scope.call, want.locates)
-    elif child := scope.children.get(name):
-        inner = path[1:] if declaration.repetition else path
-        named = [output for output in child.outputs if (output.partition(".")[2],) == inner[:1]]
-        for output in named or child.outputs:
-            value = child.module.declarations[output].block.get("value")
-            yield _Want(value, inner[1:], child, None, want.locates)
+    """Yield the expressions behind a part of a local, of a variable or of a module call's outputs."""
+    if child := want.scope.children.get(name):
+        if want.scope.module.declarations[name].repetition:
+            path = path[1:]
+        found = [definition_of(child, output) for output in outputs_meant(child, path[:1])]
+        path = path[1:]
+    else:
+        found = [definition_of(want.scope, name)]
+    for definition in found:
+        if definition and not definition.is_default:
+            yield _Want(definition.expr, path, definition.scope, definition.call, want.locates)
 
 
 def _arguments(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:

@@ -9,6 +9,7 @@ from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Read
 from tfstage.graph.syntax.tree import Expr, Opaque, Wild
+from tfstage.graph.trace.definitions import definition_of, outputs_meant
 from tfstage.graph.trace.flow import MAX_PATHS, Binding, Path, sources, without_splats
 
 Keys = tuple[Key, ...]  # one for each module call on the way to a scope
@@ -71,14 +72,16 @@ class Tracer:
 def _step(part: _Part) -> Iterator[_Part | _Value]:
     scope, keys, name, path = part
     declaration = scope.module.declarations[name]
-    if declaration.kind in (Kind.LOCAL, Kind.OUTPUT):
-        yield from _parts(declaration.block.get("value"), path, scope, keys, None)
-    elif declaration.kind is Kind.VARIABLE:
-        if scope.parent and name in scope.inputs:
-            given = scope.inputs[name].block.get("value")
-            yield from _parts(given, path, scope.parent, keys[:-1], each_of(scope.call, keys[-1]))
-    else:
+    if declaration.kind not in (Kind.LOCAL, Kind.OUTPUT, Kind.VARIABLE):
         yield from _instances(part, declaration)
+        return
+    definition = definition_of(scope, name)
+    if not definition or definition.is_default:
+        return
+    each = None
+    if definition.call:
+        each, keys = each_of(definition.call, keys[-1]), keys[:-1]
+    yield from _parts(definition.expr, path, definition.scope, keys, each)
 
 
 def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value]:
@@ -99,8 +102,8 @@ def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value
     if not child:
         yield _Value(Address(tuple(map(ModuleCall, scope.path, keys)), name, key), field)
     elif child.folder:
-        outputs = [f"output.{field}"] if f"output.{field}" in child.module.declarations else child.outputs
-        yield from (_Part(child, (*keys, key), output, path[1:]) for output in outputs)
+        for output in outputs_meant(child, path[:1]):
+            yield _Part(child, (*keys, key), output, path[1:])
     else:
         for given in child.inputs.values():
             yield from _parts(given.block.get("value"), (), scope, keys, each_of(declaration, key))

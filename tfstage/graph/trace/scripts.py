@@ -8,7 +8,7 @@ from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Place
 from tfstage.graph.syntax.files import lines_at
 from tfstage.graph.syntax.tree import Ref
-from tfstage.graph.trace.constants import likely_text
+from tfstage.graph.trace.evaluate import likely_text
 
 _REFERENCE = re.compile(r"(?:\$\{\s*)?\b((?:var|local|path|terraform|module)(?:\.[\w-]+)+)(?:\s*\})?")
 
