@@ -62,8 +62,7 @@ def _format_of(name: str) -> Format:
 
 
 def _render(record: "RunRecord", format: Format) -> str:
-    from tfstage.report.ci.gitlab import render_gitlab
-    from tfstage.report.formats.json_report import render_json
+    from tfstage.report.formats.json_report import render_gitlab, render_json
     from tfstage.report.formats.markdown import render_markdown
 
     if format == "markdown":

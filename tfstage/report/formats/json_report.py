@@ -1,6 +1,7 @@
-"""A run as versioned JSON. `python -m tfstage.report.formats.json_report` prints schemas/report.schema.json.
+"""A run as JSON: tfstage's versioned report, and GitLab's totals.
 
 Within format 1.x keys are only added. Removing one, or changing its meaning, needs format 2.0.
+`python -m tfstage.report.formats.json_report` prints schemas/report.schema.json.
 """
 
 import json
@@ -14,6 +15,8 @@ from tfstage.remains import Remains
 from tfstage.report.record import Outcome, Retry, RunRecord
 
 FORMAT_VERSION = "1.0"
+
+_GITLAB_MOST = 999_999
 
 
 class StageReport(Struct):
@@ -83,6 +86,13 @@ def render_json(record: RunRecord) -> str:
     )
     # msgspec's encoder rejects the surrogates that stand for undecodable bytes in a file name.
     return json.dumps(msgspec.to_builtins(report), indent=2) + "\n"
+
+
+def render_gitlab(record: RunRecord) -> str:
+    """Render the three totals that GitLab's merge request widget reads from `artifacts:reports:terraform`."""
+    planned = record.planned
+    totals = {"create": planned.add, "update": planned.change, "delete": planned.destroy}
+    return json.dumps({name: min(total, _GITLAB_MOST) for name, total in totals.items()}) + "\n"
 
 
 def report_schema() -> dict[str, Any]:

@@ -4,8 +4,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from tfstage.changes import Problem
-from tfstage.report.ci.gitlab import render_gitlab
-from tfstage.report.formats.json_report import render_json, report_schema
+from tfstage.report.formats.json_report import render_gitlab, render_json, report_schema
 from tfstage.report.record import RunRecord
 
 PUBLISHED = json.loads((Path(__file__).parents[4] / "schemas/report.schema.json").read_text())
