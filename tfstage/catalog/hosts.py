@@ -34,17 +34,17 @@ def is_hosted(provider_type: str) -> bool:
 
 
 def is_relay(resource_type: str) -> bool:
-    """Whether it carries credentials or passes a value on, and so is never a host."""
+    """Whether a resource type carries credentials or passes a value on, and so is never a host."""
     return _listed("relays", resource_type)
 
 
 def is_address(resource_type: str) -> bool:
-    """Whether it stands in front of a server, as a reserved IP does, or attaches the two."""
+    """Whether a resource type stands in front of a server, as a reserved IP does, or attaches the two."""
     return _listed("addresses", resource_type) and not host_type(resource_type)
 
 
 def is_accessory(resource_type: str) -> bool:
-    """Whether it neither holds a provider's objects nor leads to what does, as with a network."""
+    """Whether a resource type, such as a network, neither holds a provider's objects nor leads to them."""
     return _listed("accessories", resource_type)
 
 
@@ -53,7 +53,7 @@ def is_machine(resource_type: str) -> bool:
 
 
 def is_installer(resource_type: str) -> bool:
-    """Whether it runs a server inside another host, as a Helm release does."""
+    """Whether a resource type runs a server inside another host, as a Helm release does."""
     return _listed("installers", resource_type)
 
 
@@ -62,7 +62,10 @@ def is_server_type(resource_type: str) -> bool:
 
 
 def charts_of(provider_type: str) -> Sequence[str]:
-    """The names of the charts that install a provider's server. Empty if people do not host that."""
+    """Return the names of the charts that install a provider's server.
+
+    The list is empty if people do not host that server themselves.
+    """
     return list(load("hosts")["charts"].get(provider_type, ()))
 
 
@@ -76,7 +79,7 @@ def can_be_asked(provider_type: str) -> bool:
 
 
 def has_identity(resource_type: str) -> bool:
-    """Whether its state tells it from an object of the same name in another cluster."""
+    """Whether a resource's state tells its object from one of the same name in another cluster."""
     return not _listed("anonymous", resource_type)
 
 
@@ -85,13 +88,13 @@ def is_system_namespace(name: str) -> bool:
 
 
 def controller_of(finalizer: str) -> str:
-    """What is likely to remove a finalizer."""
+    """Name the controller that is likely to remove a finalizer."""
     known = (name for pattern, name in load("hosts")["finalizers"].items() if fnmatchcase(finalizer, pattern))
     return next(known, f"the controller of {finalizer.partition('/')[0]}")
 
 
 def api_path(resource_type: str) -> str:
-    """With {namespace} and {name} in it. Empty if it is not listed."""
+    """Return a resource type's API path, with {namespace} and {name} in it, or "" if none is listed."""
     return str(load("hosts")["api_paths"].get(resource_type.removesuffix("_v1"), ""))
 
 
@@ -100,7 +103,7 @@ def has_deletion_policy(resource_type: str) -> bool:
 
 
 def is_file(resource_type: str) -> bool:
-    """Whether it is a file in the checkout, which the next job of a pipeline will not have."""
+    """Whether a resource type is a file in the checkout, which a pipeline's next job will not have."""
     return resource_type.startswith("local_")
 
 
@@ -115,7 +118,10 @@ def is_endpoint_argument(argument: str) -> bool:
 
 
 def names_the_server(argument: str) -> bool:
-    """Whether such an argument decides that by itself, as a port or a kubeconfig's context does not."""
+    """Whether a provider argument by itself decides where to connect.
+
+    A port or a kubeconfig's context does not.
+    """
     return is_endpoint_argument(argument) and not re.search(r"(port|context\w*)$", argument)
 
 
@@ -139,22 +145,22 @@ def is_credential_argument(argument: str) -> bool:
 
 
 def is_blind(resource_type: str) -> bool:
-    """Whether its refresh cannot see that its work is gone, even without a provisioner."""
+    """Whether a resource type's refresh cannot see that its work is gone, even without a provisioner."""
     return _listed("blind", resource_type)
 
 
 def is_fleeting(resource_type: str) -> bool:
-    """Whether it is a script, a timer or the like, which nothing goes on using."""
+    """Whether a resource type is a script, a timer or the like, which nothing goes on using."""
     return _listed("fleeting", resource_type)
 
 
 def is_routing(resource_type: str) -> bool:
-    """Whether it sends users to a host, as a DNS record does."""
+    """Whether a resource type sends users to a host, as a DNS record does."""
     return _listed("routing", resource_type)
 
 
 def needs_nodes(resource_type: str) -> bool:
-    """Whether it is a node pool or an add-on, which is not complete until a cluster's nodes are ready."""
+    """Whether a resource type is a node pool or an add-on, which is complete only once nodes are ready."""
     return is_node_pool(resource_type) or (_listed("addons", resource_type) and is_attached(resource_type))
 
 

@@ -12,7 +12,10 @@ _NOTHING_TO_IMPORT = ("object is being deleted", "cannot be imported into the cu
 
 
 def import_id(resource_type: str, planned: Mapping[str, Any], message: str) -> str | None:
-    """`planned` is the plan's `after`. An attribute that it lacks is unknown, and is never guessed."""
+    """Work out an existing object's import ID from its planned values and the error, or return None.
+
+    `planned` is the plan's `after`. An attribute that it lacks is unknown, and is never guessed.
+    """
     message = " ".join(message.split())
     if any(text in message for text in _NOTHING_TO_IMPORT):
         return None

@@ -8,12 +8,15 @@ _DEFAULT = ".kube/config"
 
 
 def is_default_kubeconfig(path: str) -> bool:
-    """In any home folder. "" stands for it too."""
+    """Whether a path is the default kubeconfig of any home folder. "" stands for the default too."""
     return not path or path.endswith(_DEFAULT)
 
 
 def writes_kubeconfig(script: str, path: str) -> bool:
-    """A script that names the file writes it, unless it only uses it."""
+    """Whether a script seems to write the kubeconfig at `path`.
+
+    A script that names the file counts as writing it, unless its commands only use a kubeconfig.
+    """
     folder, _, name = (path or _DEFAULT).rpartition("/")
     name = f"{folder.rpartition('/')[2]}/{name}" if name == "config" else name
     mention = rf"(?<![\w.-]){re.escape(name)}(?![\w.-])"

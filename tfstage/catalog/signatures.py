@@ -79,7 +79,10 @@ class _Rule(NamedTuple):
 def classify(
     summary: str, detail: str, transient: Sequence[str] = (), permanent: Sequence[str] = ()
 ) -> Signature:
-    """`transient` and `permanent` are the user's substrings. Case and line wrapping are ignored."""
+    """Return the signature that says what an error means.
+
+    `transient` and `permanent` are the user's substrings. Case and line wrapping are ignored.
+    """
     text = f"{_one_line(summary)}\n{_one_line(detail)}"
     known = next((rule.signature for rule in _rules() if rule.matches(text)), None)
     known = known or Signature(Cause.UNKNOWN, "the error is not a known one")

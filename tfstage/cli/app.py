@@ -250,7 +250,7 @@ def _about(context: typer.Context, stages: Stages = "") -> None:
 
 
 def run_app(words: Sequence[str], chdir: str) -> object:
-    """What the command returns."""
+    """Run one of tfstage's own commands through typer, and return the command's result."""
     try:
         return app(list(words), prog_name="tfstage", obj=chdir, standalone_mode=False)
     except Exception as error:  # typer's usage errors would exit 2, which means "changes" to a pipeline

@@ -23,7 +23,7 @@ complete -o default -F _tfstage tfstage"""
 
 
 def script(shell: str, group: Any) -> str:
-    """`group` is the command tree that typer builds."""
+    """Return a shell's completion script. `group` is the command tree that typer builds."""
     words = {
         name: [
             *(option for parameter in command.params for option in parameter.opts if option.startswith("--")),

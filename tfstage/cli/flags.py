@@ -52,7 +52,7 @@ def flags_of(command: str) -> list[str]:
 
 
 def split_own(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """tfstage's own options, and the engine's words."""
+    """Split a command's words into tfstage's own options and the engine's words."""
     own, others, rest = list[str](), list[str](), iter(words)
     for word in rest:
         name, equals, _ = word.partition("=")
@@ -62,7 +62,7 @@ def split_own(words: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag], list[str]]:
-    """The flags in order, and the other words.
+    """Split words into the flags, in order, and the other words.
 
     An unknown flag takes the next word as its value, unless that may be one of the last `operands` words.
     """
@@ -82,7 +82,10 @@ def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag],
 
 
 def from_environment(command: str, environ: Mapping[str, str]) -> list[str]:
-    """TF_CLI_ARGS_command, then TF_CLI_ARGS: the order in which the engine puts them before typed flags."""
+    """Return the words of TF_CLI_ARGS_command, then those of TF_CLI_ARGS.
+
+    That is the order in which the engine puts them before typed flags.
+    """
     words = []
     for name in (f"TF_CLI_ARGS_{command}", "TF_CLI_ARGS"):
         try:
@@ -93,7 +96,7 @@ def from_environment(command: str, environ: Mapping[str, str]) -> list[str]:
 
 
 def with_added_flags(environ: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
-    """A root's own TF_CLI_ARGS follow those of the whole run, and so win."""
+    """Return the environment with a root's own TF_CLI_ARGS appended, so that they win over the run's."""
     return {**environ, **{name: f"{environ.get(name, '')} {words}" for name, words in added.items()}}
 
 
@@ -105,7 +108,7 @@ def parse_options(
     chdir: str = "",
     own: Own | None = None,
 ) -> tuple[Options, list[str]]:
-    """The options, and the words that are not flags."""
+    """Parse the engine's flags, and return the options and the words that are not flags."""
     most = {"apply": 1, "adopt": 2, "rollback": 1}.get(command, 0)
     flags, operands = split_flags([*from_environment(command, environ), *words], operands=most)
     if len(operands) > most:

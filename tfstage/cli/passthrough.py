@@ -22,7 +22,7 @@ def pass_on(words: Sequence[str], folder: Path, stages: str = "") -> NoReturn:
 
 
 def pass_on_in_root(words: Sequence[str], folder: Path, stages: str, name: str) -> NoReturn:
-    """In the root's folder, with its workspace and its `env`."""
+    """Hand a command to the engine in a root's folder, with the root's workspace and `env`."""
     settings = find_settings(folder, stages)
     if name not in settings.roots:
         raise unknown_root(name, settings)
@@ -32,7 +32,10 @@ def pass_on_in_root(words: Sequence[str], folder: Path, stages: str, name: str) 
 
 
 def _configured(file: Path) -> str | None:
-    """stages.yaml is read only for its `binary`, so that a fault in it rarely blocks `state push`."""
+    """Return the engine that a settings file names, if any.
+
+    Only `binary` is read, so that a fault in the file rarely blocks `state push`.
+    """
     if not (os.access(file, os.R_OK) and file.is_file()):
         return None
     from tfstage.settings.document import read_document

@@ -14,7 +14,10 @@ from tfstage.run.options import Command, Options, Own
 
 
 def run_command(command: str, words: Sequence[str], chdir: str, read_own: Callable[[list[str]], Own]) -> int:
-    """typer takes long to load, so `read_own` reads tfstage's own options while the first plan runs."""
+    """Run plan, apply or destroy, and return the exit code.
+
+    typer takes long to load, so `read_own` reads tfstage's own options while the first plan runs.
+    """
     own_words, others = split_own(words)
     options, _ = _options(cast(Command, command), others, chdir, Own())
     early = not any(word.partition("=")[0] in ("--stages", "--root", "--verbose") for word in own_words)

@@ -6,9 +6,10 @@ from tfstage.graph.model import Graph
 
 
 def find_cycle(graph: Graph) -> list[str] | None:
-    """A path on which each node waits for the next and the last is the first again, or None.
+    """Return the nodes of a dependency cycle, or None if there is no cycle.
 
-    Nodes whose edges are over-estimated are left out, since a cycle through one may not be real.
+    Each node waits for the next, and the last is the first again. Nodes whose edges are over-estimated are
+    left out, since a cycle through one may not be real.
     """
     needs = {name: sorted(n.values | n.waits) for name, n in graph.nodes.items() if not n.estimated}
     try:

@@ -183,31 +183,31 @@ class Graph:
     source: Source | None = field(default=None, repr=False, compare=False)
 
     def reads(self, name: str) -> frozenset[Read]:
-        """What a node's expressions read, past locals, variables and outputs."""
+        """Return the resource values that a node's expressions read, past locals, variables and outputs."""
         return self.source.reads(name) if self.source else frozenset()
 
     def literals(self, name: str) -> Mapping[str, str]:
-        """A block's arguments that are literal strings, by their dotted path as in `Read.argument`."""
+        """Return a block's literal string arguments, by their dotted path as in `Read.argument`."""
         return self.source.literals(name) if self.source else {}
 
     def arguments(self, name: str) -> list[str]:
-        """The dotted paths of all that a block sets."""
+        """Return the dotted path of each argument that a block sets."""
         return self.source.arguments(name) if self.source else []
 
     def origins(self, name: str, steps: Sequence[str | int]) -> Origins:
-        """Of the value at these steps into a block's object."""
+        """Return the origins of the value that these steps lead to in a block's object."""
         return self.source.origins(name, steps) if self.source else Origins()
 
     def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]:
-        """Those that a block reads, where the configuration and these variables tell their path."""
+        """Return the files that a block reads, where the configuration and these variables tell the path."""
         return self.source.files(name, variables) if self.source else set()
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
-        """A block's instances, if the files and these values of the root's variables decide them."""
+        """Return a block's instances, or None if the files and these root variables do not decide them."""
         return self.source.instances(name, variables) if self.source else None
 
     def prevents_destroy(self, name: str, variables: Mapping[str, Any]) -> bool | None:
-        """A block's prevent_destroy. None if these values of the root's variables do not decide it."""
+        """Return a block's prevent_destroy, or None if these root variables do not decide it."""
         setting = self.nodes[name].prevent_destroy if name in self.nodes else False
         return self.source.prevents_destroy(name, variables) if setting is None and self.source else setting
 
@@ -215,31 +215,34 @@ class Graph:
         return address.block in self.nodes and self.nodes[address.block].destroy_provisioned
 
     def paths(self, name: str) -> set[str]:
-        """The files that a provider or a `local_file` names, if variables keep their defaults."""
+        """Return the files that a provider or a `local_file` names, if variables keep their defaults."""
         return self.source.paths(name) if self.source else set()
 
     def script(self, name: str) -> str:
-        """The text of what a resource runs on this machine when it is created."""
+        """Return the text of the commands that a resource runs on this machine when it is created."""
         return self.source.script(name) if self.source else ""
 
     def place_of(self, name: str, argument: str) -> Place:
-        """Where a block sets an argument, or else where the block is."""
+        """Return the place where a block sets an argument, or else the place of the block."""
         return (self.source.place_of(name, argument) if self.source else None) or self.nodes[name].place
 
     def attribute_names(self) -> set[str]:
-        """All that any reference asks a value for, which includes the outputs read from a remote state."""
+        """Return every attribute name and literal key that a reference uses.
+
+        The outputs read from a remote state are among them.
+        """
         return self.source.attribute_names() if self.source else set()
 
     def upstream(self, names: Iterable[str]) -> set[str]:
-        """These nodes and all that they wait for."""
+        """Return these nodes and every node that they wait for."""
         return closure(names, self._needs)
 
     def downstream(self, names: Iterable[str]) -> set[str]:
-        """These nodes and all that wait for them."""
+        """Return these nodes and every node that waits for them."""
         return closure(names, self._needed_by)
 
     def next_after(self, name: str) -> list[str]:
-        """The nodes that wait for this one directly."""
+        """Return the nodes that wait directly for this node."""
         return self._needed_by.get(name, [])
 
     def is_single(self, block: str) -> bool:
@@ -250,7 +253,7 @@ class Graph:
         )
 
     def at(self, file: str, line: int) -> list[Node]:
-        """The nodes written at a line: one for each call of the module that holds it."""
+        """Return the nodes written at a line: one for each call of the module that holds the line."""
         return [self.nodes[name] for name in self.source.at(file, line)] if self.source else []
 
     @cached_property
@@ -267,7 +270,7 @@ class Graph:
 
 
 def closure(start: Iterable[Name], edges: Mapping[Name, Iterable[Name]]) -> set[Name]:
-    """All that is reachable from `start`, itself included."""
+    """Return every name that is reachable from `start`, including `start`."""
     seen = set(start)
     queue = list(seen)
     while queue:

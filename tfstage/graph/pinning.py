@@ -51,7 +51,10 @@ class Pins:
         return any(self._keys.values())
 
     def reading_files(self, shadow: Path) -> Files:
-        """With these, a plan's output has each pin's value as JSON, or null if a part of it is unknown."""
+        """Return the files that make a plan output each pin's value as JSON.
+
+        A pin's output is null if a part of its value is unknown.
+        """
         files = self._rewritten(shadow, pinned=False)
         for folder, calls in self._calls.items():
             wrap = "ephemeralasnull({})" if self._ephemeral else "{}"
@@ -67,7 +70,10 @@ class Pins:
         return files
 
     def pinned_files(self, shadow: Path) -> Files:
-        """With these, each pin takes its value from the variable. One without a value stays as written."""
+        """Return the files in which each pin takes its value from the variable.
+
+        A pin without a value stays as written.
+        """
         files = self._rewritten(shadow, pinned=True)
         for folder, calls in self._calls.items():
             files[f"{folder}/{PINS}.tf"] = _VARIABLE
@@ -78,7 +84,7 @@ class Pins:
         return files
 
     def variable(self, output: Any) -> tuple[str, set[str]]:
-        """The variable's value for that output, and the providers of which some pin has no value."""
+        """Turn the pins' output into the variable's value, and list the providers that lack a pin's value."""
         values: dict[str, Any] = {}
         incomplete = set()
         for provider, (scope, keys) in self._of_provider.items():
@@ -134,7 +140,7 @@ class Pins:
         return files
 
     def _text(self, file: str) -> str:
-        """With its own line ends, which a heredoc's value keeps."""
+        """Read a file with its own line ends, which a heredoc's value keeps."""
         return (self._root / file).read_bytes().decode("utf-8-sig")
 
 
@@ -147,7 +153,10 @@ def _lines(scope: Scope, providers: list[str], file: str) -> list[Span]:
 
 
 def _edited(text: str, file: str, lines: list[Span], replace: Replace, shadow: Path | None) -> str:
-    """`replace` is for the references in these lines. In JSON it is for those of every provider block."""
+    """Return a file's text with `replace` applied to the references in these lines.
+
+    In JSON, `replace` is applied to the references of every provider block.
+    """
     if not file.endswith(".json"):
         starts = [0, *(found.end() for found in re.finditer("\n", text)), len(text)]
         spans = [(starts[first - 1], starts[last]) for first, last in lines]
@@ -171,7 +180,10 @@ def _edited(text: str, file: str, lines: list[Span], replace: Replace, shadow: P
 
 
 def _edited_code(text: str, code: str, spans: list[Span], replace: Replace, shadow: Path | None) -> str:
-    """`code` is the text, masked."""
+    """Replace the references in these spans, and hide the shadow from functions that would see it.
+
+    `code` is `text` with its comments and string contents masked.
+    """
     edits = [
         (found.start(), found.end(), replace(text[found.start() : found.end()]))
         for span in spans
@@ -184,7 +196,10 @@ def _edited_code(text: str, code: str, spans: list[Span], replace: Replace, shad
 
 
 def _unshadowed(code: str, shadow: Path) -> Iterator[tuple[int, int, str]]:
-    """A shadow mirrors the whole file system. Without its prefix and its added files, it is the real one."""
+    """Yield the edits that make abspath() and fileset() answer as they would outside the shadow.
+
+    A shadow mirrors the whole file system. Without its prefix and its added files, it is the real one.
+    """
     around = {
         "abspath": ("trimprefix(", f", {quote(os.fspath(shadow))})"),
         "fileset": ("toset([for name in ", f' : name if !strcontains(name, "{PINS}")])'),

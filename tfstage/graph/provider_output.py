@@ -19,7 +19,10 @@ _SETTINGS = ("alias", "version")
 
 
 def output_files(root: Path, scopes: list[Scope], provider: str) -> dict[str, str]:
-    """By their path from the root module. None at all for a provider without a block."""
+    """Return the files that output a provider block's arguments, by their path from the root module.
+
+    A provider without a block gets no files.
+    """
     found = ((s, name) for s in scopes for name in s.module.declarations if s.prefix + name == provider)
     files = {}
     for scope, name in found:
@@ -41,7 +44,7 @@ def _output(value: str, after: str) -> str:
 
 
 def _as_local(text: str, place: Place, provider: str, name: str) -> tuple[str, str]:
-    """A file's suffix and text."""
+    """Rewrite a provider block as a local value, and return the new file's suffix and text."""
     if place.file.endswith(".json"):
         _, local, alias = f"{provider}.".split(".", 2)
         bodies = (
@@ -62,7 +65,10 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _as_object(block: Node) -> str:
-    """Nested blocks become lists of objects. Of several of one type, a provider's connection has one."""
+    """Rewrite a block as an object expression, in which nested blocks become lists of objects.
+
+    A nested type is not expected to repeat, since a provider's connection has one block of each.
+    """
     lines = []
     for item in _items(block):
         name = _text(item.named_children[0])

@@ -43,11 +43,11 @@ class ApiClient:
         self._http, self._connection = http, connection
 
     def get(self, path: str) -> Json:
-        """Empty if there is no such object."""
+        """Return the object at a path, or an empty mapping if there is no such object."""
         return self._call("GET", path)
 
     def metadata(self, path: str) -> Json:
-        """Of one object. The server sends nothing else, so no Secret's data is read."""
+        """Return one object's metadata. The server sends nothing else, so no Secret's data is read."""
         return dict(self._call("GET", path, _METADATA.format("")).get("metadata", {}))
 
     def list_objects(self, path: str) -> Iterator[Json]:
@@ -57,7 +57,7 @@ class ApiClient:
         return (item["metadata"] for item in self._pages(path, _METADATA.format("List"), labels))
 
     def delete_object(self, path: str, uid: str) -> None:
-        """Only that very object. Its finalizers stay."""
+        """Delete the object at a path, only if it still has this UID. Its finalizers stay."""
         self._call("DELETE", path, body={"preconditions": {"uid": uid}})
 
     def _pages(self, path: str, accept: str, labels: str) -> Iterator[Json]:
@@ -104,7 +104,7 @@ class ApiClient:
 
 @contextmanager
 def connect(connection: Connection, seconds: float) -> Iterator[ApiClient]:
-    """`seconds` is the time for each request."""
+    """Yield a client for a connection. `seconds` is the time limit of each request."""
     cluster = Cluster(connection.server, None, _encoded(connection.authority), connection.insecure)
     user = User(
         token=connection.token.strip() or None,
@@ -133,7 +133,7 @@ def _encoded(pem: str) -> str | None:
 
 
 def _is_loopback(server: str) -> bool:
-    """Go takes no proxy from the environment for such an address."""
+    """Whether a server is on this machine. Go takes no proxy from the environment for such an address."""
     name = urlsplit(server).hostname or ""
     with suppress(ValueError):
         return ipaddress.ip_address(name).is_loopback

@@ -67,7 +67,10 @@ class Connection(NamedTuple):
 
 
 def connection_of(provider_type: str, block: Fields, env: Mapping[str, str], folder: Path) -> Connection:
-    """Arguments win over variables, and both over the kubeconfig. `folder` is the root module."""
+    """Work out the connection that a provider block makes.
+
+    Arguments win over variables, and both over the kubeconfig. `folder` is the root module.
+    """
     own = _object(block.get("kubernetes")) if provider_type == "helm" else block
     given = {name: env[variable] for name, variable in _VARIABLES.items() if env.get(variable)}
     given |= {name: value for name, value in own.items() if value not in (None, "", [])}
@@ -88,7 +91,10 @@ def connection_of(provider_type: str, block: Fields, env: Mapping[str, str], fol
 
 
 def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> list[str]:
-    """The three providers differ in which source wins."""
+    """Return the paths of the kubeconfigs that a provider reads.
+
+    The three providers differ in which source wins.
+    """
     one, several = (
         [given["config_path"]] if "config_path" in given else [],
         list(given.get("config_paths", ())),
@@ -136,7 +142,10 @@ class _Named(NamedTuple):
 
 
 def _from_kubeconfigs(paths: Sequence[Path], given: Fields) -> Connection:
-    """Of several files, missing ones are left out, and the first to define a name wins."""
+    """Read the connection of the chosen context from kubeconfigs.
+
+    Of several files, missing ones are left out, and the first to define a name wins.
+    """
     files = {path: _read(path) for path in paths if len(paths) == 1 or path.exists()}
 
     def named(kind: str, name: str) -> _Named:
@@ -194,7 +203,7 @@ def _located(path: str, folder: Path, env: Mapping[str, str]) -> Path:
 
 
 def _object(value: Any) -> Fields:
-    """A nested block is a list of one."""
+    """Return an object argument or a nested block as a mapping. A nested block is a list of one."""
     found = next(iter(value), None) if isinstance(value, list) else value
     return found if isinstance(found, dict) else {}
 

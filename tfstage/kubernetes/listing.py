@@ -41,7 +41,11 @@ class Lister:
         self._resources, self._owner = cache(self._read_resources), cache(self._read_owner)
 
     def objects(self, kind: str) -> Iterator[Live]:
-        """Of Services only load balancers, and no workload that another one makes."""
+        """Yield the cluster's objects of one kind.
+
+        Services are left out unless they are load balancers, and so is a workload that another workload
+        makes.
+        """
         path = "/".join(KINDS[kind])
         if kind == "Service":
             services = self._client.list_objects(path)
@@ -54,7 +58,7 @@ class Lister:
                 yield self._live(kind, metadata)
 
     def volumes(self) -> Iterator[tuple[str, Volume]]:
-        """With their names."""
+        """Yield each persistent volume with its name."""
         for volume in self._client.list_objects("/api/v1/persistentvolumes"):
             name, spec = volume["metadata"]["name"], volume["spec"]
             disk = next((spec[source].get(key) for source, key in _DISKS.items() if source in spec), None)
@@ -63,7 +67,7 @@ class Lister:
             yield name, Volume(disk or name, reclaimed, "hostPath" in spec or "local" in spec, size)
 
     def claims(self, volumes: Mapping[str, Volume]) -> Iterator[LiveClaim]:
-        """Then the volumes that have none, such as one that was retained."""
+        """Yield each volume claim, then each volume that has no claim, such as one that was retained."""
         unclaimed = dict(volumes)
         for claim in self._client.list_objects("/api/v1/persistentvolumeclaims"):
             spec, live = claim["spec"], self._live("PersistentVolumeClaim", claim["metadata"])
@@ -74,7 +78,10 @@ class Lister:
             yield LiveClaim(Live(ClusterObject("PersistentVolume", "", name), ""), volume.size, volume)
 
     def stuck(self, namespace: str) -> Iterator[Stuck]:
-        """Of every kind that can be listed, in one namespace or, for "", anywhere."""
+        """Yield the objects whose deletion waits for a finalizer.
+
+        Every kind that can be listed is searched, in one namespace or, for "", anywhere.
+        """
         groups, seen = self._client.get("/apis").get("groups", ()), set[str]()
         for version in ("v1", *(one["groupVersion"] for group in groups for one in group["versions"])):
             with suppress(Forbidden, Silent):  # an aggregated API that is down
@@ -116,7 +123,7 @@ class Lister:
         )
 
     def _read_owner(self, version: str, kind: str, namespace: str, name: str) -> Json:
-        """Its metadata, or as much as the reference to it tells."""
+        """Return an owner's metadata, or only its name and namespace if the owner cannot be read."""
         with suppress(Forbidden, Silent):
             for resource in (
                 r for r in self._resources(version) if r["kind"] == kind and r["name"] not in _NEVER_LISTED

@@ -24,7 +24,10 @@ class _Credential(msgspec.Struct):
 
 
 def with_credentials(connection: Connection, env: Mapping[str, str], folder: Path) -> Connection:
-    """As in client-go, a token or a certificate that is given wins over the plugin."""
+    """Run a connection's credential plugin, and return the connection with the plugin's credentials.
+
+    As in client-go, a token or a certificate that is given wins over the plugin.
+    """
     if not (plugin := connection.plugin) or connection.token or connection.certificate:
         return connection
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": False}}

@@ -20,7 +20,7 @@ class ReportTarget(NamedTuple):
 
 
 def parse_report_target(text: str, folder: Path = Path()) -> ReportTarget:
-    """FILE or FORMAT:FILE, relative to `folder`."""
+    """Parse the value of --report: FILE or FORMAT:FILE, relative to `folder`."""
     named: Format | None = next((name for name in get_args(Format) if text.startswith(f"{name}:")), None)
     file = text.partition(":")[2] if named else text
     if not file or file.endswith("/"):

@@ -37,7 +37,11 @@ class Secrets:
         return bool(self._texts or self._keys)
 
     def add(self, value: object, keying: Iterable[str] = ()) -> None:
-        """`keying` has the blocks whose for_each may use it, as the engine takes it for an ordinary value."""
+        """Remember a sensitive value, so that it is masked from now on.
+
+        `keying` lists the blocks whose for_each may use the value, since the engine takes it for an ordinary
+        one.
+        """
         parts = {part.strip() for text in _texts_in(value) for part in (text, *text.splitlines())}
         with self._lock:
             self._texts |= {part for part in parts if len(part) >= _SHORTEST}
@@ -48,7 +52,7 @@ class Secrets:
         return self._pattern().sub(_HIDDEN, text) if self._texts else text
 
     def mask_json(self, value: Any, keep: Collection[str] = (), *, keys: bool = False) -> Any:
-        """Every string, except under the keys in `keep`."""
+        """Mask every string of a JSON value, except under the keys in `keep`."""
         if isinstance(value, list):
             return [self.mask_json(inner, keep, keys=keys) for inner in value]
         if not isinstance(value, dict):
@@ -64,7 +68,7 @@ class Secrets:
         return masked
 
     def found_in(self, addresses: Iterable[str]) -> list[Keyed]:
-        """The instance keys in these addresses that give one away."""
+        """Return the instance keys in these addresses that give a secret away."""
         keyed = {(found[1], unquote(found[2])) for found in _INSTANCE.finditer("\n".join(addresses))}
         return sorted(one for one in keyed if one in self._keys or self.mask(one[1]) != one[1])
 
@@ -92,7 +96,10 @@ def _texts_in(value: object, *, keys: bool = False) -> Iterator[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """As it is, in HCL, in Python's and Go's JSON, and in an address that is quoted for the shell."""
+    """Return the ways in which a secret may be spelt in output.
+
+    They are: as it is, in HCL, in Python's and Go's JSON, and in an address that is quoted for the shell.
+    """
     in_hcl, in_json = quote(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
     return {
         text,
@@ -105,5 +112,8 @@ def _spellings(text: str) -> set[str]:
 
 
 def _secret(text: str) -> str:
-    """A plain word counts only by itself, so that a user named postgres does not hide postgresql_role."""
+    """Return the regular expression that finds one secret.
+
+    A plain word counts only by itself, so that a user named postgres does not hide postgresql_role.
+    """
     return rf"(?<![\w.]){text}(?!\w|\.\w)" if text.isalpha() else re.escape(text)

@@ -33,7 +33,7 @@ class View(ABC):
 
     @abstractmethod
     def event(self, root: str, event: Event | None) -> None:
-        """Activity from the engine, or None while it is quiet."""
+        """Show an event from the engine. `event` is None while the engine is quiet."""
 
     @abstractmethod
     def note(self, root: str, text: str) -> None: ...
@@ -49,17 +49,20 @@ class View(ABC):
 
     @abstractmethod
     def finish(self, record: RunRecord, outputs: Mapping[str, Mapping[str, Output]]) -> None:
-        """After a run that succeeded."""
+        """Show the result and the outputs of a run that succeeded."""
 
     def idle(self, root: str) -> None:  # noqa: B027
-        """A root's engine has ended."""
+        """Note that a root's engine has ended."""
 
     def annotate(self, record: RunRecord) -> None:  # noqa: B027
-        """The last call of every run."""
+        """Report the run's problems to the CI system. This is the last call of every run."""
 
 
 def write(descriptor: int, text: str) -> None:
-    """A reader that has gone away must not end an apply."""
+    """Write text to a file descriptor, and ignore errors.
+
+    A reader that has gone away must not end an apply.
+    """
     data = text.encode(errors="replace")
     with suppress(OSError):
         while data:

@@ -33,7 +33,7 @@ class Document(NamedTuple):
     lines: dict[Keys, int]
 
     def text(self, *keys: str) -> str | None:
-        """The scalar at these keys, if there is one."""
+        """Return the scalar at these keys, if there is one."""
         value = self.value
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
@@ -61,7 +61,10 @@ def read_document(path: Path) -> Document:
 
 
 def key_name(key: str) -> str:
-    """A key for a message. Where NAME=value or NAME:value was read as one key, the value is left out."""
+    """Return a key as a message may show it.
+
+    Where NAME=value or NAME:value was read as one key, the value is left out.
+    """
     return re.sub(r"(?s)^([\w-]+)[=:].*", r"\1", key)
 
 

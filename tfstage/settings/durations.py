@@ -12,7 +12,7 @@ PATTERN = f"^(?:0|(?:{_PART})+)$"
 
 
 def parse_duration(text: str) -> float:
-    """The duration in seconds. A number other than 0 needs a unit."""
+    """Return a duration in seconds. A number other than 0 needs a unit."""
     if not re.fullmatch(PATTERN, text.strip()):
         raise TfstageError(
             f"{text!r} is not a duration", "Write a number and a unit (ms, s, m or h), such as 90s or 1h30m."

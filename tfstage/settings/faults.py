@@ -22,7 +22,7 @@ _FOUND = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}
 
 
 def explain(invalid: ValidationError, source: Settings) -> TfstageError:
-    """The first fault in the file, with the next ones listed in its detail."""
+    """Make an error for the first fault in the file, with the next faults listed in its detail."""
     faults: dict[Keys, ErrorDetails] = {}
     for fault in invalid.errors(include_url=False):
         faults.setdefault(tuple(key for key in fault["loc"] if key != "[key]"), fault)
@@ -56,7 +56,10 @@ def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
 
 
 def _place(keys: Keys) -> str:
-    """Such as `retry.transient[1]`. What looks like a name under `env` may be part of a secret."""
+    """Spell a place in the file for a message, such as `retry.transient[1]`.
+
+    A name under `env` or `backend_config` is left out, since it may be part of a secret.
+    """
     if len(keys) == 4 and keys[2] in ("env", "backend_config"):
         return f"entry in {_place(keys[:3])}"
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)

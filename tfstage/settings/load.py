@@ -21,7 +21,7 @@ from tfstage.settings.values import VERSION
 
 
 def load_settings(path: Path) -> Settings:
-    """Addresses are kept as written: compare them after `parse_address`."""
+    """Read and check a settings file. Addresses are kept as written: compare them after `parse_address`."""
     document = read_document(path)
     settings = Settings(path=path, lines=document.lines)
     _check_version(document.text("version"), settings)
@@ -48,7 +48,7 @@ def load_settings(path: Path) -> Settings:
 
 
 def _without_empty_keys(value: Value, place: Keys) -> Value:
-    """An empty key or section means its default."""
+    """Drop each known key that has no value, so that an empty key or section means its default."""
     known = section_keys(place)
     if not isinstance(value, dict):
         return {} if known and value is None else value
@@ -57,7 +57,10 @@ def _without_empty_keys(value: Value, place: Keys) -> Value:
 
 
 def _check_version(version: str | None, settings: Settings) -> None:
-    """Comes first, so that a newer file is not reported as a list of unknown keys."""
+    """Refuse a file of another version.
+
+    This check comes first, so that a newer file is not reported as a list of unknown keys.
+    """
     if version is None or version in (f"{VERSION}", f"{VERSION}.0"):
         return
     newer = version.replace(".", "", 1).isdecimal() and float(version) > VERSION
@@ -68,7 +71,10 @@ def _check_version(version: str | None, settings: Settings) -> None:
 
 
 def _with_ordered_delays(document: Document, settings: Settings) -> RetrySettings:
-    """Where only one of the two is set, the other gives way to it."""
+    """Return the retry settings with `delay` no longer than `max_delay`.
+
+    Where only one of the two is set, the other gives way to it.
+    """
     retry = settings.retry
     if retry.delay <= retry.max_delay:
         return retry

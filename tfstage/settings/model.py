@@ -21,12 +21,12 @@ class Section:
 
 
 def _key(default: Default, help: str) -> Default:
-    """`help` is what an editor shows for the key."""
+    """Declare a key with a default. `help` is what an editor shows for the key."""
     return field(default=default, metadata={"help": help})
 
 
 def _names(help: str) -> dict[str, Any]:
-    """A key that holds a mapping of names. It has no repr, since its values may be secret."""
+    """Declare a key that holds a mapping of names. The key has no repr, since its values may be secret."""
     return field(default_factory=dict, metadata={"help": help}, repr=False)
 
 
@@ -141,7 +141,7 @@ class Settings(StagesFile):
     lines: Mapping[Keys, int] = field(default_factory=dict, repr=False, compare=False)
 
     def line(self, keys: Keys) -> int:
-        """The line of `keys`, else of the nearest enclosing key that the file has, else 0."""
+        """Return the line of `keys`, else of the nearest enclosing key that the file has, else 0."""
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return self.lines.get(keys, 0)
@@ -150,12 +150,12 @@ class Settings(StagesFile):
         return TfstageError(summary, detail, file=str(self.path or ""), line=self.line(keys))
 
     def unknown(self, keys: Keys, what: str, name: str, valid: Iterable[str]) -> TfstageError:
-        """An error for a name that matches nothing. `what` is a noun, such as "provider"."""
+        """Make the error for a name that matches nothing. `what` is a noun, such as "provider"."""
         return self.error(keys, f'Unknown {what} "{name}"', suggest(name, valid))
 
 
 def section_keys(place: Keys) -> list[str]:
-    """The keys that the section at a place in the file accepts. Empty if there is no section there."""
+    """Return the keys that the section at a place in the file accepts, or none if no section is there."""
     kind: Any = StagesFile
     for key in place:
         if is_dataclass(kind):

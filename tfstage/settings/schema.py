@@ -20,7 +20,10 @@ def settings_schema() -> dict[str, Any]:
 
 
 def _property(given: dict[str, Any], help: str) -> dict[str, Any]:
-    """Any key may be left empty. Defaults are dropped: pydantic's are in seconds, not as a file has them."""
+    """Return the schema of one key, which may always be left empty.
+
+    Defaults are dropped: pydantic's are in seconds, not as a file has them.
+    """
     kind = {key: value for key, value in given.items() if key not in ("title", "default", "description")}
     for pattern, value in kind.pop("patternProperties", {}).items():
         kind |= {"propertyNames": {"pattern": pattern}, "additionalProperties": value}

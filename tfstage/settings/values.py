@@ -42,7 +42,10 @@ class _ReadWith:
     """Tells pydantic how to read a scalar, without importing it until a file is validated."""
 
     def __init__(self, read: Callable[[str], object], schema: dict[str, Any], advice: str = "") -> None:
-        """`advice` is for text that does not match the schema's pattern."""
+        """Describe one kind of scalar.
+
+        `advice` is the message for text that does not match the schema's pattern.
+        """
         self._read, self._schema, self._advice = read, schema, advice
 
     def __get_pydantic_core_schema__(self, *_: object) -> Any:

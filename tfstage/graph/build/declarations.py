@@ -56,7 +56,10 @@ class Declaration:
 
 
 def subject(ref: Ref) -> tuple[str, Steps]:
-    """The name of the block that a reference is to, or an empty one, and the steps into its value."""
+    """Split a reference into the name of its block and the steps into the block's value.
+
+    The name is empty if the reference is not to a block.
+    """
     root, steps = ref.root, ref.steps
     length = 2 if root in RESOURCE_KINDS else 1
     words = [step for step in steps[:length] if isinstance(step, str)]
@@ -66,7 +69,7 @@ def subject(ref: Ref) -> tuple[str, Steps]:
 
 
 def declare_value(kind: Kind, attribute: Attribute) -> Declaration:
-    """A local, or an argument of a module call."""
+    """Make the declaration of a local, or of an argument of a module call."""
     block = Block("", (), attribute.place, {"value": attribute})
     return _declare(kind, block, fields("value", attribute.value))
 
@@ -105,7 +108,10 @@ def runs_on_destroy(provisioner: Block) -> bool:
 
 
 def action_triggers(block: Block, prefix: str) -> tuple[ActionTrigger, ...]:
-    """`prefix` is that of the names in its module."""
+    """Return each action and event of a block's triggers.
+
+    `prefix` starts the node names of the block's module.
+    """
     found = (
         ActionTrigger(prefix + subject(action)[0], event.root, "condition" in trigger.attributes)
         for trigger in _trigger_blocks(block)
@@ -116,12 +122,12 @@ def action_triggers(block: Block, prefix: str) -> tuple[ActionTrigger, ...]:
 
 
 def named_in_conditions(block: Block) -> set[str]:
-    """The blocks that the conditions of its actions refer to directly."""
+    """Return the blocks that the conditions of a block's action triggers refer to directly."""
     return {subject(use)[0] for found in _conditions(block) for use in uses(found) if isinstance(use, Ref)}
 
 
 def passed_providers(call: Block) -> dict[str, Ref]:
-    """A module call's `providers`, by their name in the child."""
+    """Return a module call's `providers`, by their name in the child."""
     passed = {}
     for key, value in getattr(call.get("providers"), "items", ()):
         inner, outer = unquoted(key), unquoted(value)
@@ -172,7 +178,7 @@ def _declare(
 
 
 def _ignored(block: Block) -> Iterable[str]:
-    """The dotted paths of `ignore_changes`; an empty one for all."""
+    """Yield the dotted paths of `ignore_changes`. An empty path stands for `all`."""
     for lifecycle in block.nested("lifecycle"):
         value = lifecycle.get("ignore_changes")
         for ref in listed(value):

@@ -40,7 +40,7 @@ class Module:
 
 
 def load_module(root: Path, folder: str, *, tofu: bool) -> Module:
-    """`folder` is relative to `root`."""
+    """Read and merge the configuration files of a folder, which is relative to `root`."""
     module = Module()
     digest = hashlib.sha256()
     blocks: dict[str, Block] = {}

@@ -131,7 +131,7 @@ def _describe_resource(node: Node, scope: Scope, declaration: Declaration, provi
 
 
 def _switch(declaration: Declaration, setting: str, *, default: bool) -> bool | None:
-    """A lifecycle setting. None for an expression."""
+    """Return a boolean lifecycle setting, or None if the setting is an expression."""
     value = declaration.lifecycle(setting) or Literal(default)
     return value.value in (True, "true") if isinstance(value, Literal) else None
 

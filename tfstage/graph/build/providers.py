@@ -24,7 +24,7 @@ class Providers:
         return self._source(scope, name).rpartition("/")[2]
 
     def resolve(self, scope: Scope, name: str) -> str:
-        """The node behind NAME or NAME.ALIAS as it is written in a scope."""
+        """Return the provider node behind NAME or NAME.ALIAS as it is written in a scope."""
         if (scope, name) not in self._resolved:
             self._resolved[scope, name] = self._find(scope, name)
         return self._resolved[scope, name]

@@ -12,7 +12,7 @@ from tfstage.graph.syntax.tree import Block, Ref
 
 
 def address_in(block: Block, argument: str) -> Address | None:
-    """An argument that is an address. Keys that are not literal are left out."""
+    """Parse an argument that is an address. Keys that are not literal are left out."""
     ref = unquoted(block.get(argument))
     if not isinstance(ref, Ref):
         return None
@@ -42,7 +42,10 @@ def imports(scope: Scope) -> Iterator[Import]:
 
 
 def forgotten(scope: Scope, *, tofu: bool) -> Iterator[Address]:
-    """Unless told otherwise, Terraform destroys what is removed and OpenTofu forgets it."""
+    """Yield the addresses that `removed` blocks drop from the state without destroying them.
+
+    Unless told otherwise, Terraform destroys what is removed and OpenTofu forgets it.
+    """
     for block in scope.module.blocks("removed"):
         destroys = [lifecycle.flag("destroy", default=not tofu) for lifecycle in block.nested("lifecycle")]
         if not any(destroys or [not tofu]) and (address := address_in(block, "from")):
@@ -50,7 +53,7 @@ def forgotten(scope: Scope, *, tofu: bool) -> Iterator[Address]:
 
 
 def backend(root: Module) -> Backend:
-    """The last one counts, since override files are read last."""
+    """Return the root module's backend. The last block counts, since override files are read last."""
     for block in reversed(root.blocks("backend", "cloud")):
         return Backend(block.labels[0] if block.labels else block.type, literal_strings(flatten(block)))
     return Backend()

@@ -30,7 +30,7 @@ class Scope:
 
     @property
     def name(self) -> str:
-        """The name of the call's node."""
+        """Return the name of the module call's node."""
         return self.prefix[:-1]
 
     @property
@@ -43,7 +43,7 @@ class Scope:
 
     @cached_property
     def inputs(self) -> dict[str, Declaration]:
-        """The call's arguments by "var.NAME". Their references are to the parent's blocks."""
+        """Return the call's arguments by "var.NAME". Their references are to the parent's blocks."""
         return {
             f"var.{name}": declare_value(Kind.VARIABLE, attribute)
             for name, attribute in (self.call.block.attributes if self.call else {}).items()
@@ -56,7 +56,10 @@ class Scope:
 
 
 def load_scopes(root: Path, data_dir: Path, *, tofu: bool) -> list[Scope]:
-    """Every scope, each after its parent. `root` must have its links resolved."""
+    """Load the root module and every module call, each after its parent.
+
+    `root` must have its links resolved.
+    """
     installed: dict[str, str] | None = None
     modules = {".": load_module(root, ".", tofu=tofu), "": Module()}
     local: dict[tuple[str, str], str] = {}
@@ -86,7 +89,10 @@ def load_scopes(root: Path, data_dir: Path, *, tofu: bool) -> list[Scope]:
 
 
 def _local_folder(root: Path, parent: str, source: str) -> str:
-    """As the engine does, join the paths as text and only then follow links."""
+    """Return the folder of a local module source, or "" if it is missing.
+
+    As in the engine, the paths are joined as text, and only then are links followed.
+    """
     joined = root / os.path.normpath(f"{parent}/{source}")
     return os.path.relpath(joined.resolve(), root) if os.path.isdir(joined) else ""  # noqa: PTH112
 

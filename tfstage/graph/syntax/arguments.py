@@ -22,7 +22,7 @@ Argument = tuple[str, Expr]  # the dotted path and the value
 
 
 def flatten(block: Block, skip: Container[str] = (), prefix: str = "") -> list[Argument]:
-    """Each argument by its dotted path, through nested blocks, dynamic blocks and object values."""
+    """List a block's arguments by dotted path, through nested blocks, dynamic blocks and object values."""
     found: list[Argument] = []
     for name, attribute in block.attributes.items():
         if name not in skip:
@@ -38,7 +38,7 @@ def flatten(block: Block, skip: Container[str] = (), prefix: str = "") -> list[A
 
 
 def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, Sequence[str | int]]]:
-    """The arguments that set a part of an object, each with the steps that are left to take in its value."""
+    """Yield the arguments that set a part of an object, each with the steps left to take in its value."""
     rest = steps[1:]
     inside = rest[1:] if rest and isinstance(rest[0], int) else rest
     yield from (
@@ -60,7 +60,7 @@ def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, 
 
 
 def fields(path: str, value: Expr) -> list[Argument]:
-    """A value split into the fields of its object constructors."""
+    """Split a value into the fields of its object constructors."""
     if isinstance(value, Tuple) and value.parts and all(isinstance(part, Object) for part in value.parts):
         return [field for part in value.parts for field in fields(path, part)]
     if not isinstance(value, Object):
@@ -82,14 +82,14 @@ def literal_strings(arguments: list[Argument]) -> dict[str, str]:
 
 
 def unquoted(value: Expr | None) -> Expr | None:
-    """An argument that must be a reference. JSON and Terraform 0.11 write those as strings."""
+    """Read an argument that must be a reference. JSON and Terraform 0.11 write references as strings."""
     if isinstance(value, Literal) and isinstance(value.value, str):
         value = parse_expression(value.value)
     return Ref("null") if isinstance(value, Literal) and value.value is None else value  # a provider's name
 
 
 def listed(value: Expr | None) -> Iterator[Ref]:
-    """The references of a list such as `depends_on`."""
+    """Yield the references of a list such as `depends_on`."""
     for item in value.parts if isinstance(value, Tuple) else [value]:
         entry = unquoted(item)
         if isinstance(entry, Ref):
@@ -99,7 +99,7 @@ def listed(value: Expr | None) -> Iterator[Ref]:
 
 
 def names(ref: Ref) -> list[str]:
-    """The names of a reference, without its indexes."""
+    """Return the names of a reference, without its indexes."""
     return [ref.root, *(step for step in ref.steps if isinstance(step, str))]
 
 

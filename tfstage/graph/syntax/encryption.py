@@ -12,7 +12,7 @@ _INPUTS = ("variable", "locals")
 
 
 def encryption_module(folder: Path) -> dict[str, str]:
-    """The text of each file, by name."""
+    """Return each file's text by name, cut down to the `encryption` block, variables and locals."""
     return {
         name: (_from_json if name.endswith(".json") else _from_native)(read_text(folder / name, name))
         for name in configuration_files(folder, tofu=True)

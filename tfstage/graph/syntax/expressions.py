@@ -87,7 +87,10 @@ class Converter:
         return [self.convert(node, depth) for node in nodes if node.type == "expression"]
 
     def _terms(self, nodes: Sequence[Node], depth: int) -> list[Expr]:
-        """The grammar lists a term and the steps into it side by side."""
+        """Convert nodes to expressions, joining each term with the steps into it.
+
+        The grammar lists a term and its steps side by side.
+        """
         terms: list[tuple[Expr, list[Node]]] = []
         for node in nodes:
             if node.type in _STEPS and terms:
@@ -156,7 +159,7 @@ class Converter:
         return For(*self._iterators(by_type["for_intro"], depth), value, keys[0] if keys else None, condition)
 
     def _flatten(self, top: Node) -> Expr:
-        """Every reference and call under a node, found without recursion."""
+        """Reduce a node to a flat list of its references and calls, without recursion."""
         parts: list[Expr] = []
         todo = [top]
         while todo:

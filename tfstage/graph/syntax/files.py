@@ -13,7 +13,7 @@ _SHADOWED_BY = {".tf": ".tofu", ".tf.json": ".tofu.json"}
 
 
 def configuration_files(folder: Path, *, tofu: bool) -> list[str]:
-    """File names in the order that the engine reads them: override files last."""
+    """Return the file names in the order that the engine reads them: override files last."""
     try:
         with os.scandir(folder) as entries:
             names = {entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()}
@@ -49,7 +49,7 @@ def require_configuration(folder: Path, *, tofu: bool) -> None:
 
 
 def read_text(path: Path, file: str) -> str:
-    """A file's text without a BOM, and with LF for CRLF. `file` is its name in messages."""
+    """Read a file without its BOM, and with LF for CRLF. `file` is the file's name in messages."""
     try:
         if path.exists() and not path.is_file():
             raise TfstageError(f"Cannot read {file}", "It is not a regular file. Remove it.", file=file)
@@ -73,7 +73,7 @@ def read_text(path: Path, file: str) -> str:
 
 
 def installed_modules(data_dir: Path) -> dict[str, str]:
-    """The folder of each module that `init` installed, by its call names joined with dots."""
+    """Return the folder of each module that `init` installed, by its call names joined with dots."""
     path = data_dir / "modules" / "modules.json"
     if not path.exists():
         return {}

@@ -18,7 +18,7 @@ def syntax_tree(source: bytes) -> Node:
 
 
 def parse_file(text: str, file: str) -> Block | None:
-    """None if the parser rejects any of it."""
+    """Parse a file into blocks, or return None if the parser rejects any part of the text."""
     source = text.encode() + b"\n"
     root = syntax_tree(source)
     if root.has_error or any(child.type == "object" for child in root.named_children):
@@ -34,7 +34,7 @@ def parse_expression(text: str) -> Expr | None:
 
 
 def error_line(text: str) -> int:
-    """Where the parser first goes wrong."""
+    """Return the line where the parser first goes wrong."""
     node = syntax_tree(text.encode() + b"\n")
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner

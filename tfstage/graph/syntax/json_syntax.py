@@ -40,7 +40,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=lambda text: int(
 
 
 def parse_json(text: str, file: str) -> tuple[Block, list[Place]]:
-    """A file's blocks, and the places where their references are only an over-estimate."""
+    """Return a file's blocks, and the places where their references are only an over-estimate."""
     advice = "Correct the file, or generate it again."
     reader = _Reader(text, file)
     top = Block("", (), Place(file))
@@ -66,7 +66,7 @@ class _Reader:
         self.unparsed: list[Place] = []
 
     def objects(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        """An object, or each object of an array."""
+        """Yield the start and end of an object, or of each object of an array."""
         if self._text[start] == "{":
             yield start, end
         elif self._text[start] == "[":
@@ -108,7 +108,7 @@ class _Reader:
         return Place(self._file, bisect_left(self._newlines, start) + 1, bisect_left(self._newlines, end) + 1)
 
     def _expression(self, value: object, place: Place | None, depth: int) -> Expr:
-        """Strings are templates only where `place` is given."""
+        """Convert a JSON value to an expression. Strings are templates only if `place` is given."""
         if isinstance(value, str) and place and ("${" in value or "%{" in value):
             parsed = parse_or_repair(_quote(value))
             if parsed is None:
@@ -139,7 +139,7 @@ def _leaves(value: object) -> Iterator[object]:
 
 
 def _quote(template: str) -> str:
-    """A template as a quoted string of the native syntax."""
+    """Rewrite a template as a quoted string of the native syntax."""
     template = template.encode(errors="replace").decode()  # JSON allows lone surrogates
     pieces, at, depth = [], 0, 0
     for found in _BRACE.finditer(mask(template, template=True)):

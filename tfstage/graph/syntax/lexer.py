@@ -10,7 +10,7 @@ _BRACE, _QUOTE, _TEMPLATE = "{", '"', "$"  # any other entry on the stack is a h
 
 
 def mask(text: str, *, template: bool = False) -> str:
-    """The text with comments and string contents turned to spaces, so that offsets still match.
+    """Turn comments and string contents into spaces, so that offsets still match.
 
     Interpolations stay. A heredoc becomes one pair of parentheses. With `template`, the text starts
     inside a string that has no quotes, as in JSON syntax.

@@ -28,7 +28,7 @@ class Unparsable(TfstageError):
 
 
 def parse_native(text: str, file: str) -> tuple[Block, list[Place]]:
-    """A file's blocks, and the places where their references are only an over-estimate."""
+    """Return a file's blocks, and the places where their references are only an over-estimate."""
     if stray := re.search(r"\r(?=\s*\S)(?!\r*\n)", text):  # a comment would run on past it
         line = text.count("\n", 0, stray.start()) + 1
         detail = "Save it with LF or CRLF line ends. The engine does not take CR alone for the end of a line."
@@ -46,7 +46,7 @@ def parse_or_repair(text: str) -> Expr | None:
 
 
 def guess(text: str) -> Expr:
-    """All that looks like a reference or a call."""
+    """Estimate an unparsable expression as everything in its text that looks like a reference or a call."""
     return Opaque(
         [
             Ref(name, tuple(re.findall(_NAME, steps))) if steps else Call(name)
@@ -70,7 +70,10 @@ def _repair(text: str) -> str:
 
 
 def _with_estimates(text: str, file: str) -> tuple[str, list[Place]]:
-    """Each argument that is still rejected becomes a call with all that looks like a reference in it."""
+    """Replace each argument that the parser still rejects, and return the text and those places.
+
+    The replacement is a call that holds everything in the argument that looks like a reference.
+    """
     masked, pieces, places, at = mask(text), [], [], 0
     while found := _ARGUMENT.search(masked, at):
         end = _end_of_value(masked, found.end())
@@ -86,7 +89,7 @@ def _with_estimates(text: str, file: str) -> tuple[str, list[Place]]:
 
 
 def _end_of_value(masked: str, start: int) -> int:
-    """The first line break or closing bracket outside the value's own brackets."""
+    """Return the offset of the first line break or closing bracket outside the value's own brackets."""
     depth = 0
     for found in _BRACKET.finditer(masked, start):
         if not depth and found[0] in ")]}\n":

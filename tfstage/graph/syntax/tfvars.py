@@ -10,7 +10,7 @@ from tfstage.graph.syntax.hcl import error_line, parse_file
 
 
 def assigned_in(path: Path, file: str) -> set[str]:
-    """`file` is its name in messages."""
+    """Return the names of the variables that a file sets. `file` is the file's name in messages."""
     text = read_text(path, file)
     if path.suffix == ".json":
         try:
@@ -25,6 +25,6 @@ def assigned_in(path: Path, file: str) -> set[str]:
 
 
 def automatic_files(folder: Path) -> list[Path]:
-    """Those that the engine reads without being told to."""
+    """Return the variable files that the engine reads without being told to."""
     found = (path for pattern in ("terraform.tfvars*", "*.auto.tfvars*") for path in folder.glob(pattern))
     return sorted(path for path in found if path.name.endswith((".tfvars", ".tfvars.json")))

@@ -123,7 +123,7 @@ class Block:
         return found.value if found else None
 
     def text(self, name: str) -> str:
-        """An argument that is a literal string; otherwise empty."""
+        """Return an argument that is a literal string, or else ""."""
         value = self.get(name)
         return value.value if isinstance(value, Literal) and isinstance(value.value, str) else ""
 
@@ -136,7 +136,7 @@ class Block:
 
 
 def uses(expr: Expr) -> Iterator[Ref | Call]:
-    """Each function call in an expression, and each reference that is not to an iterator."""
+    """Yield each function call in an expression, and each reference that is not to an iterator."""
     todo: list[tuple[Expr, tuple[str, ...]]] = [(expr, ())]
     while todo:
         item, bound = todo.pop()

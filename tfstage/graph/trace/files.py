@@ -38,7 +38,7 @@ def files_of(scope: Scope, declaration: Declaration, variables: Mapping[str, Any
 
 
 def _expressions(scope: Scope, block: Declaration) -> Iterator[tuple[str, Expr, Scope, Declaration]]:
-    """A block's arguments, and what decides how often the modules around it are called."""
+    """Yield a block's arguments, and the count or for_each of each module call around the block."""
     yield from ((argument, expr, scope, block) for argument, expr in block.arguments)
     while scope.parent and (call := scope.call):
         scope = scope.parent
@@ -56,7 +56,10 @@ class _Paths:
         self._variables, self._fuel = variables, iter(range(_MOST_STEPS, 0, -1))
 
     def read_by(self, call: Call, scope: Scope, owner: Declaration | None) -> set[str]:
-        """Not one that matches all of a folder above the modules: plans and logs are written there."""
+        """Return the globs of the files that a function call reads.
+
+        A glob that matches all of a folder above the modules is left out: plans and logs are written there.
+        """
         name = function_of(call)
         if not (takes_a_path(call) and call.parts) or name == "basename":
             return set()
@@ -92,7 +95,7 @@ class _Paths:
         return [text, "*"] if text and self._is_a_default(expr, scope) else [text or "*"]
 
     def _is_a_default(self, expr: Expr, scope: Scope) -> bool:
-        """A root's variable, or a part of one, that may have been given another value."""
+        """Whether an expression is a root variable, or a part of one, that may not keep its default."""
         match expr:
             case Ref("var", [name, *steps]) if not scope.parent:
                 return bool(steps) or name not in self._variables
@@ -100,7 +103,7 @@ class _Paths:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    """fileset() knows `{a,b}`, and Python does not."""
+    """Expand each `{a,b}` of a pattern, which fileset() knows and Python's glob does not."""
     if not (found := re.search(r"\{([^{}]*)\}", pattern)):
         return [pattern]
     before, after = pattern[: found.start()], pattern[found.end() :]

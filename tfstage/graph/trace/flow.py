@@ -59,7 +59,7 @@ class _Want(NamedTuple):
 def sources(
     expr: Expr, path: Path, scope: Scope, binding: Binding | None, builtins: list[Call | Ref] | None = None
 ) -> Iterator[tuple[str, Path]]:
-    """The declarations of `scope` that this part of an expression comes from, each with the part used.
+    """Yield the declarations of `scope` that a part of an expression comes from, each with the part used.
 
     `builtins` gets the function calls and each `path.*` on the way. The path of a file is then not followed.
     """
@@ -102,7 +102,7 @@ def function_of(call: Call) -> str:
 
 
 def takes_a_path(call: Call) -> bool:
-    """Whether its first argument only says where something is."""
+    """Whether a call's first argument only says where something is."""
     return bool(_TAKES_A_PATH.fullmatch(function_of(call)))
 
 
@@ -129,7 +129,7 @@ def _parts(expr: Expr, path: Path, scope: Scope, binding: Binding | None) -> Ite
 
 
 def without_splats(path: Path) -> Path:
-    """A path into something that is not a list, where a splat stands for the value itself."""
+    """Drop a path's leading splats. In a value that is not a list, a splat stands for the value itself."""
     while path and path[0] is Wild.SPLAT:
         path = path[1:]
     return path
@@ -198,7 +198,7 @@ def _element(iterator: Binding, name: str, path: Path) -> _Want:
 
 
 def _join(steps: Steps, path: Path, scope: Scope, binding: Binding | None) -> Path:
-    """The path into a value, given the steps taken from it and the path into their result."""
+    """Return the path into a value, given the steps taken from it and the path into their result."""
     taken = [step if isinstance(step, str | Wild) else _index(step, scope, binding) for step in steps]
     return (*taken, *path[steps.count(Wild.SPLAT) :])[:MAX_PATH]
 

@@ -24,7 +24,10 @@ _READERS = frozenset({"file", "filebase64", "templatefile"})
 
 
 def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[str, set[Read]]:
-    """Add those edges to the provider nodes, except any that would close a cycle, and return their reads."""
+    """Make each provider depend on the resources that write the files it reads, and return those reads.
+
+    An edge that would close a cycle is left out.
+    """
     writers: dict[str, list[str]] = {}
     providers = []
     for scope in scopes:
@@ -49,14 +52,14 @@ def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[
 
 
 def paths_read(scope: Scope, declaration: Declaration, root: Path) -> set[str]:
-    """The kubeconfigs or the file that a block names, and the files that its arguments are read from."""
+    """Return the kubeconfigs or the file that a block names, and the files that its arguments read."""
     named = (expr for argument, expr in declaration.arguments if _NAMES_A_FILE.search(argument))
     found = {path for expr in named for path in _paths(expr, scope, root)}
     return found | {path for _, expr in declaration.arguments for path in _files_read(expr, scope, root)}
 
 
 def _paths(expr: Expr | None, scope: Scope, root: Path) -> Iterator[str]:
-    """The paths that a value may be or list."""
+    """Yield the paths that a value may be or may list."""
     todo, seen = [(expr, scope)], set()
     while todo:
         value, where = item = todo.pop()
@@ -74,7 +77,7 @@ def _paths(expr: Expr | None, scope: Scope, root: Path) -> Iterator[str]:
 
 
 def _files_read(expr: Expr, scope: Scope, root: Path) -> Iterator[str]:
-    """The paths that `file()` reads for a value, here or in the locals, variables and outputs behind it."""
+    """Yield the paths that `file()` reads in an expression, or in the definitions behind it."""
     todo, seen = [(expr, scope)], set()
     while todo:
         value, where = item = todo.pop()

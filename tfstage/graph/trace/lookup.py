@@ -108,7 +108,10 @@ class Lookup:
         return list(dict.fromkeys(name for place, name in written if place.line <= line <= place.end_line))
 
     def _expressions(self, name: str) -> Iterator[tuple[Scope, Declaration, Declaration | None]]:
-        """Each with the scope that it is written in and the block whose `each` it sees."""
+        """Yield a node's own declaration, then the module arguments and import blocks that feed it.
+
+        Each comes with the scope that it is written in and the block whose `each` it sees.
+        """
         if name not in self._declared:
             return
         scope, local = self._declared[name]
@@ -153,7 +156,10 @@ class Lookup:
         yield from (block.block.place for _, block in self._imports.get(name, ()))
 
     def _real(self, file: str) -> str:
-        """The engine spells a module's folder in several ways, but never follows a link to a file."""
+        """Return a file's absolute path, with links resolved in its folder only.
+
+        The engine spells a module's folder in several ways, but never follows a link to a file.
+        """
         path = self._root / file
         return f"{os.path.realpath(path.parent)}/{path.name}"
 

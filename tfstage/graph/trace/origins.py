@@ -30,7 +30,7 @@ class _Want(NamedTuple):
 
 
 def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int], root: Path) -> Origins:
-    """`steps` lead to a value as plan JSON has it."""
+    """Find where one value of a block's object comes from. `steps` lead to the value as plan JSON has it."""
     start = (
         _Want(expr, _value_path(expr, rest), scope, declaration)
         for expr, rest in values_at(declaration.block, steps)
@@ -47,20 +47,27 @@ def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int
 def calls_behind(
     expr: Expr, scope: Scope, owner: Declaration
 ) -> Iterator[tuple[Call, Scope, Declaration | None]]:
-    """Each with its scope and the block whose `each` it sees. Another resource answers for its own."""
+    """Yield the function calls that an expression's value comes from.
+
+    Each comes with its scope and the block whose `each` it sees. The search does not enter another resource,
+    which answers for its own calls.
+    """
     for found, want in _walk([_Want(expr, (), scope, owner)], through=(Kind.DATA,)):
         if isinstance(found, Call):
             yield found, want.scope, want.owner
 
 
 def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
-    """Plan JSON sorts a set. So an index is followed only into an argument that is written as a list."""
+    """Turn steps into plan JSON into a path into an argument's expression.
+
+    Plan JSON sorts a set, so an index is followed only into an argument that is written as a list.
+    """
     kept = isinstance(expr, Tuple)
     return tuple(s if isinstance(s, str) or (kept and not at) else Wild.SPLAT for at, s in enumerate(steps))
 
 
 def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple[str | Call | Ref, _Want]]:
-    """The resources, function calls and `path.*` on the way, each with where it was met."""
+    """Yield the resources, function calls and `path.*` behind some values, each with where it was met."""
     todo, seen = list(start), set[object]()
     while todo:
         want = todo.pop()

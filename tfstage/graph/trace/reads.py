@@ -37,7 +37,10 @@ class Tracer:
         self._values: dict[_Part, frozenset[_Value]] = {}
 
     def reads(self, scope: Scope, declaration: Declaration, owner: Declaration | None) -> Iterator[Read]:
-        """What a declaration's arguments read. `owner` is the block whose `each` they see."""
+        """Yield the values that a declaration's arguments read.
+
+        `owner` is the block whose `each` they see.
+        """
         keys, each = (None,) * len(scope.path), each_of(owner, None)
         for argument, expr in declaration.arguments:
             for part in _parts(expr, (), scope, keys, each):
@@ -85,7 +88,7 @@ def _step(part: _Part) -> Iterator[_Part | _Value]:
 
 
 def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value]:
-    """A step into a resource or a module call."""
+    """Follow a value one step into a resource or a module call."""
     scope, keys, name, path = part
     repetition, key = declaration.repetition, None
     if repetition != "count":
@@ -110,7 +113,7 @@ def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value
 
 
 def _key(step: str | int | Wild, repetition: str) -> Key:
-    """The engine converts an index to the kind of key that the block has."""
+    """Convert an index to the kind of key that the block has, as the engine does."""
     if isinstance(step, Wild):
         return None
     text = str(step)

@@ -14,7 +14,10 @@ _REFERENCE = re.compile(r"(?:\$\{\s*)?\b((?:var|local|path|terraform|module)(?:\
 
 
 def script_of(scope: Scope, declaration: Declaration, root: Path) -> str:
-    """Its local-exec provisioners for a create and the triggers that they may use, with constants put in."""
+    """Return the text of a resource's local-exec provisioners for a create, with constants put in.
+
+    The triggers that the provisioners may use are included.
+    """
 
     def source(place: Place) -> str:
         return "\n".join(lines_at(root, place))

@@ -22,7 +22,7 @@ _NAMED = re.compile(
 
 
 def defuse(text: str) -> str:
-    """The text with a space inside each workflow command's marker."""
+    """Put a space inside each workflow command's marker, so that the runner does not obey the text."""
     for marker in (_LINE_START, _NAMED, _BRACKET):
         text = marker.sub(r"\1 ", text)
     return text
@@ -33,7 +33,10 @@ def group(title: str) -> str:
 
 
 def annotation(problem: Problem, environ: Mapping[str, str]) -> str:
-    """One line. A relative `problem.file` is taken from the current folder."""
+    """Format a problem as a one-line annotation.
+
+    A relative `problem.file` is taken from the current folder.
+    """
     file = _in_workspace(problem.file, environ.get("GITHUB_WORKSPACE", "")) if problem.file else ""
     properties = {"file": file, "line": problem.line if file else 0, "title": problem.summary}
     listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
@@ -44,7 +47,7 @@ def annotation(problem: Problem, environ: Mapping[str, str]) -> str:
 
 
 def _in_workspace(file: str, workspace: str) -> str:
-    """The file as the repository names it, or "" if it lies outside."""
+    """Return a file's path as the repository names it, or "" if the file lies outside."""
     path, top = Path(os.path.realpath(file)), Path(os.path.realpath(workspace))
     return path.relative_to(top).as_posix() if path.is_relative_to(top) else ""
 

@@ -96,7 +96,10 @@ def _commands(job: Job, chdir: str, options: Sequence[str]) -> list[str]:
 
 
 def _job_id(root: str) -> str:
-    """The prefix keeps clear of GitLab's keywords, and of a digit at the start of a GitHub job's ID."""
+    """Return the ID of a root's job.
+
+    The prefix keeps clear of GitLab's keywords, and of a digit at the start of a GitHub job's ID.
+    """
     return f"apply-{root}"
 
 

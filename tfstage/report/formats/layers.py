@@ -84,7 +84,7 @@ def _by_module(resources: Iterable[str], indent: str) -> Iterator[str]:
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
-    """No address is broken."""
+    """Wrap text into lines without breaking an address."""
     return wrap(
         text,
         _WIDTH,
@@ -96,7 +96,7 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
 
 
 def _edges(roots: Sequence[RootLayers]) -> Iterator[tuple[tuple[str, str], tuple[str, str], str]]:
-    """From a root's resource, or its layer, to the layer that waits for it."""
+    """Yield an edge from each awaited resource or layer to the layer that waits for it, with a label."""
     last = {root.name: root.layers[-1].name for root in roots}
     for root in roots:
         for provider in root.providers:

@@ -47,7 +47,7 @@ def render_markdown(record: RunRecord, limit: int = 65_536) -> str:
 
 
 def _stages(root: RootRecord) -> list[Stage]:
-    """What was carried out, followed by the part of the preview that the run never reached."""
+    """Return the stages that were carried out, then the part of the preview that the run never reached."""
     if not root.stages or root.status == "applied":
         return root.stages or root.preview
     items = [item for stage in root.stages for item in stage.items]

@@ -23,7 +23,7 @@ class Passage(NamedTuple):
 
 
 def code(text: str) -> str:
-    """One line of text as a code span. A very long one loses its middle."""
+    """Format one line of text as a code span. A very long line loses its middle."""
     text = _visible(text)
     if len(text) > _LONGEST_SPAN:
         text = f"{text[: _LONGEST_SPAN // 2]}…{text[-_LONGEST_SPAN // 2 :]}"
@@ -44,14 +44,17 @@ def table(caption: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -
 
 
 def fenced(before: str, text: str, after: str = "") -> Passage:
-    """`text` in a code fence that none of its lines can close."""
+    """Put `text` in a code fence that none of its lines can close."""
     lines = [_visible(line.expandtabs(4)) for line in re.split(r"\r?\n", text.strip("\r\n"))]
     fence = "`" * max(3, _longest_ticks(text) + 1)
     return Passage(f"{before}\n\n{fence}text", lines, f"{fence}\n\n{after}" if after else fence)
 
 
 def fit(blocks: Sequence[Passage], limit: int) -> str:
-    """The blocks in order, in at most `limit` bytes of UTF-8, and so in as many characters of any kind."""
+    """Join the blocks in order, cut to at most `limit` bytes of UTF-8.
+
+    The result so has at most as many characters of any kind.
+    """
     whole = "".join(_text(block, len(block.rows)) for block in blocks).removesuffix("\n")
     if _size(whole) <= limit:
         return whole
@@ -89,7 +92,7 @@ def _longest_ticks(text: str) -> int:
 
 
 def _visible(text: str) -> str:
-    """Line breaks, terminal escapes and direction overrides are spelt out, as in `\\x1b`."""
+    """Spell out line breaks, terminal escapes and direction overrides, as in `\\x1b`."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -114,7 +114,10 @@ class Stream(View):
             self._emit(root, "planned_change", f"{address}: {message}", change=change)
 
     def _invocations(self, root: str, invocations: Sequence[Invocation]) -> None:
-        """A preview may know an action by its block alone."""
+        """Emit an event for each action invocation that has not been announced yet.
+
+        Invocations are compared by block, since a preview may know an action by its block alone.
+        """
         named = [
             ((root, parse_address(one.address).block, one.trigger, one.event), one) for one in invocations
         ]

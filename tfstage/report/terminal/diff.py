@@ -18,32 +18,35 @@ _TITLE = re.compile(r"\A.*\n")
 
 
 def body(text: str, *, drift: bool = True) -> str:
-    """Without the legend, and without any line that a summary tool would take for the run's result."""
+    """Cut the legend out of a plan's text, and each line that a summary tool would take for the result."""
     text = text if drift else _DRIFT.sub("", text)
     text = _RESULT.sub("", _INTRODUCTION.sub("", _LEGEND.sub("", text)))
     return re.sub(r"\n*(?<![^\n])Changes to Outputs:", "\n\nOutputs that change:", text).strip("\n")
 
 
 def by_object(text: str) -> dict[str, str]:
-    """The part about each object, by its address as an item has it."""
+    """Split a plan's text into the part about each object, by the address that an item has."""
     parts = _HEADER.split(body(text, drift=False).partition("\nOutputs that change:")[0])
     return {found[1]: part.strip("\n") for part in parts if (found := _SUBJECT.match(part))}
 
 
 def shows(text: str, invocation: Invocation) -> bool:
-    """The engine lists actions below the change that triggers them."""
+    """Whether a plan's text mentions an invocation.
+
+    The engine lists actions below the change that triggers them.
+    """
     if not invocation.trigger:
         return f"# {invocation.address} will be invoked" in text
     return "# Actions to be invoked" in by_object(text).get(invocation.trigger, "")
 
 
 def retitled(part: str, title: str) -> str:
-    """`title` stands for the engine's own first line."""
+    """Replace the engine's first line about an object with `title`."""
     return f"  # {title}\n{_TITLE.sub('', part, count=1)}"
 
 
 def with_remarks(text: str, remarks: Mapping[str, str]) -> str:
-    """A line below the first of each of these objects."""
+    """Insert each remark below the first line about its object."""
 
     def remarked(part: str) -> str:
         remark = remarks.get(found[1]) if (found := _SUBJECT.match(part)) else None

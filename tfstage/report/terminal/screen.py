@@ -157,7 +157,10 @@ class Terminal(View):
         self._write(block, descriptor=2 if error else 1)
 
     def _introduce(self, root: str) -> None:
-        """Roots run side by side, so each turn starts with a heading. A prefix would break summary tools."""
+        """Print a root's heading if the last output was not that root's.
+
+        Roots run side by side, and a prefix on each line would break summary tools.
+        """
         if root not in ("", ".", self._speaker):
             self._write(self._paint(f"== Root {root} ==", BOLD))
             self._gap = False
@@ -186,6 +189,6 @@ class Terminal(View):
 
 
 def _described(stage: Stage, unlisted: Sequence[Item]) -> str:
-    """Its diff, and lists of what that leaves out."""
+    """Return a stage's diff, followed by lists of the items and actions that the diff leaves out."""
     invokes = [one for one in stage.invokes if not diff.shows(stage.diff, one)]
     return "\n\n".join(filter(None, [stage.diff, text.item_list(unlisted), text.invocation_list(invokes)]))

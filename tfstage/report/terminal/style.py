@@ -11,7 +11,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Text that cannot move the cursor or change the terminal."""
+    """Remove colours and spell out control characters, so that the text cannot change the terminal."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\r\n", "\n")
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 

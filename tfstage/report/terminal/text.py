@@ -27,7 +27,7 @@ def stage_heading(number: int, total: int, stage: Stage) -> str:
 
 
 def stage_reasons(stage: Stage) -> str:
-    """The lines below its heading."""
+    """Return the lines below a stage's heading, which say why the stage waits."""
     return "\n".join(f"  Waits: {reason}" for reason in stage.waits_for.split("; ") if reason)
 
 
@@ -83,7 +83,7 @@ def no_changes(mode: str, product: str) -> str:
 
 
 def diagnostic_body(diagnostic: Diagnostic) -> str:
-    """All that follows the summary, laid out as the engine lays it out."""
+    """Return the text that follows a diagnostic's summary, laid out as the engine lays it out."""
     place = [f"  with {diagnostic.address},"] if diagnostic.address else []
     if diagnostic.range:
         snippet, file, line = diagnostic.snippet, diagnostic.range.filename, diagnostic.range.start.line
