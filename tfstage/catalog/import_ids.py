@@ -33,8 +33,10 @@ def how_to_find(resource_type: str) -> str:
 
 
 def _rule_for(resource_type: str, having: str = "formats") -> Mapping[str, Any]:
-    rules = (rule for rule in load("import_ids") if having in rule)
-    return next((r for r in rules if any(fnmatchcase(resource_type, pattern) for pattern in r["types"])), {})
+    for rule in load("import_ids"):
+        if having in rule and any(fnmatchcase(resource_type, pattern) for pattern in rule["types"]):
+            return dict(rule)
+    return {}
 
 
 def _fill(template: str, values: Mapping[str, Any]) -> str | None:

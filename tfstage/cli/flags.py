@@ -57,7 +57,10 @@ def split_own(words: Sequence[str]) -> tuple[list[str], list[str]]:
     for word in rest:
         name, equals, _ = word.partition("=")
         takes_a_value = OWN_OPTIONS.get(name, word.startswith("-") and name.lstrip("-") in _TAKES_A_VALUE)
-        (own if name in OWN_OPTIONS else others).extend([word, *islice(rest, takes_a_value and not equals)])
+        side = own if name in OWN_OPTIONS else others
+        side.append(word)
+        if takes_a_value and not equals:
+            side.extend(islice(rest, 1))
     return own, others
 
 
@@ -75,9 +78,12 @@ def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag],
         if not equals and name in _TAKES_A_VALUE and not rest:
             raise TfstageError(f"The flag -{name} needs a value", f"Write -{name}=VALUE.")
         guessed = name not in _SWITCHES and len(rest) > operands and not rest[-1].startswith("-")
-        flags.append(
-            Flag(name, value if equals else rest.pop() if name in _TAKES_A_VALUE or guessed else None)
-        )
+        if equals:
+            flags.append(Flag(name, value))
+        elif name in _TAKES_A_VALUE or guessed:
+            flags.append(Flag(name, rest.pop()))
+        else:
+            flags.append(Flag(name, None))
     return flags, rest[::-1]
 
 
@@ -209,7 +215,9 @@ def _mode(command: str, destroy: bool, refresh_only: bool) -> Mode:
         raise TfstageError("Invalid mode option", "`destroy` takes neither -destroy nor -refresh-only.")
     if destroy and refresh_only:
         raise TfstageError("Incompatible plan mode options", "Choose either -destroy or -refresh-only.")
-    return "destroy" if destroy or command == "destroy" else "refresh-only" if refresh_only else "normal"
+    if destroy or command == "destroy":
+        return "destroy"
+    return "refresh-only" if refresh_only else "normal"
 
 
 def _truth(flag: Flag) -> bool:

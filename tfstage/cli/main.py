@@ -98,10 +98,8 @@ def _pass_on(before: list[str], rest: list[str], folder: Path) -> NoReturn:
 def _complain(error: TfstageError) -> None:
     from tfstage.report.terminal.style import plain
 
-    place = f"  on {error.file}{f' line {error.line}' if error.line else ''}" if error.file else ""
-    print(
-        "",
-        plain("\n\n".join(filter(None, [f"Error: {error.summary}", place, error.detail]))),
-        sep="\n",
-        file=sys.stderr,
-    )
+    place = f"  on {error.file}" if error.file else ""
+    if error.file and error.line:
+        place += f" line {error.line}"
+    message = "\n\n".join(filter(None, [f"Error: {error.summary}", place, error.detail]))
+    print(f"\n{plain(message)}", file=sys.stderr)

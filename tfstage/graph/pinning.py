@@ -133,10 +133,11 @@ class Pins:
             for name in configuration_files(self._root / folder, tofu=self._tofu):
                 file = name if folder == "." else f"{folder}/{name}"
                 text, lines = self._text(file), _lines(scope, providers, file)
-                if (lines or _SEES_THE_SHADOW.search(text)) and (
-                    new := _edited(text, file, lines, pin, shadow)
-                ) != text:
-                    files[file] = new
+                if not (lines or _SEES_THE_SHADOW.search(text)):
+                    continue
+                edited = _edited(text, file, lines, pin, shadow)
+                if edited != text:
+                    files[file] = edited
         return files
 
     def _text(self, file: str) -> str:
@@ -164,15 +165,15 @@ def _edited(text: str, file: str, lines: list[Span], replace: Replace, shadow: P
 
     def written(value: Any, inside: bool | None) -> str:
         if isinstance(value, tuple):  # an object, in which a key may repeat
-            pairs = (
-                f"{json.dumps(k)}:{written(v, k == 'provider' if inside is None else inside)}"
-                for k, v in value
-            )
+            pairs = []
+            for key, inner in value:
+                in_provider = key == "provider" if inside is None else inside
+                pairs.append(f"{json.dumps(key)}:{written(inner, in_provider)}")
             return f"{{{','.join(pairs)}}}"
         if isinstance(value, list):
             return f"[{','.join(written(inner, inside) for inner in value)}]"
         if isinstance(value, str):
-            spans = [(0, len(value))] * bool(inside)
+            spans = [(0, len(value))] if inside else []
             value = _edited_code(value, mask(value, template=True), spans, replace, shadow)
         return json.dumps(value)
 
@@ -189,7 +190,8 @@ def _edited_code(text: str, code: str, spans: list[Span], replace: Replace, shad
         for span in spans
         for found in _REFERENCE.finditer(code, *span)
     ]
-    edits += _unshadowed(code, shadow) if shadow else ()
+    if shadow:
+        edits += _unshadowed(code, shadow)
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]
     return text

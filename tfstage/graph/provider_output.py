@@ -47,12 +47,10 @@ def _as_local(text: str, place: Place, provider: str, name: str) -> tuple[str, s
     """Rewrite a provider block as a local value, and return the new file's suffix and text."""
     if place.file.endswith(".json"):
         _, local, alias = f"{provider}.".split(".", 2)
-        bodies = (
-            b
-            for top in _objects(json.loads(text))
-            for p in _objects(top.get("provider"))
-            for b in _objects(p.get(local))
-        )
+        bodies = []
+        for top in _objects(json.loads(text)):
+            for providers in _objects(top.get("provider")):
+                bodies += _objects(providers.get(local))
         body = next((body for body in bodies if body.get("alias", "") == alias[:-1]), {})
         return ".tf.json", json.dumps({"locals": {name: body}})
     blocks = _items(syntax_tree(text.encode() + b"\n"))
@@ -61,7 +59,8 @@ def _as_local(text: str, place: Place, provider: str, name: str) -> tuple[str, s
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
-    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
+    values = value if isinstance(value, list) else [value]
+    return [one for one in values if isinstance(one, dict)]
 
 
 def _as_object(block: Node) -> str:
@@ -73,9 +72,12 @@ def _as_object(block: Node) -> str:
     for item in _items(block):
         name = _text(item.named_children[0])
         if item.type == "attribute":
-            lines += [] if name in _SETTINGS else [_text(item)]
+            if name not in _SETTINGS:
+                lines.append(_text(item))
+        elif name == "dynamic":
+            lines.append(_as_list(item))
         else:
-            lines.append(_as_list(item) if name == "dynamic" else f"{name} = [{_as_object(item)}]")
+            lines.append(f"{name} = [{_as_object(item)}]")
     return "{\n" + "".join(f"{line}\n" for line in lines) + "}"
 
 

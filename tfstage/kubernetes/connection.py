@@ -95,10 +95,8 @@ def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> l
 
     The three providers differ in which source wins.
     """
-    one, several = (
-        [given["config_path"]] if "config_path" in given else [],
-        list(given.get("config_paths", ())),
-    )
+    one = [given["config_path"]] if "config_path" in given else []
+    several = list(given.get("config_paths", ()))
     from_env = list(filter(None, env.get("KUBE_CONFIG_PATHS", "").split(os.pathsep)))
     if provider_type == "helm":
         return from_env or [*one, *several]
@@ -107,11 +105,9 @@ def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> l
     if given.get("exec") or not _is_true(given.get("load_config_file", True)):
         return []
     by_variable = env.get("KUBE_CONFIG") or env.get("KUBECONFIG")
-    return (
-        [by_variable]
-        if by_variable and one in ([], [env.get("KUBE_CONFIG_PATH")])
-        else one or ["~/.kube/config"]
-    )
+    if by_variable and one in ([], [env.get("KUBE_CONFIG_PATH")]):
+        return [by_variable]
+    return one or ["~/.kube/config"]
 
 
 def _from_arguments(given: Fields) -> Fields:
@@ -149,9 +145,11 @@ def _from_kubeconfigs(paths: Sequence[Path], given: Fields) -> Connection:
     files = {path: _read(path) for path in paths if len(paths) == 1 or path.exists()}
 
     def named(kind: str, name: str) -> _Named:
-        entries = ((entry, path) for path, file in files.items() for entry in file.get(f"{kind}s") or ())
-        found = (_Named(entry.get(kind) or {}, path) for entry, path in entries if entry.get("name") == name)
-        return next(found, _Named({}, paths[0]))
+        for path, file in files.items():
+            for entry in file.get(f"{kind}s") or ():
+                if entry.get("name") == name:
+                    return _Named(entry.get(kind) or {}, path)
+        return _Named({}, paths[0])
 
     current = next(filter(None, (file.get("current-context") for file in files.values())), "")
     context = named("context", name := given.get("config_context") or current).entry

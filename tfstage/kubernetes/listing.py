@@ -125,12 +125,11 @@ class Lister:
     def _read_owner(self, version: str, kind: str, namespace: str, name: str) -> Json:
         """Return an owner's metadata, or only its name and namespace if the owner cannot be read."""
         with suppress(Forbidden, Silent):
-            for resource in (
-                r for r in self._resources(version) if r["kind"] == kind and r["name"] not in _NEVER_LISTED
-            ):
-                collection = _collection(
-                    version, resource["name"], namespace if resource["namespaced"] else ""
-                )
+            for resource in self._resources(version):
+                if resource["kind"] != kind or resource["name"] in _NEVER_LISTED:
+                    continue
+                inside = namespace if resource["namespaced"] else ""
+                collection = _collection(version, resource["name"], inside)
                 if metadata := self._client.metadata(f"{collection}/{name}"):
                     return {key: value for key, value in metadata.items() if key != "managedFields"}
         return {"namespace": namespace, "name": name}
@@ -146,7 +145,9 @@ def path_of(identity: ClusterObject) -> str:
 
 
 def _collection(version: str, plural: str, namespace: str) -> str:
-    return f"/api{'s' * ('/' in version)}/{version}/{f'namespaces/{namespace}/' if namespace else ''}{plural}"
+    api = "apis" if "/" in version else "api"
+    inside = f"namespaces/{namespace}/" if namespace else ""
+    return f"/{api}/{version}/{inside}{plural}"
 
 
 def _identity(kind: str, metadata: Json) -> ClusterObject:

@@ -144,7 +144,8 @@ class _Reader:
                 raise self.error(line, f'Duplicate key "{key_name(name)}"', first)
             entries[name] = line, value
         line, merged = entries.pop("<<", (0, yaml.SequenceNode("", [])))
-        for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+        sources = merged.value if isinstance(merged, yaml.SequenceNode) else [merged]
+        for source in sources:
             if not isinstance(source, yaml.MappingNode):
                 raise self.error(line, "<< needs a mapping, or a list of mappings")
             self._visit(source, line, depth)

@@ -30,12 +30,13 @@ def load_settings(path: Path) -> Settings:
     except ValidationError as invalid:
         raise explain(invalid, settings) from None
     settings = replace(settings, **vars(file))
-    for key in (key for key in ("hosts", "not_hosts") if settings.roots and getattr(settings, key)):
-        raise settings.error(
-            (key,),
-            f"`{key}` cannot stand at the top level together with `roots`",
-            f"Move each entry into the `{key}` of the root that creates it.",
-        )
+    for key in ("hosts", "not_hosts"):
+        if settings.roots and getattr(settings, key):
+            raise settings.error(
+                (key,),
+                f"`{key}` cannot stand at the top level together with `roots`",
+                f"Move each entry into the `{key}` of the root that creates it.",
+            )
     _check_hosts(settings, (), settings)
     for name, root in settings.roots.items():
         _check_hosts(root, ("roots", name), settings)

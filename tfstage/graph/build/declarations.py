@@ -49,7 +49,9 @@ class Declaration:
         attributes = self.block.attributes
         if self.kind is Kind.LOCAL:
             return ""
-        return "count" if "count" in attributes else "for_each" if "for_each" in attributes else ""
+        if "count" in attributes:
+            return "count"
+        return "for_each" if "for_each" in attributes else ""
 
     def lifecycle(self, setting: str) -> Expr | None:
         return next(filter(None, (block.get(setting) for block in self.block.nested("lifecycle"))), None)
@@ -112,12 +114,12 @@ def action_triggers(block: Block, prefix: str) -> tuple[ActionTrigger, ...]:
 
     `prefix` starts the node names of the block's module.
     """
-    found = (
-        ActionTrigger(prefix + subject(action)[0], event.root, "condition" in trigger.attributes)
-        for trigger in _trigger_blocks(block)
-        for event in listed(trigger.get("events"))
-        for action in listed(trigger.get("actions"))
-    )
+    found = []
+    for trigger in _trigger_blocks(block):
+        conditional = "condition" in trigger.attributes
+        for event in listed(trigger.get("events")):
+            for action in listed(trigger.get("actions")):
+                found.append(ActionTrigger(prefix + subject(action)[0], event.root, conditional))
     return tuple(dict.fromkeys(found))
 
 
@@ -137,10 +139,10 @@ def passed_providers(call: Block) -> dict[str, Ref]:
 
 
 def _lifecycle(block: Block) -> list[Argument]:
-    own = (
-        a for inner in block.nested("lifecycle") for a in flatten(inner, _LIFECYCLE_SETTINGS, "lifecycle.")
-    )
-    return [*own, *(("lifecycle.action_trigger", condition) for condition in _conditions(block))]
+    arguments = []
+    for lifecycle in block.nested("lifecycle"):
+        arguments += flatten(lifecycle, _LIFECYCLE_SETTINGS, "lifecycle.")
+    return arguments + [("lifecycle.action_trigger", condition) for condition in _conditions(block)]
 
 
 def _conditions(block: Block) -> Iterable[Expr]:

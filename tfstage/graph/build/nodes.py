@@ -63,7 +63,8 @@ def _link_module(child: Scope, steps: Steps, values: set[str], waits: set[str]) 
         steps = steps[1:]
     step = next(iter(steps[1:] if repetition else steps), None)
     output = f"output.{step.value if isinstance(step, Literal) else step}"
-    values.update(child.prefix + name for name in ([output] if output in declarations else child.outputs))
+    outputs = [output] if output in declarations else child.outputs
+    values.update(child.prefix + name for name in outputs)
 
 
 def _node(scope: Scope, name: str, providers: Providers, *, tofu: bool) -> Node:

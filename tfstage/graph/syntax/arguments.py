@@ -41,9 +41,9 @@ def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, 
     """Yield the arguments that set a part of an object, each with the steps left to take in its value."""
     rest = steps[1:]
     inside = rest[1:] if rest and isinstance(rest[0], int) else rest
-    yield from (
-        (given.value, rest) for name, given in block.attributes.items() if name in (steps[:1] or [name])
-    )
+    for name, given in block.attributes.items():
+        if not steps or name == steps[0]:
+            yield given.value, rest
     for inner in block.blocks:
         dynamic = inner.type == "dynamic" and bool(inner.labels)
         if steps and steps[0] != (inner.labels[0] if dynamic else inner.type):
@@ -54,9 +54,8 @@ def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, 
         name, collection = _iteration(inner)
         yield Get(collection, (Wild.KEYS,)), ()
         for content in inner.nested("content"):
-            yield from (
-                (Iterated(name, collection, value), left) for value, left in values_at(content, inside)
-            )
+            for value, left in values_at(content, inside):
+                yield Iterated(name, collection, value), left
 
 
 def fields(path: str, value: Expr) -> list[Argument]:
@@ -67,9 +66,10 @@ def fields(path: str, value: Expr) -> list[Argument]:
         return [(path, value)]
     found: list[Argument] = []
     for key, item in value.items:
-        found += (
-            fields(f"{path}.{key.value}", item) if isinstance(key, Literal) else [(path, key), (path, item)]
-        )
+        if isinstance(key, Literal):
+            found += fields(f"{path}.{key.value}", item)
+        else:
+            found += [(path, key), (path, item)]
     return found
 
 
@@ -90,7 +90,8 @@ def unquoted(value: Expr | None) -> Expr | None:
 
 def listed(value: Expr | None) -> Iterator[Ref]:
     """Yield the references of a list such as `depends_on`."""
-    for item in value.parts if isinstance(value, Tuple) else [value]:
+    items = value.parts if isinstance(value, Tuple) else [value]
+    for item in items:
         entry = unquoted(item)
         if isinstance(entry, Ref):
             yield entry

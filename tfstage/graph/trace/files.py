@@ -27,14 +27,12 @@ def files_of(scope: Scope, declaration: Declaration, variables: Mapping[str, Any
         documents, secrets = _inside(calls, "yamldecode"), _inside(calls, "sensitive")
         for call, written_in, each in found:
             name = function_of(call)
-            is_document = name == "templatefile" or call in documents
+            is_listed = name in ("fileset", "fileexists")
             for pattern in _Paths(variables).read_by(call, written_in, each):
-                yield FileRead(
-                    argument,
-                    pattern,
-                    "document" if is_document else "secret" if call in secrets else "text",
-                    is_listed=name in ("fileset", "fileexists"),
-                )
+                if name == "templatefile" or call in documents:
+                    yield FileRead(argument, pattern, "document", is_listed)
+                else:
+                    yield FileRead(argument, pattern, "secret" if call in secrets else "text", is_listed)
 
 
 def _expressions(scope: Scope, block: Declaration) -> Iterator[tuple[str, Expr, Scope, Declaration]]:

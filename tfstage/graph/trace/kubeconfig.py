@@ -38,9 +38,11 @@ def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[
                 argument, default = _WRITERS[declaration.block.labels[0]]
                 for path in _paths(declaration.block.get(argument) or default, scope, root):
                     writers.setdefault(path, []).append(scope.prefix + name)
+    if not writers:
+        return {}
     reads: dict[str, set[Read]] = {}
-    needs = {name: node.values | node.waits for name, node in nodes.items()} if writers else {}
-    for scope, node, declaration in providers if writers else ():
+    needs = {name: node.values | node.waits for name, node in nodes.items()}
+    for scope, node, declaration in providers:
         for argument, expr in declaration.arguments:
             for path in sorted({*_paths(expr, scope, root), *_files_read(expr, scope, root)}):
                 for writer in writers.get(path, ()):

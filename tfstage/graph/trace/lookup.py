@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfstage.graph.address import Address
 from tfstage.graph.build.declarations import Declaration
@@ -21,6 +20,11 @@ from tfstage.graph.trace.kubeconfig import paths_read
 from tfstage.graph.trace.origins import origins_of
 from tfstage.graph.trace.reads import Tracer
 from tfstage.graph.trace.scripts import script_of
+
+
+class _Block(NamedTuple):
+    scope: Scope
+    declaration: Declaration
 
 
 class Lookup:
@@ -46,25 +50,20 @@ class Lookup:
         return self._reads[name]
 
     def literals(self, name: str) -> Mapping[str, str]:
-        if name not in self._declared:
-            return {}
-        scope, local = self._declared[name]
-        return literal_strings(scope.module.declarations[local].arguments)
+        block = self._block(name)
+        return literal_strings(block.declaration.arguments) if block else {}
 
     def arguments(self, name: str) -> list[str]:
-        return [
-            path
-            for _, declaration, _ in islice(self._expressions(name), 1)
-            for path, _ in declaration.arguments
-        ]
+        block = self._block(name)
+        return [path for path, _ in block.declaration.arguments] if block else []
 
     def origins(self, name: str, steps: Sequence[str | int]) -> Origins:
-        own = islice(self._expressions(name), 1)
-        return next((origins_of(scope, block, steps, self._root) for scope, block, _ in own), Origins())
+        block = self._block(name)
+        return origins_of(block.scope, block.declaration, steps, self._root) if block else Origins()
 
     def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]:
-        own = islice(self._expressions(name), 1)
-        return {read for scope, block, _ in own for read in files_of(scope, block, variables)}
+        block = self._block(name)
+        return set(files_of(block.scope, block.declaration, variables)) if block else set()
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
         return instances_of(*self._declared[name], variables) if name in self._declared else None
@@ -74,38 +73,46 @@ class Lookup:
         return holds(scope.module.declarations[local].lifecycle("prevent_destroy"), scope, variables)
 
     def paths(self, name: str) -> set[str]:
-        own = islice(self._expressions(name), 1)
-        return {path for scope, block, _ in own for path in paths_read(scope, block, self._root)}
+        block = self._block(name)
+        return paths_read(block.scope, block.declaration, self._root) if block else set()
 
     def script(self, name: str) -> str:
         if name not in self._scripts:
-            own = islice(self._expressions(name), 1)
-            self._scripts[name] = "".join(script_of(scope, block, self._root) for scope, block, _ in own)
+            block = self._block(name)
+            self._scripts[name] = script_of(block.scope, block.declaration, self._root) if block else ""
         return self._scripts[name]
 
     def place_of(self, name: str, argument: str) -> Place | None:
-        for _, declaration, _ in islice(self._expressions(name), 1):
-            block, first = declaration.block, argument.partition(".")[0]
-            if found := block.attributes.get(first) or next(iter(block.nested(first)), None):
-                last = re.compile(rf'\b{re.escape(argument.rpartition(".")[2])}"?\s*[=:]')
-                lines = enumerate(lines_at(self._root, found.place), found.place.line)
-                return found.place._replace(
-                    line=next((n for n, text in lines if last.search(text)), found.place.line)
-                )
-        return None
+        if not (own := self._block(name)):
+            return None
+        block, first = own.declaration.block, argument.partition(".")[0]
+        found = block.attributes.get(first) or next(iter(block.nested(first)), None)
+        if not found:
+            return None
+        last = re.compile(rf'\b{re.escape(argument.rpartition(".")[2])}"?\s*[=:]')
+        for number, text in enumerate(lines_at(self._root, found.place), found.place.line):
+            if last.search(text):
+                return found.place._replace(line=number)
+        return found.place
 
     def attribute_names(self) -> set[str]:
-        blocks = (b for s in self._scopes for b in (*s.module.declarations.values(), *s.inputs.values()))
-        steps = (step for block in blocks for ref in block.values for step in ref.steps)
-        return {
-            str(step.value if isinstance(step, Literal) else step)
-            for step in steps
-            if isinstance(step, str | Literal)
-        }
+        names: set[str] = set()
+        for scope in self._scopes:
+            for declaration in (*scope.module.declarations.values(), *scope.inputs.values()):
+                steps = [step for ref in declaration.values for step in ref.steps]
+                names.update(step for step in steps if isinstance(step, str))
+                names.update(str(step.value) for step in steps if isinstance(step, Literal))
+        return names
 
     def at(self, file: str, line: int) -> list[str]:
         written = self._written.get(self._real(file), ())
         return list(dict.fromkeys(name for place, name in written if place.line <= line <= place.end_line))
+
+    def _block(self, name: str) -> _Block | None:
+        if name not in self._declared:
+            return None
+        scope, local = self._declared[name]
+        return _Block(scope, scope.module.declarations[local])
 
     def _expressions(self, name: str) -> Iterator[tuple[Scope, Declaration, Declaration | None]]:
         """Yield a node's own declaration, then the module arguments and import blocks that feed it.

@@ -62,8 +62,11 @@ def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
 
     Plan JSON sorts a set, so an index is followed only into an argument that is written as a list.
     """
-    kept = isinstance(expr, Tuple)
-    return tuple(s if isinstance(s, str) or (kept and not at) else Wild.SPLAT for at, s in enumerate(steps))
+    path: list[str | int | Wild] = []
+    for at, step in enumerate(steps):
+        is_followed = isinstance(step, str) or (at == 0 and isinstance(expr, Tuple))
+        path.append(step if is_followed else Wild.SPLAT)
+    return tuple(path)
 
 
 def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple[str | Call | Ref, _Want]]:
@@ -80,7 +83,8 @@ def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple
                 todo += _definitions(want, name, path)
                 continue
             yield name, want
-            todo += _arguments(want, name, path) if kind in through else ()
+            if kind in through:
+                todo += _arguments(want, name, path)
         for found in builtins:
             yield found, want
             if isinstance(found, Call) and takes_a_path(found):

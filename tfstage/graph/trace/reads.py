@@ -117,7 +117,9 @@ def _key(step: str | int | Wild, repetition: str) -> Key:
     if isinstance(step, Wild):
         return None
     text = str(step)
-    return text if repetition == "for_each" else int(text) if text.isdecimal() and len(text) < 19 else None
+    if repetition == "for_each":
+        return text
+    return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
 def each_of(owner: Declaration | None, key: Key) -> Binding | None:

@@ -32,6 +32,9 @@ def script_of(scope: Scope, declaration: Declaration, root: Path) -> str:
     block = declaration.block
     local = [inner for inner in block.nested("provisioner") if inner.labels == ("local-exec",)]
     places = [inner.place for inner in local if not runs_on_destroy(inner)]
-    given = (block.attributes.get(name) for name in ("triggers", "triggers_replace", "input") if places)
-    places += [attribute.place for attribute in given if attribute]
+    if not places:
+        return ""
+    for name in ("triggers", "triggers_replace", "input"):
+        if attribute := block.attributes.get(name):
+            places.append(attribute.place)
     return _REFERENCE.sub(value, "\n".join(map(source, places)))

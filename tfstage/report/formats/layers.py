@@ -28,9 +28,8 @@ def _text(roots: Sequence[RootLayers]) -> Iterator[str]:
     """Yield the lines for a person: first the hosts, then the layers."""
     for root in roots:
         if root.name != ".":
-            yield from _wrapped(
-                f"== Root {root.name} =={' after ' + ', '.join(root.needs) if root.needs else ''}"
-            )
+            after = f" after {', '.join(root.needs)}" if root.needs else ""
+            yield from _wrapped(f"== Root {root.name} =={after}")
             yield ""
         for warning in root.warnings:
             yield from (*_wrapped(f"Warning: {warning}"), "")
@@ -67,7 +66,9 @@ def _host(host: Host) -> Iterator[str]:
 
 def _layer(root: RootLayers, number: int, layer: Layer) -> Iterator[str]:
     yield f"Layer {number}: {layer.name} ({counted(len(layer.resources), 'resource')})"
-    for provider in (provider for provider in root.providers if provider.layer == layer.name):
+    for provider in root.providers:
+        if provider.layer != layer.name:
+            continue
         place = f", {provider.file}:{provider.line}," if provider.file else ""
         awaited = ", ".join(provider.hosts or provider.reads) or "a depends_on"
         yield from _wrapped(f'provider "{provider.name}"{place} waits for {awaited}', "  # ")
@@ -79,8 +80,10 @@ def _by_module(resources: Iterable[str], indent: str) -> Iterator[str]:
     for address in map(parse_address, resources):
         modules[str(Address(address.module))].append(address.resource)
     for module, names in sorted(modules.items()):
-        yield from [f"{indent}{module}"] if module else []
-        yield from (f"{indent}{'  ' * bool(module)}{name}" for name in names)
+        if module:
+            yield f"{indent}{module}"
+        deeper = f"{indent}  " if module else indent
+        yield from (f"{deeper}{name}" for name in names)
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:

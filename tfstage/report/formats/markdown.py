@@ -53,11 +53,11 @@ def _stages(root: RootRecord) -> list[Stage]:
     items = [item for stage in root.stages for item in stage.items]
     reached = {(item.address, item.action == "delete") for item in items}
     reached |= {(_INSTANCE_KEY.sub("", address), deleted) for address, deleted in reached}
-    later = [
-        Stage(stage.name, "not_started", left)
-        for stage in root.preview
-        if (left := [item for item in stage.items if (item.address, item.action == "delete") not in reached])
-    ]
+    later = []
+    for stage in root.preview:
+        left = [item for item in stage.items if (item.address, item.action == "delete") not in reached]
+        if left:
+            later.append(Stage(stage.name, "not_started", left))
     return [*root.stages, *later]
 
 
@@ -97,12 +97,13 @@ def _totals(counts: Counts, verbs: str) -> str:
 
 def _destruction(shown: list[tuple[RootRecord, list[Stage]]]) -> Iterator[Passage]:
     named = any(root.name != "." for root, _ in shown)
-    rows = {
-        (root.name, item.address): (*([code(root.name)] if named else []), *_cells(root, item))
-        for root, stages in shown
-        for item in (*(item for stage in stages for item in stage.items), *root.swept)
-        if item.action in DESTRUCTIVE
-    }
+    rows = {}
+    for root, stages in shown:
+        root_cell = [code(root.name)] if named else []
+        items = [item for stage in stages for item in stage.items]
+        for item in (*items, *root.swept):
+            if item.action in DESTRUCTIVE:
+                rows[root.name, item.address] = (*root_cell, *_cells(root, item))
     if rows:
         columns = [*(["Root"] if named else []), "Action", "Resource", "Why"]
         block = table(f"### Destructive changes ({len(rows)})", columns, list(rows.values()))
@@ -126,11 +127,10 @@ def _drift_and_moves(roots: list[RootRecord]) -> Iterator[Passage]:
         ("Changed outside the code", ["Resource", "What happened"], [root.drift for root in roots]),
         ("Moves", ["From", "To"], [root.moves for root in roots]),
     ):
-        rows = [
-            [*([code(root.name)] if named else []), *map(code, pair)]
-            for root, own in zip(roots, pairs, strict=True)
-            for pair in sorted(own.items())
-        ]
+        rows = []
+        for root, own in zip(roots, pairs, strict=True):
+            root_cell = [code(root.name)] if named else []
+            rows += [[*root_cell, *map(code, pair)] for pair in sorted(own.items())]
         if rows:
             block = table(f"### {title} ({len(rows)})", [*(["Root"] if named else []), *columns], rows)
             yield block._replace(rank=_Rank.STAGES, rest_rank=_Rank.REST)

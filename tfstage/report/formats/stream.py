@@ -101,14 +101,13 @@ class Stream(View):
             if (root, item.address) not in self._planned:
                 actions.setdefault(item.address, []).append(item)
         for address, (item, *again) in actions.items():
-            self._planned.update([] if item.action == "unknown" else [(root, address)])
-            action = (
-                "replace"
-                if again or item.action in REPLACING
-                else "remove"
-                if item.action == "forget"
-                else item.action
-            )
+            if item.action != "unknown":
+                self._planned.add((root, address))
+            action: str = item.action
+            if again or item.action in REPLACING:
+                action = "replace"
+            elif item.action == "forget":
+                action = "remove"
             change = {"resource": _resource(address_of(item)), "action": action}
             message = "Cannot be planned yet" if action == "unknown" else f"Plan to {action}"
             self._emit(root, "planned_change", f"{address}: {message}", change=change)
@@ -121,7 +120,9 @@ class Stream(View):
         named = [
             ((root, parse_address(one.address).block, one.trigger, one.event), one) for one in invocations
         ]
-        for one in (one for name, one in named if name not in self._invoked):
+        for name, one in named:
+            if name in self._invoked:
+                continue
             shown: dict[str, Any] = {"action_addr": {"addr": one.address}}
             if one.trigger:
                 resource, event = _resource(parse_address(one.trigger)), one.event.title().replace("_", "")

@@ -42,7 +42,8 @@ class Terminal(View):
     def event(self, root: str, event: Event | None) -> None:
         with self.lock:
             self._activity.track(root, event)
-            if line := self._line(event) if event else self._activity.tick(root):
+            line = self._line(event) if event else self._activity.tick(root)
+            if line:
                 self._introduce(root)
                 self._write(self._safe(line), paragraph=False)
 
@@ -64,8 +65,9 @@ class Terminal(View):
         with self.lock:
             if preview.native:
                 return self._diff(preview.native.strip("\n"))
-            for root in preview.roots if preview.changes or len(preview.roots) > 1 else ():
-                self._root_preview(root)
+            if preview.changes or len(preview.roots) > 1:
+                for root in preview.roots:
+                    self._root_preview(root)
             self._speaker = ""
             counts = Counts.of(*(stage for root in preview.roots for stage in root.preview))
             nothing = text.no_changes(preview.mode, preview.product) if preview.whole else ""
@@ -93,7 +95,7 @@ class Terminal(View):
             if listed:
                 self._end_group()
                 self._introduce(root)
-            # tfstage's own have no place, and may list what a yes approves.
+            # tfstage's own warnings have no place, and stay whole: they may list what a yes approves.
             short = [
                 group
                 for group in alike.values()
@@ -118,18 +120,17 @@ class Terminal(View):
 
     def annotate(self, record: RunRecord) -> None:
         self._end_group()
-        for problem in record.problems if self._github else ():
-            write(1, f"{github.annotation(problem, self._environ)}\n")
+        if self._github:
+            for problem in record.problems:
+                write(1, f"{github.annotation(problem, self._environ)}\n")
 
     def _line(self, event: Event) -> str:
         if event.type == "refresh_start" and self._concise:
             return ""
         slow = event.type == "apply_progress" and not self._activity.live
-        return (
-            event.message.rstrip()
-            if slow or event.type in _PRINTED or event.type.startswith(_PRINTED_KINDS)
-            else ""
-        )
+        if slow or event.type in _PRINTED or event.type.startswith(_PRINTED_KINDS):
+            return event.message.rstrip()
+        return ""
 
     def _root_preview(self, root: RootRecord) -> None:
         self._speaker = ""

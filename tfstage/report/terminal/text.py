@@ -87,14 +87,16 @@ def diagnostic_body(diagnostic: Diagnostic) -> str:
     place = [f"  with {diagnostic.address},"] if diagnostic.address else []
     if diagnostic.range:
         snippet, file, line = diagnostic.snippet, diagnostic.range.filename, diagnostic.range.start.line
-        context = f", in {snippet.context}" if snippet and snippet.context else ""
-        place.append(f"  on {file}{f' line {line}' if line else ''}{context}{':' if snippet else ''}")
+        where = f"  on {file} line {line}" if line else f"  on {file}"
         if snippet:
-            place += [
-                f"{snippet.start_line + at:4}: {code}" for at, code in enumerate(snippet.code.split("\n"))
-            ]
-            place += ["    ├────────────────"] if snippet.values else []
-            place += [f"    │ {value.traversal} {value.statement}" for value in snippet.values or ()]
+            place.append(f"{where}, in {snippet.context}:" if snippet.context else f"{where}:")
+            for number, code in enumerate(snippet.code.split("\n"), snippet.start_line):
+                place.append(f"{number:4}: {code}")
+            if snippet.values:
+                place.append("    ├────────────────")
+                place += [f"    │ {value.traversal} {value.statement}" for value in snippet.values]
+        else:
+            place.append(where)
     return "\n\n".join(filter(None, ["\n".join(place).rstrip(","), diagnostic.detail.strip("\n")]))
 
 
