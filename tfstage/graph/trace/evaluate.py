@@ -209,15 +209,19 @@ class _Evaluator:
         return found
 
     def _given(self, variable: str, path: _Keys) -> Any:
-        """Return a part of the value that a root variable is given. Its default never counts."""
+        """Return a part of the value that a root variable is given. Its default never counts.
+
+        Only a condition gets a string. Elsewhere it could become an instance key, and it may be a secret.
+        """
         value = self._variables.get(variable.removeprefix("var."))
         for step in path:
             value = value.get(step) if isinstance(value, dict) else None
-        return value
+        return None if isinstance(value, str) and not self._decides_conditions else value
 
     def _guess(self, variable: str, root: Scope, path: _Keys) -> Key:
         """Return a root variable's given text, or else its default, or else a placeholder."""
-        if not path and (given := _as_key(self._given(variable, ()))) is not None:
+        given = _as_key(self._variables.get(variable.removeprefix("var.")))
+        if given is not None and not path:
             return str(given)
         definition = definition_of(root, variable)
         if definition and (default := _as_key(self.value(definition.expr, root, path))) is not None:
