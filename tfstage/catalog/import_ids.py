@@ -12,7 +12,10 @@ _NOTHING_TO_IMPORT = ("object is being deleted", "cannot be imported into the cu
 
 
 def import_id(resource_type: str, planned: Mapping[str, Any], message: str) -> str | None:
-    """`planned` is the plan's `after`. An attribute that it lacks is unknown, and is never guessed."""
+    """Work out an existing object's import ID from its planned values and the error, or return None.
+
+    `planned` is the plan's `after`. An attribute that it lacks is unknown, and is never guessed.
+    """
     message = " ".join(message.split())
     if any(text in message for text in _NOTHING_TO_IMPORT):
         return None
@@ -30,8 +33,10 @@ def how_to_find(resource_type: str) -> str:
 
 
 def _rule_for(resource_type: str, having: str = "formats") -> Mapping[str, Any]:
-    rules = (rule for rule in load("import_ids") if having in rule)
-    return next((r for r in rules if any(fnmatchcase(resource_type, pattern) for pattern in r["types"])), {})
+    for rule in load("import_ids"):
+        if having in rule and any(fnmatchcase(resource_type, pattern) for pattern in rule["types"]):
+            return dict(rule)
+    return {}
 
 
 def _fill(template: str, values: Mapping[str, Any]) -> str | None:

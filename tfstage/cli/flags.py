@@ -52,17 +52,20 @@ def flags_of(command: str) -> list[str]:
 
 
 def split_own(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """tfstage's own options, and the engine's words."""
+    """Split a command's words into tfstage's own options and the engine's words."""
     own, others, rest = list[str](), list[str](), iter(words)
     for word in rest:
         name, equals, _ = word.partition("=")
         takes_a_value = OWN_OPTIONS.get(name, word.startswith("-") and name.lstrip("-") in _TAKES_A_VALUE)
-        (own if name in OWN_OPTIONS else others).extend([word, *islice(rest, takes_a_value and not equals)])
+        side = own if name in OWN_OPTIONS else others
+        side.append(word)
+        if takes_a_value and not equals:
+            side.extend(islice(rest, 1))
     return own, others
 
 
 def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag], list[str]]:
-    """The flags in order, and the other words.
+    """Split words into the flags, in order, and the other words.
 
     An unknown flag takes the next word as its value, unless that may be one of the last `operands` words.
     """
@@ -75,14 +78,20 @@ def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag],
         if not equals and name in _TAKES_A_VALUE and not rest:
             raise TfstageError(f"The flag -{name} needs a value", f"Write -{name}=VALUE.")
         guessed = name not in _SWITCHES and len(rest) > operands and not rest[-1].startswith("-")
-        flags.append(
-            Flag(name, value if equals else rest.pop() if name in _TAKES_A_VALUE or guessed else None)
-        )
+        if equals:
+            flags.append(Flag(name, value))
+        elif name in _TAKES_A_VALUE or guessed:
+            flags.append(Flag(name, rest.pop()))
+        else:
+            flags.append(Flag(name, None))
     return flags, rest[::-1]
 
 
 def from_environment(command: str, environ: Mapping[str, str]) -> list[str]:
-    """TF_CLI_ARGS_command, then TF_CLI_ARGS: the order in which the engine puts them before typed flags."""
+    """Return the words of TF_CLI_ARGS_command, then those of TF_CLI_ARGS.
+
+    That is the order in which the engine puts them before typed flags.
+    """
     words = []
     for name in (f"TF_CLI_ARGS_{command}", "TF_CLI_ARGS"):
         try:
@@ -93,7 +102,7 @@ def from_environment(command: str, environ: Mapping[str, str]) -> list[str]:
 
 
 def with_added_flags(environ: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
-    """A root's own TF_CLI_ARGS follow those of the whole run, and so win."""
+    """Return the environment with a root's own TF_CLI_ARGS appended, so that they win over the run's."""
     return {**environ, **{name: f"{environ.get(name, '')} {words}" for name, words in added.items()}}
 
 
@@ -105,7 +114,7 @@ def parse_options(
     chdir: str = "",
     own: Own | None = None,
 ) -> tuple[Options, list[str]]:
-    """The options, and the words that are not flags."""
+    """Parse the engine's flags, and return the options and the words that are not flags."""
     most = {"apply": 1, "adopt": 2, "rollback": 1}.get(command, 0)
     flags, operands = split_flags([*from_environment(command, environ), *words], operands=most)
     if len(operands) > most:
@@ -206,7 +215,9 @@ def _mode(command: str, destroy: bool, refresh_only: bool) -> Mode:
         raise TfstageError("Invalid mode option", "`destroy` takes neither -destroy nor -refresh-only.")
     if destroy and refresh_only:
         raise TfstageError("Incompatible plan mode options", "Choose either -destroy or -refresh-only.")
-    return "destroy" if destroy or command == "destroy" else "refresh-only" if refresh_only else "normal"
+    if destroy or command == "destroy":
+        return "destroy"
+    return "refresh-only" if refresh_only else "normal"
 
 
 def _truth(flag: Flag) -> bool:

@@ -19,7 +19,10 @@ _SETTINGS = ("alias", "version")
 
 
 def output_files(root: Path, scopes: list[Scope], provider: str) -> dict[str, str]:
-    """By their path from the root module. None at all for a provider without a block."""
+    """Return the files that output a provider block's arguments, by their path from the root module.
+
+    A provider without a block gets no files.
+    """
     found = ((s, name) for s in scopes for name in s.module.declarations if s.prefix + name == provider)
     files = {}
     for scope, name in found:
@@ -41,15 +44,13 @@ def _output(value: str, after: str) -> str:
 
 
 def _as_local(text: str, place: Place, provider: str, name: str) -> tuple[str, str]:
-    """A file's suffix and text."""
+    """Rewrite a provider block as a local value, and return the new file's suffix and text."""
     if place.file.endswith(".json"):
         _, local, alias = f"{provider}.".split(".", 2)
-        bodies = (
-            b
-            for top in _objects(json.loads(text))
-            for p in _objects(top.get("provider"))
-            for b in _objects(p.get(local))
-        )
+        bodies = []
+        for top in _objects(json.loads(text)):
+            for providers in _objects(top.get("provider")):
+                bodies += _objects(providers.get(local))
         body = next((body for body in bodies if body.get("alias", "") == alias[:-1]), {})
         return ".tf.json", json.dumps({"locals": {name: body}})
     blocks = _items(syntax_tree(text.encode() + b"\n"))
@@ -58,18 +59,25 @@ def _as_local(text: str, place: Place, provider: str, name: str) -> tuple[str, s
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
-    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
+    values = value if isinstance(value, list) else [value]
+    return [one for one in values if isinstance(one, dict)]
 
 
 def _as_object(block: Node) -> str:
-    """Nested blocks become lists of objects. Of several of one type, a provider's connection has one."""
+    """Rewrite a block as an object expression, in which nested blocks become lists of objects.
+
+    A nested type is not expected to repeat, since a provider's connection has one block of each.
+    """
     lines = []
     for item in _items(block):
         name = _text(item.named_children[0])
         if item.type == "attribute":
-            lines += [] if name in _SETTINGS else [_text(item)]
+            if name not in _SETTINGS:
+                lines.append(_text(item))
+        elif name == "dynamic":
+            lines.append(_as_list(item))
         else:
-            lines.append(_as_list(item) if name == "dynamic" else f"{name} = [{_as_object(item)}]")
+            lines.append(f"{name} = [{_as_object(item)}]")
     return "{\n" + "".join(f"{line}\n" for line in lines) + "}"
 
 

@@ -67,7 +67,10 @@ class Connection(NamedTuple):
 
 
 def connection_of(provider_type: str, block: Fields, env: Mapping[str, str], folder: Path) -> Connection:
-    """Arguments win over variables, and both over the kubeconfig. `folder` is the root module."""
+    """Work out the connection that a provider block makes.
+
+    Arguments win over variables, and both over the kubeconfig. `folder` is the root module.
+    """
     own = _object(block.get("kubernetes")) if provider_type == "helm" else block
     given = {name: env[variable] for name, variable in _VARIABLES.items() if env.get(variable)}
     given |= {name: value for name, value in own.items() if value not in (None, "", [])}
@@ -88,11 +91,12 @@ def connection_of(provider_type: str, block: Fields, env: Mapping[str, str], fol
 
 
 def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> list[str]:
-    """The three providers differ in which source wins."""
-    one, several = (
-        [given["config_path"]] if "config_path" in given else [],
-        list(given.get("config_paths", ())),
-    )
+    """Return the paths of the kubeconfigs that a provider reads.
+
+    The three providers differ in which source wins.
+    """
+    one = [given["config_path"]] if "config_path" in given else []
+    several = list(given.get("config_paths", ()))
     from_env = list(filter(None, env.get("KUBE_CONFIG_PATHS", "").split(os.pathsep)))
     if provider_type == "helm":
         return from_env or [*one, *several]
@@ -101,11 +105,9 @@ def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> l
     if given.get("exec") or not _is_true(given.get("load_config_file", True)):
         return []
     by_variable = env.get("KUBE_CONFIG") or env.get("KUBECONFIG")
-    return (
-        [by_variable]
-        if by_variable and one in ([], [env.get("KUBE_CONFIG_PATH")])
-        else one or ["~/.kube/config"]
-    )
+    if by_variable and one in ([], [env.get("KUBE_CONFIG_PATH")]):
+        return [by_variable]
+    return one or ["~/.kube/config"]
 
 
 def _from_arguments(given: Fields) -> Fields:
@@ -136,13 +138,18 @@ class _Named(NamedTuple):
 
 
 def _from_kubeconfigs(paths: Sequence[Path], given: Fields) -> Connection:
-    """Of several files, missing ones are left out, and the first to define a name wins."""
+    """Read the connection of the chosen context from kubeconfigs.
+
+    Of several files, missing ones are left out, and the first to define a name wins.
+    """
     files = {path: _read(path) for path in paths if len(paths) == 1 or path.exists()}
 
     def named(kind: str, name: str) -> _Named:
-        entries = ((entry, path) for path, file in files.items() for entry in file.get(f"{kind}s") or ())
-        found = (_Named(entry.get(kind) or {}, path) for entry, path in entries if entry.get("name") == name)
-        return next(found, _Named({}, paths[0]))
+        for path, file in files.items():
+            for entry in file.get(f"{kind}s") or ():
+                if entry.get("name") == name:
+                    return _Named(entry.get(kind) or {}, path)
+        return _Named({}, paths[0])
 
     current = next(filter(None, (file.get("current-context") for file in files.values())), "")
     context = named("context", name := given.get("config_context") or current).entry
@@ -194,7 +201,7 @@ def _located(path: str, folder: Path, env: Mapping[str, str]) -> Path:
 
 
 def _object(value: Any) -> Fields:
-    """A nested block is a list of one."""
+    """Return an object argument or a nested block as a mapping. A nested block is a list of one."""
     found = next(iter(value), None) if isinstance(value, list) else value
     return found if isinstance(found, dict) else {}
 

@@ -20,7 +20,7 @@ class ReportTarget(NamedTuple):
 
 
 def parse_report_target(text: str, folder: Path = Path()) -> ReportTarget:
-    """FILE or FORMAT:FILE, relative to `folder`."""
+    """Parse the value of --report: FILE or FORMAT:FILE, relative to `folder`."""
     named: Format | None = next((name for name in get_args(Format) if text.startswith(f"{name}:")), None)
     file = text.partition(":")[2] if named else text
     if not file or file.endswith("/"):
@@ -62,8 +62,7 @@ def _format_of(name: str) -> Format:
 
 
 def _render(record: "RunRecord", format: Format) -> str:
-    from tfstage.report.ci.gitlab import render_gitlab
-    from tfstage.report.formats.json_report import render_json
+    from tfstage.report.formats.json_report import render_gitlab, render_json
     from tfstage.report.formats.markdown import render_markdown
 
     if format == "markdown":

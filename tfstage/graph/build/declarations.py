@@ -49,14 +49,19 @@ class Declaration:
         attributes = self.block.attributes
         if self.kind is Kind.LOCAL:
             return ""
-        return "count" if "count" in attributes else "for_each" if "for_each" in attributes else ""
+        if "count" in attributes:
+            return "count"
+        return "for_each" if "for_each" in attributes else ""
 
     def lifecycle(self, setting: str) -> Expr | None:
         return next(filter(None, (block.get(setting) for block in self.block.nested("lifecycle"))), None)
 
 
 def subject(ref: Ref) -> tuple[str, Steps]:
-    """The name of the block that a reference is to, or an empty one, and the steps into its value."""
+    """Split a reference into the name of its block and the steps into the block's value.
+
+    The name is empty if the reference is not to a block.
+    """
     root, steps = ref.root, ref.steps
     length = 2 if root in RESOURCE_KINDS else 1
     words = [step for step in steps[:length] if isinstance(step, str)]
@@ -66,7 +71,7 @@ def subject(ref: Ref) -> tuple[str, Steps]:
 
 
 def declare_value(kind: Kind, attribute: Attribute) -> Declaration:
-    """A local, or an argument of a module call."""
+    """Make the declaration of a local, or of an argument of a module call."""
     block = Block("", (), attribute.place, {"value": attribute})
     return _declare(kind, block, fields("value", attribute.value))
 
@@ -105,23 +110,26 @@ def runs_on_destroy(provisioner: Block) -> bool:
 
 
 def action_triggers(block: Block, prefix: str) -> tuple[ActionTrigger, ...]:
-    """`prefix` is that of the names in its module."""
-    found = (
-        ActionTrigger(prefix + subject(action)[0], event.root, "condition" in trigger.attributes)
-        for trigger in _trigger_blocks(block)
-        for event in listed(trigger.get("events"))
-        for action in listed(trigger.get("actions"))
-    )
+    """Return each action and event of a block's triggers.
+
+    `prefix` starts the node names of the block's module.
+    """
+    found = []
+    for trigger in _trigger_blocks(block):
+        conditional = "condition" in trigger.attributes
+        for event in listed(trigger.get("events")):
+            for action in listed(trigger.get("actions")):
+                found.append(ActionTrigger(prefix + subject(action)[0], event.root, conditional))
     return tuple(dict.fromkeys(found))
 
 
 def named_in_conditions(block: Block) -> set[str]:
-    """The blocks that the conditions of its actions refer to directly."""
+    """Return the blocks that the conditions of a block's action triggers refer to directly."""
     return {subject(use)[0] for found in _conditions(block) for use in uses(found) if isinstance(use, Ref)}
 
 
 def passed_providers(call: Block) -> dict[str, Ref]:
-    """A module call's `providers`, by their name in the child."""
+    """Return a module call's `providers`, by their name in the child."""
     passed = {}
     for key, value in getattr(call.get("providers"), "items", ()):
         inner, outer = unquoted(key), unquoted(value)
@@ -131,10 +139,10 @@ def passed_providers(call: Block) -> dict[str, Ref]:
 
 
 def _lifecycle(block: Block) -> list[Argument]:
-    own = (
-        a for inner in block.nested("lifecycle") for a in flatten(inner, _LIFECYCLE_SETTINGS, "lifecycle.")
-    )
-    return [*own, *(("lifecycle.action_trigger", condition) for condition in _conditions(block))]
+    arguments = []
+    for lifecycle in block.nested("lifecycle"):
+        arguments += flatten(lifecycle, _LIFECYCLE_SETTINGS, "lifecycle.")
+    return arguments + [("lifecycle.action_trigger", condition) for condition in _conditions(block)]
 
 
 def _conditions(block: Block) -> Iterable[Expr]:
@@ -172,7 +180,7 @@ def _declare(
 
 
 def _ignored(block: Block) -> Iterable[str]:
-    """The dotted paths of `ignore_changes`; an empty one for all."""
+    """Yield the dotted paths of `ignore_changes`. An empty path stands for `all`."""
     for lifecycle in block.nested("lifecycle"):
         value = lifecycle.get("ignore_changes")
         for ref in listed(value):

@@ -63,7 +63,8 @@ def _link_module(child: Scope, steps: Steps, values: set[str], waits: set[str]) 
         steps = steps[1:]
     step = next(iter(steps[1:] if repetition else steps), None)
     output = f"output.{step.value if isinstance(step, Literal) else step}"
-    values.update(child.prefix + name for name in ([output] if output in declarations else child.outputs))
+    outputs = [output] if output in declarations else child.outputs
+    values.update(child.prefix + name for name in outputs)
 
 
 def _node(scope: Scope, name: str, providers: Providers, *, tofu: bool) -> Node:
@@ -131,7 +132,7 @@ def _describe_resource(node: Node, scope: Scope, declaration: Declaration, provi
 
 
 def _switch(declaration: Declaration, setting: str, *, default: bool) -> bool | None:
-    """A lifecycle setting. None for an expression."""
+    """Return a boolean lifecycle setting, or None if the setting is an expression."""
     value = declaration.lifecycle(setting) or Literal(default)
     return value.value in (True, "true") if isinstance(value, Literal) else None
 

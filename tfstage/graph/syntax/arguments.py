@@ -22,7 +22,7 @@ Argument = tuple[str, Expr]  # the dotted path and the value
 
 
 def flatten(block: Block, skip: Container[str] = (), prefix: str = "") -> list[Argument]:
-    """Each argument by its dotted path, through nested blocks, dynamic blocks and object values."""
+    """List a block's arguments by dotted path, through nested blocks, dynamic blocks and object values."""
     found: list[Argument] = []
     for name, attribute in block.attributes.items():
         if name not in skip:
@@ -38,12 +38,12 @@ def flatten(block: Block, skip: Container[str] = (), prefix: str = "") -> list[A
 
 
 def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, Sequence[str | int]]]:
-    """The arguments that set a part of an object, each with the steps that are left to take in its value."""
+    """Yield the arguments that set a part of an object, each with the steps left to take in its value."""
     rest = steps[1:]
     inside = rest[1:] if rest and isinstance(rest[0], int) else rest
-    yield from (
-        (given.value, rest) for name, given in block.attributes.items() if name in (steps[:1] or [name])
-    )
+    for name, given in block.attributes.items():
+        if not steps or name == steps[0]:
+            yield given.value, rest
     for inner in block.blocks:
         dynamic = inner.type == "dynamic" and bool(inner.labels)
         if steps and steps[0] != (inner.labels[0] if dynamic else inner.type):
@@ -54,22 +54,22 @@ def values_at(block: Block, steps: Sequence[str | int]) -> Iterator[tuple[Expr, 
         name, collection = _iteration(inner)
         yield Get(collection, (Wild.KEYS,)), ()
         for content in inner.nested("content"):
-            yield from (
-                (Iterated(name, collection, value), left) for value, left in values_at(content, inside)
-            )
+            for value, left in values_at(content, inside):
+                yield Iterated(name, collection, value), left
 
 
 def fields(path: str, value: Expr) -> list[Argument]:
-    """A value split into the fields of its object constructors."""
+    """Split a value into the fields of its object constructors."""
     if isinstance(value, Tuple) and value.parts and all(isinstance(part, Object) for part in value.parts):
         return [field for part in value.parts for field in fields(path, part)]
     if not isinstance(value, Object):
         return [(path, value)]
     found: list[Argument] = []
     for key, item in value.items:
-        found += (
-            fields(f"{path}.{key.value}", item) if isinstance(key, Literal) else [(path, key), (path, item)]
-        )
+        if isinstance(key, Literal):
+            found += fields(f"{path}.{key.value}", item)
+        else:
+            found += [(path, key), (path, item)]
     return found
 
 
@@ -82,15 +82,16 @@ def literal_strings(arguments: list[Argument]) -> dict[str, str]:
 
 
 def unquoted(value: Expr | None) -> Expr | None:
-    """An argument that must be a reference. JSON and Terraform 0.11 write those as strings."""
+    """Read an argument that must be a reference. JSON and Terraform 0.11 write references as strings."""
     if isinstance(value, Literal) and isinstance(value.value, str):
         value = parse_expression(value.value)
     return Ref("null") if isinstance(value, Literal) and value.value is None else value  # a provider's name
 
 
 def listed(value: Expr | None) -> Iterator[Ref]:
-    """The references of a list such as `depends_on`."""
-    for item in value.parts if isinstance(value, Tuple) else [value]:
+    """Yield the references of a list such as `depends_on`."""
+    items = value.parts if isinstance(value, Tuple) else [value]
+    for item in items:
         entry = unquoted(item)
         if isinstance(entry, Ref):
             yield entry
@@ -99,7 +100,7 @@ def listed(value: Expr | None) -> Iterator[Ref]:
 
 
 def names(ref: Ref) -> list[str]:
-    """The names of a reference, without its indexes."""
+    """Return the names of a reference, without its indexes."""
     return [ref.root, *(step for step in ref.steps if isinstance(step, str))]
 
 

@@ -11,9 +11,9 @@ from tfstage.graph.build.declarations import Declaration, subject
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import FileRead
 from tfstage.graph.syntax.tree import Call, Conditional, Expr, Literal, Ref, Template, uses
-from tfstage.graph.trace.constants import checkout_text
+from tfstage.graph.trace.definitions import definition_of
+from tfstage.graph.trace.evaluate import checkout_text, keys_of
 from tfstage.graph.trace.flow import function_of, takes_a_path
-from tfstage.graph.trace.instances import keys_of
 from tfstage.graph.trace.origins import calls_behind
 
 _MOST_STEPS = 100
@@ -27,18 +27,16 @@ def files_of(scope: Scope, declaration: Declaration, variables: Mapping[str, Any
         documents, secrets = _inside(calls, "yamldecode"), _inside(calls, "sensitive")
         for call, written_in, each in found:
             name = function_of(call)
-            is_document = name == "templatefile" or call in documents
+            is_listed = name in ("fileset", "fileexists")
             for pattern in _Paths(variables).read_by(call, written_in, each):
-                yield FileRead(
-                    argument,
-                    pattern,
-                    "document" if is_document else "secret" if call in secrets else "text",
-                    is_listed=name in ("fileset", "fileexists"),
-                )
+                if name == "templatefile" or call in documents:
+                    yield FileRead(argument, pattern, "document", is_listed)
+                else:
+                    yield FileRead(argument, pattern, "secret" if call in secrets else "text", is_listed)
 
 
 def _expressions(scope: Scope, block: Declaration) -> Iterator[tuple[str, Expr, Scope, Declaration]]:
-    """A block's arguments, and what decides how often the modules around it are called."""
+    """Yield a block's arguments, and the count or for_each of each module call around the block."""
     yield from ((argument, expr, scope, block) for argument, expr in block.arguments)
     while scope.parent and (call := scope.call):
         scope = scope.parent
@@ -56,7 +54,10 @@ class _Paths:
         self._variables, self._fuel = variables, iter(range(_MOST_STEPS, 0, -1))
 
     def read_by(self, call: Call, scope: Scope, owner: Declaration | None) -> set[str]:
-        """Not one that matches all of a folder above the modules: plans and logs are written there."""
+        """Return the globs of the files that a function call reads.
+
+        A glob that matches all of a folder above the modules is left out: plans and logs are written there.
+        """
         name = function_of(call)
         if not (takes_a_path(call) and call.parts) or name == "basename":
             return set()
@@ -85,16 +86,14 @@ class _Paths:
             case Ref("each", ("key",)) if owner and (keys := keys_of(owner, scope, self._variables)):
                 return [glob.escape(str(key)) for key in keys]
             case Ref("local" | "var", [str()]):
-                name = subject(expr)[0]
-                if scope.parent and name in scope.inputs:
-                    return self._globs(scope.inputs[name].block.get("value"), scope.parent, scope.call)
-                if expr.root == "local" and (local := scope.module.declarations.get(name)):
-                    return self._globs(local.block.get("value"), scope, None)
+                definition = definition_of(scope, subject(expr)[0])
+                if definition and not definition.is_default:
+                    return self._globs(definition.expr, definition.scope, definition.call)
         text = glob.escape(checkout_text(expr, scope, self._variables))
         return [text, "*"] if text and self._is_a_default(expr, scope) else [text or "*"]
 
     def _is_a_default(self, expr: Expr, scope: Scope) -> bool:
-        """A root's variable, or a part of one, that may have been given another value."""
+        """Whether an expression is a root variable, or a part of one, that may not keep its default."""
         match expr:
             case Ref("var", [name, *steps]) if not scope.parent:
                 return bool(steps) or name not in self._variables
@@ -102,7 +101,7 @@ class _Paths:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    """fileset() knows `{a,b}`, and Python does not."""
+    """Expand each `{a,b}` of a pattern, which fileset() knows and Python's glob does not."""
     if not (found := re.search(r"\{([^{}]*)\}", pattern)):
         return [pattern]
     before, after = pattern[: found.start()], pattern[found.end() :]

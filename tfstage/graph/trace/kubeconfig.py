@@ -9,7 +9,8 @@ from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Node, Read, closure
 from tfstage.graph.syntax.tree import Call, Conditional, Expr, Literal, Ref, Tuple, uses
-from tfstage.graph.trace.constants import likely_path
+from tfstage.graph.trace.definitions import definition_of, outputs_meant
+from tfstage.graph.trace.evaluate import likely_path
 from tfstage.graph.trace.flow import sources
 
 # The argument that says where a resource writes, and where it writes without one.
@@ -23,7 +24,10 @@ _READERS = frozenset({"file", "filebase64", "templatefile"})
 
 
 def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[str, set[Read]]:
-    """Add those edges to the provider nodes, except any that would close a cycle, and return their reads."""
+    """Make each provider depend on the resources that write the files it reads, and return those reads.
+
+    An edge that would close a cycle is left out.
+    """
     writers: dict[str, list[str]] = {}
     providers = []
     for scope in scopes:
@@ -34,9 +38,11 @@ def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[
                 argument, default = _WRITERS[declaration.block.labels[0]]
                 for path in _paths(declaration.block.get(argument) or default, scope, root):
                     writers.setdefault(path, []).append(scope.prefix + name)
+    if not writers:
+        return {}
     reads: dict[str, set[Read]] = {}
-    needs = {name: node.values | node.waits for name, node in nodes.items()} if writers else {}
-    for scope, node, declaration in providers if writers else ():
+    needs = {name: node.values | node.waits for name, node in nodes.items()}
+    for scope, node, declaration in providers:
         for argument, expr in declaration.arguments:
             for path in sorted({*_paths(expr, scope, root), *_files_read(expr, scope, root)}):
                 for writer in writers.get(path, ()):
@@ -48,14 +54,14 @@ def link_files(nodes: dict[str, Node], scopes: list[Scope], root: Path) -> dict[
 
 
 def paths_read(scope: Scope, declaration: Declaration, root: Path) -> set[str]:
-    """The kubeconfigs or the file that a block names, and the files that its arguments are read from."""
+    """Return the kubeconfigs or the file that a block names, and the files that its arguments read."""
     named = (expr for argument, expr in declaration.arguments if _NAMES_A_FILE.search(argument))
     found = {path for expr in named for path in _paths(expr, scope, root)}
     return found | {path for _, expr in declaration.arguments for path in _files_read(expr, scope, root)}
 
 
 def _paths(expr: Expr | None, scope: Scope, root: Path) -> Iterator[str]:
-    """The paths that a value may be or list."""
+    """Yield the paths that a value may be or may list."""
     todo, seen = [(expr, scope)], set()
     while todo:
         value, where = item = todo.pop()
@@ -73,7 +79,7 @@ def _paths(expr: Expr | None, scope: Scope, root: Path) -> Iterator[str]:
 
 
 def _files_read(expr: Expr, scope: Scope, root: Path) -> Iterator[str]:
-    """The paths that `file()` reads for a value, here or in the locals, variables and outputs behind it."""
+    """Yield the paths that `file()` reads in an expression, or in the definitions behind it."""
     todo, seen = [(expr, scope)], set()
     while todo:
         value, where = item = todo.pop()
@@ -86,15 +92,12 @@ def _files_read(expr: Expr, scope: Scope, root: Path) -> Iterator[str]:
 
 
 def _definitions(expr: Expr, scope: Scope) -> Iterator[tuple[Expr, Scope]]:
+    """Yield the expressions behind the locals, variables and module outputs that an expression uses."""
     for name, path in sources(expr, (), scope, None):
-        declaration, where = scope.module.declarations[name], scope
-        found = [declaration] if declaration.kind in (Kind.LOCAL, Kind.VARIABLE) else []
-        if scope.parent and name in scope.inputs:
-            found, where = [scope.inputs[name]], scope.parent
-        elif name in scope.children:
-            where = scope.children[name]
-            named = [output for output in where.outputs if output.partition(".")[2] in path[:2]]
-            found = [where.module.declarations[output] for output in named or where.outputs]
-        for item in found:
-            if value := item.block.get("value") or item.block.get("default"):
-                yield value, where
+        if child := scope.children.get(name):
+            found = [definition_of(child, output) for output in outputs_meant(child, path[:2])]
+        else:
+            found = [definition_of(scope, name)]
+        for definition in found:
+            if definition:
+                yield definition.expr, definition.scope

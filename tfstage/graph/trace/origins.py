@@ -10,7 +10,8 @@ from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Origins
 from tfstage.graph.syntax.arguments import values_at
 from tfstage.graph.syntax.tree import Call, Expr, Ref, Tuple, Wild
-from tfstage.graph.trace.constants import checkout_text
+from tfstage.graph.trace.definitions import definition_of, outputs_meant
+from tfstage.graph.trace.evaluate import checkout_text
 from tfstage.graph.trace.flow import Path as ValuePath
 from tfstage.graph.trace.flow import function_of, sources, takes_a_path
 from tfstage.graph.trace.reads import each_of
@@ -29,7 +30,7 @@ class _Want(NamedTuple):
 
 
 def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int], root: Path) -> Origins:
-    """`steps` lead to a value as plan JSON has it."""
+    """Find where one value of a block's object comes from. `steps` lead to the value as plan JSON has it."""
     start = (
         _Want(expr, _value_path(expr, rest), scope, declaration)
         for expr, rest in values_at(declaration.block, steps)
@@ -46,20 +47,30 @@ def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int
 def calls_behind(
     expr: Expr, scope: Scope, owner: Declaration
 ) -> Iterator[tuple[Call, Scope, Declaration | None]]:
-    """Each with its scope and the block whose `each` it sees. Another resource answers for its own."""
+    """Yield the function calls that an expression's value comes from.
+
+    Each comes with its scope and the block whose `each` it sees. The search does not enter another resource,
+    which answers for its own calls.
+    """
     for found, want in _walk([_Want(expr, (), scope, owner)], through=(Kind.DATA,)):
         if isinstance(found, Call):
             yield found, want.scope, want.owner
 
 
 def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
-    """Plan JSON sorts a set. So an index is followed only into an argument that is written as a list."""
-    kept = isinstance(expr, Tuple)
-    return tuple(s if isinstance(s, str) or (kept and not at) else Wild.SPLAT for at, s in enumerate(steps))
+    """Turn steps into plan JSON into a path into an argument's expression.
+
+    Plan JSON sorts a set, so an index is followed only into an argument that is written as a list.
+    """
+    path: list[str | int | Wild] = []
+    for at, step in enumerate(steps):
+        is_followed = isinstance(step, str) or (at == 0 and isinstance(expr, Tuple))
+        path.append(step if is_followed else Wild.SPLAT)
+    return tuple(path)
 
 
 def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple[str | Call | Ref, _Want]]:
-    """The resources, function calls and `path.*` on the way, each with where it was met."""
+    """Yield the resources, function calls and `path.*` behind some values, each with where it was met."""
     todo, seen = list(start), set[object]()
     while todo:
         want = todo.pop()
@@ -72,7 +83,8 @@ def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple
                 todo += _definitions(want, name, path)
                 continue
             yield name, want
-            todo += _arguments(want, name, path) if kind in through else ()
+            if kind in through:
+                todo += _arguments(want, name, path)
         for found in builtins:
             yield found, want
             if isinstance(found, Call) and takes_a_path(found):
@@ -80,17 +92,17 @@ def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple
 
 
 def _definitions(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:
-    scope, declaration = want.scope, want.scope.module.declarations[name]
-    if declaration.kind is Kind.LOCAL:
-        yield _Want(declaration.block.get("value"), path, scope, None, want.locates)
-    elif scope.parent and name in scope.inputs:
-        yield _Want(scope.inputs[name].block.get("value"), path, scope.parent, scope.call, want.locates)
-    elif child := scope.children.get(name):
-        inner = path[1:] if declaration.repetition else path
-        named = [output for output in child.outputs if (output.partition(".")[2],) == inner[:1]]
-        for output in named or child.outputs:
-            value = child.module.declarations[output].block.get("value")
-            yield _Want(value, inner[1:], child, None, want.locates)
+    """Yield the expressions behind a part of a local, of a variable or of a module call's outputs."""
+    if child := want.scope.children.get(name):
+        if want.scope.module.declarations[name].repetition:
+            path = path[1:]
+        found = [definition_of(child, output) for output in outputs_meant(child, path[:1])]
+        path = path[1:]
+    else:
+        found = [definition_of(want.scope, name)]
+    for definition in found:
+        if definition and not definition.is_default:
+            yield _Want(definition.expr, path, definition.scope, definition.call, want.locates)
 
 
 def _arguments(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:

@@ -9,6 +9,7 @@ from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Read
 from tfstage.graph.syntax.tree import Expr, Opaque, Wild
+from tfstage.graph.trace.definitions import definition_of, outputs_meant
 from tfstage.graph.trace.flow import MAX_PATHS, Binding, Path, sources, without_splats
 
 Keys = tuple[Key, ...]  # one for each module call on the way to a scope
@@ -36,7 +37,10 @@ class Tracer:
         self._values: dict[_Part, frozenset[_Value]] = {}
 
     def reads(self, scope: Scope, declaration: Declaration, owner: Declaration | None) -> Iterator[Read]:
-        """What a declaration's arguments read. `owner` is the block whose `each` they see."""
+        """Yield the values that a declaration's arguments read.
+
+        `owner` is the block whose `each` they see.
+        """
         keys, each = (None,) * len(scope.path), each_of(owner, None)
         for argument, expr in declaration.arguments:
             for part in _parts(expr, (), scope, keys, each):
@@ -71,18 +75,20 @@ class Tracer:
 def _step(part: _Part) -> Iterator[_Part | _Value]:
     scope, keys, name, path = part
     declaration = scope.module.declarations[name]
-    if declaration.kind in (Kind.LOCAL, Kind.OUTPUT):
-        yield from _parts(declaration.block.get("value"), path, scope, keys, None)
-    elif declaration.kind is Kind.VARIABLE:
-        if scope.parent and name in scope.inputs:
-            given = scope.inputs[name].block.get("value")
-            yield from _parts(given, path, scope.parent, keys[:-1], each_of(scope.call, keys[-1]))
-    else:
+    if declaration.kind not in (Kind.LOCAL, Kind.OUTPUT, Kind.VARIABLE):
         yield from _instances(part, declaration)
+        return
+    definition = definition_of(scope, name)
+    if not definition or definition.is_default:
+        return
+    each = None
+    if definition.call:
+        each, keys = each_of(definition.call, keys[-1]), keys[:-1]
+    yield from _parts(definition.expr, path, definition.scope, keys, each)
 
 
 def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value]:
-    """A step into a resource or a module call."""
+    """Follow a value one step into a resource or a module call."""
     scope, keys, name, path = part
     repetition, key = declaration.repetition, None
     if repetition != "count":
@@ -99,19 +105,21 @@ def _instances(part: _Part, declaration: Declaration) -> Iterator[_Part | _Value
     if not child:
         yield _Value(Address(tuple(map(ModuleCall, scope.path, keys)), name, key), field)
     elif child.folder:
-        outputs = [f"output.{field}"] if f"output.{field}" in child.module.declarations else child.outputs
-        yield from (_Part(child, (*keys, key), output, path[1:]) for output in outputs)
+        for output in outputs_meant(child, path[:1]):
+            yield _Part(child, (*keys, key), output, path[1:])
     else:
         for given in child.inputs.values():
             yield from _parts(given.block.get("value"), (), scope, keys, each_of(declaration, key))
 
 
 def _key(step: str | int | Wild, repetition: str) -> Key:
-    """The engine converts an index to the kind of key that the block has."""
+    """Convert an index to the kind of key that the block has, as the engine does."""
     if isinstance(step, Wild):
         return None
     text = str(step)
-    return text if repetition == "for_each" else int(text) if text.isdecimal() and len(text) < 19 else None
+    if repetition == "for_each":
+        return text
+    return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
 def each_of(owner: Declaration | None, key: Key) -> Binding | None:

@@ -8,13 +8,16 @@ from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Place
 from tfstage.graph.syntax.files import lines_at
 from tfstage.graph.syntax.tree import Ref
-from tfstage.graph.trace.constants import likely_text
+from tfstage.graph.trace.evaluate import likely_text
 
 _REFERENCE = re.compile(r"(?:\$\{\s*)?\b((?:var|local|path|terraform|module)(?:\.[\w-]+)+)(?:\s*\})?")
 
 
 def script_of(scope: Scope, declaration: Declaration, root: Path) -> str:
-    """Its local-exec provisioners for a create and the triggers that they may use, with constants put in."""
+    """Return the text of a resource's local-exec provisioners for a create, with constants put in.
+
+    The triggers that the provisioners may use are included.
+    """
 
     def source(place: Place) -> str:
         return "\n".join(lines_at(root, place))
@@ -29,6 +32,9 @@ def script_of(scope: Scope, declaration: Declaration, root: Path) -> str:
     block = declaration.block
     local = [inner for inner in block.nested("provisioner") if inner.labels == ("local-exec",)]
     places = [inner.place for inner in local if not runs_on_destroy(inner)]
-    given = (block.attributes.get(name) for name in ("triggers", "triggers_replace", "input") if places)
-    places += [attribute.place for attribute in given if attribute]
+    if not places:
+        return ""
+    for name in ("triggers", "triggers_replace", "input"):
+        if attribute := block.attributes.get(name):
+            places.append(attribute.place)
     return _REFERENCE.sub(value, "\n".join(map(source, places)))

@@ -42,7 +42,8 @@ class Terminal(View):
     def event(self, root: str, event: Event | None) -> None:
         with self.lock:
             self._activity.track(root, event)
-            if line := self._line(event) if event else self._activity.tick(root):
+            line = self._line(event) if event else self._activity.tick(root)
+            if line:
                 self._introduce(root)
                 self._write(self._safe(line), paragraph=False)
 
@@ -64,8 +65,9 @@ class Terminal(View):
         with self.lock:
             if preview.native:
                 return self._diff(preview.native.strip("\n"))
-            for root in preview.roots if preview.changes or len(preview.roots) > 1 else ():
-                self._root_preview(root)
+            if preview.changes or len(preview.roots) > 1:
+                for root in preview.roots:
+                    self._root_preview(root)
             self._speaker = ""
             counts = Counts.of(*(stage for root in preview.roots for stage in root.preview))
             nothing = text.no_changes(preview.mode, preview.product) if preview.whole else ""
@@ -93,7 +95,7 @@ class Terminal(View):
             if listed:
                 self._end_group()
                 self._introduce(root)
-            # tfstage's own have no place, and may list what a yes approves.
+            # tfstage's own warnings have no place, and stay whole: they may list what a yes approves.
             short = [
                 group
                 for group in alike.values()
@@ -118,18 +120,17 @@ class Terminal(View):
 
     def annotate(self, record: RunRecord) -> None:
         self._end_group()
-        for problem in record.problems if self._github else ():
-            write(1, f"{github.annotation(problem, self._environ)}\n")
+        if self._github:
+            for problem in record.problems:
+                write(1, f"{github.annotation(problem, self._environ)}\n")
 
     def _line(self, event: Event) -> str:
         if event.type == "refresh_start" and self._concise:
             return ""
         slow = event.type == "apply_progress" and not self._activity.live
-        return (
-            event.message.rstrip()
-            if slow or event.type in _PRINTED or event.type.startswith(_PRINTED_KINDS)
-            else ""
-        )
+        if slow or event.type in _PRINTED or event.type.startswith(_PRINTED_KINDS):
+            return event.message.rstrip()
+        return ""
 
     def _root_preview(self, root: RootRecord) -> None:
         self._speaker = ""
@@ -157,7 +158,10 @@ class Terminal(View):
         self._write(block, descriptor=2 if error else 1)
 
     def _introduce(self, root: str) -> None:
-        """Roots run side by side, so each turn starts with a heading. A prefix would break summary tools."""
+        """Print a root's heading if the last output was not that root's.
+
+        Roots run side by side, and a prefix on each line would break summary tools.
+        """
         if root not in ("", ".", self._speaker):
             self._write(self._paint(f"== Root {root} ==", BOLD))
             self._gap = False
@@ -186,6 +190,6 @@ class Terminal(View):
 
 
 def _described(stage: Stage, unlisted: Sequence[Item]) -> str:
-    """Its diff, and lists of what that leaves out."""
+    """Return a stage's diff, followed by lists of the items and actions that the diff leaves out."""
     invokes = [one for one in stage.invokes if not diff.shows(stage.diff, one)]
     return "\n\n".join(filter(None, [stage.diff, text.item_list(unlisted), text.invocation_list(invokes)]))

@@ -27,7 +27,7 @@ def stage_heading(number: int, total: int, stage: Stage) -> str:
 
 
 def stage_reasons(stage: Stage) -> str:
-    """The lines below its heading."""
+    """Return the lines below a stage's heading, which say why the stage waits."""
     return "\n".join(f"  Waits: {reason}" for reason in stage.waits_for.split("; ") if reason)
 
 
@@ -83,18 +83,20 @@ def no_changes(mode: str, product: str) -> str:
 
 
 def diagnostic_body(diagnostic: Diagnostic) -> str:
-    """All that follows the summary, laid out as the engine lays it out."""
+    """Return the text that follows a diagnostic's summary, laid out as the engine lays it out."""
     place = [f"  with {diagnostic.address},"] if diagnostic.address else []
     if diagnostic.range:
         snippet, file, line = diagnostic.snippet, diagnostic.range.filename, diagnostic.range.start.line
-        context = f", in {snippet.context}" if snippet and snippet.context else ""
-        place.append(f"  on {file}{f' line {line}' if line else ''}{context}{':' if snippet else ''}")
+        where = f"  on {file} line {line}" if line else f"  on {file}"
         if snippet:
-            place += [
-                f"{snippet.start_line + at:4}: {code}" for at, code in enumerate(snippet.code.split("\n"))
-            ]
-            place += ["    ├────────────────"] if snippet.values else []
-            place += [f"    │ {value.traversal} {value.statement}" for value in snippet.values or ()]
+            place.append(f"{where}, in {snippet.context}:" if snippet.context else f"{where}:")
+            for number, code in enumerate(snippet.code.split("\n"), snippet.start_line):
+                place.append(f"{number:4}: {code}")
+            if snippet.values:
+                place.append("    ├────────────────")
+                place += [f"    │ {value.traversal} {value.statement}" for value in snippet.values]
+        else:
+            place.append(where)
     return "\n\n".join(filter(None, ["\n".join(place).rstrip(","), diagnostic.detail.strip("\n")]))
 
 
