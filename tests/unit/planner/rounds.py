@@ -33,6 +33,10 @@ def _recording(case):
     return load_graph(configuration), json.loads((RECORDINGS / case / "engine.json").read_text())
 
 
+def recorded_state(case):
+    return json.dumps(_recording(case)[1]["state"]).encode()
+
+
 def recorded_log(case, name="probe"):
     log = Log()
     for event in _recording(case)[1][name]["events"]:
@@ -53,7 +57,7 @@ def recorded(case, probe="probe", *, hosts=None, **request):
         build_topology(graph, Settings(hosts=hosts or {})),
         Request(**request),
         observed(probe),
-        parse_state(json.dumps(found["state"]).encode()),
+        parse_state(recorded_state(case)),
         config_only=observed("lookahead"),
         old_host=observed("inspection"),
     )

@@ -58,6 +58,8 @@ def objections_to_plan(write: Apply, contents: PlanContents, stakes: Stakes) -> 
     step, touched = write.step, {address_of(item) for item in contents.items}
     affected, destroyed = touched | contents.vanished, destroyed_by(contents.items)
     stored, request = stakes.stored, stakes.consent.request
+    if stakes.consent.rollback:
+        yield Refused("A rollback applies no plan", "No infrastructure was changed.")
     if write.plan.log.errors or write.plan.log.met_the_stop:
         yield Refused(f"The plan of the {step.name} stage has failed", "It was not applied.")
     if step.limit is not None and step.tears_down and touched - step.limit:

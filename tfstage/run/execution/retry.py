@@ -22,7 +22,8 @@ from tfstage.words import duration
 
 def wait_or_raise(run: Run, root: Root, failure: TfstageError) -> None:
     """Wait until another attempt is due, or raise the failure. Each attempt makes new plans."""
-    if not isinstance(failure, EngineFailed | HostUnreachable) or interrupted():
+    is_planned = not root.consent.rollback  # A second swap could undo one that only seemed to fail.
+    if not (is_planned and isinstance(failure, EngineFailed | HostUnreachable)) or interrupted():
         raise failure
     session, settings, earlier = run.session, run.session.settings.retry, root.history.retries
     silence = [Signature(Cause.CONNECTION, "the server did not answer")]

@@ -135,3 +135,9 @@ def test_an_action_that_ran_before_a_failed_create_is_not_invoked_again(world):
     found.history.add(Applied(write.step, [Item(SCRIPT, "create")], failed))
 
     assert found.verdict(write).summary == "A retry would invoke an action again"
+
+
+def test_the_approval_of_a_rollback_applies_no_plan(world):
+    assert (
+        world(rollback=True).verdict_on_plan(Item(SCRIPT, "create")).summary == "A rollback applies no plan"
+    )
