@@ -136,9 +136,8 @@ def _as_forecast(
     probed = items_of_events(found.probe.log.changes)
     if not (isinstance(step, PlanStep) and is_as_forecast(expected, found.schedule, probed)):
         return None
-    return replace(
-        found, schedule=replace(found.schedule, steps=[replace(step, request=found.probe.request)])
-    )
+    steps = [replace(step, request=found.probe.request)]
+    return replace(found, schedule=replace(found.schedule, steps=steps, later=expected.later))
 
 
 def _targeted_round(

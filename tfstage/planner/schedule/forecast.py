@@ -1,9 +1,9 @@
 """A middle stage can be planned by target at once, so that it needs no probe of the whole root."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from tfstage.changes import DESTRUCTIVE, Item, address_of
+from tfstage.changes import DESTRUCTIVE, Item, Stage, address_of
 from tfstage.graph.model import Kind
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule
@@ -17,7 +17,12 @@ class Forecast(NamedTuple):
 
     in_play: Set[str]  # the blocks that the rest of the run may concern
     targets: tuple[str, ...] = ()  # of the stage itself, if it only builds
-    waiting: Mapping[str, str] = {}  # the blocks of the stages after it, with the reason
+    later: Sequence[Stage] = ()  # the stages after that one
+
+    @property
+    def waiting(self) -> dict[str, str]:
+        """The blocks of the later stages, each with the reason."""
+        return {address_of(item).block: stage.waits_for for stage in self.later for item in stage.items}
 
 
 def forecast(facts: Facts, schedule: Schedule) -> Forecast | None:
@@ -37,8 +42,7 @@ def forecast(facts: Facts, schedule: Schedule) -> Forecast | None:
     if not all(item.address in blocks for item in set(coming.items).difference(built)):
         return found
     targets, *overflow = batches(dict.fromkeys(item.address for item in coming.items))
-    waiting = {address_of(item).block: stage.waits_for for stage in rest for item in stage.items}
-    return found if overflow else found._replace(targets=targets, waiting=waiting)
+    return found if overflow else found._replace(targets=targets, later=rest)
 
 
 def leaves_a_stop(facts: Facts, schedule: Schedule) -> bool:

@@ -109,7 +109,8 @@ def repair_first(facts: Facts) -> Schedule | None:
     stored = facts.stored
     if facts.request.mode == "refresh-only" or not stored.journal:
         return None
-    changing = {address for address, _ in facts.probe.pending}
+    # An update of a host loses nothing. If that is a trigger too, its stage writes the journal again.
+    changing = {a for a, change in facts.probe.pending if change.destroys or not facts.topology.is_host(a)}
     known = Hindsight(vanished_successors(facts), facts.set_aside, changing)
     edit = repair(stored, known, roots_follow=facts.roots_follow)
     if facts.request.mode == "destroy":  # It makes no difference there what is tainted or owed.
