@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from tfstage.engine.request import assignment
+from tfstage.engine.request import assignment, gives_variables, is_var, is_var_file
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.consent import allows
@@ -66,9 +66,11 @@ def apply_the_plan(run: Run) -> str:
     every = any(root.encrypted for root in roots)
 
     def is_needed(word: str) -> bool:
-        if word.startswith("-var-file="):
+        if is_var_file(word):
             return every or bool(unsaved)
-        return not word.startswith("-var=") or every or assignment(word)[0] in unsaved
+        if is_var(word):
+            return every or assignment(word)[0] in unsaved
+        return True
 
     out = run.session.options.out
     return run.commands.exactly("apply", *filter(is_needed, run.commands.shared), out)
@@ -76,7 +78,7 @@ def apply_the_plan(run: Run) -> str:
 
 def apply_after_rollback(run: Run) -> str:
     """The apply that finishes a rollback. It has no variables, since those are the ones to go back from."""
-    shared = (word for word in run.commands.shared if not word.startswith("-var"))
+    shared = (word for word in run.commands.shared if not gives_variables(word))
     return run.commands.exactly("apply", "--adopt", *shared)
 
 

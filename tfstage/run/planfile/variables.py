@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from tfstage.engine.plan import Plan, decode
-from tfstage.engine.request import anchored, assignment
+from tfstage.engine.request import anchored, assignment, is_var_file, var_file_flag, var_file_in
 from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
 from tfstage.graph.syntax.tfvars import assigned_in, automatic_files
@@ -30,13 +30,13 @@ def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
                 "Leave that -var out, or plan again.",
             )
     file = private_file(engine.scratch / "planned.tfvars.json", msgspec.json.encode(values))
-    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, f"-var-file={file}"))
+    engine.flags = engine.flags._replace(variables=(*engine.flags.variables, var_file_flag(file)))
 
 
 def unset_ephemeral(root: Root) -> str:
     """A required one that certainly has no value. With a variable file, only the engine can tell."""
     words = root.engine.flags.variables
-    files = [word for word in words if word.startswith("-var-file=") and str(root.engine.scratch) not in word]
+    files = [word for word in words if is_var_file(word) and str(root.engine.scratch) not in word]
     if files or any(root.folder.glob("*.tfvars*")):
         return ""
     given = {*(assignment(word)[0] for word in words), *root.settings.inputs}
@@ -52,7 +52,7 @@ def save_variables(root: Root, folder: Path, saved: SavedRoot) -> None:
     """Of a root that has no plan to hold them."""
     kept, env = _kept(root), root.engine.env
     saved.environment = {key: env[key] for name in kept if (key := f"TF_VAR_{name}") in env}
-    saved.variables = [w for w in root.variable_flags if _file_in(w) or assignment(w)[0] in kept]
+    saved.variables = [w for w in root.variable_flags if var_file_in(w) or assignment(w)[0] in kept]
     saved.var_files = _variable_files(root, folder, saved)
 
 
@@ -72,7 +72,7 @@ def _allow_no_others(root: Root, saved: SavedRoot, folder: Path) -> None:
     """The environment is passed over, as by the engine, except for a variable that would have no value."""
     kept = _kept(root)
     for word in (word for word in root.variable_flags if word not in saved.variables):
-        given = assigned_in(folder / file, file) if (file := _file_in(word)) else {assignment(word)[0]}
+        given = assigned_in(folder / file, file) if (file := var_file_in(word)) else {assignment(word)[0]}
         if unplanned := sorted(given & kept):
             raise Refused(
                 f'The saved plan was not made with this value for the variable "{unplanned[0]}"',
@@ -88,15 +88,11 @@ def _kept(root: Root) -> set[str]:
     return {name for name, variable in variables.items() if not (variable.ephemeral or root.encrypted)}
 
 
-def _file_in(word: str) -> str:
-    return word.removeprefix("-var-file=") if word.startswith("-var-file=") else ""
-
-
 def _variable_files(root: Root, folder: Path, saved: SavedRoot) -> dict[str, str]:
     """A digest of each file that a root takes variables from."""
     paths = [*root.settings.var_files, *automatic_files(root.folder)]
     names = [
         *(os.path.relpath(path, folder) for path in paths),
-        *filter(None, map(_file_in, saved.variables)),
+        *filter(None, map(var_file_in, saved.variables)),
     ]
     return {name: file_digest(folder / name) for name in names}

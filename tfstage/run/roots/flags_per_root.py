@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfstage.engine.request import Flags, Request, anchored, assignment
+from tfstage.engine.request import (
+    Flags,
+    Request,
+    anchored,
+    assignment,
+    is_var_file,
+    var_file_flag,
+    var_file_in,
+)
 from tfstage.engine.scratch import private_file
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
@@ -69,12 +77,12 @@ def flags_for(options: Options, files: RootFiles) -> Flags:
     flags, variables = options.with_flags_from(files.settings.env).flags, []
     own = Counter(flags.variables) - Counter(options.flags.variables)
     for word in flags.variables:
-        flag, _, value = word.partition("=")
         shared = own[word] <= 0
         own[word] -= 1
-        if flag == "-var-file" and not shared:  # the engine would look in the root's folder
-            variables.append(f"{flag}={os.path.relpath(files.settings.path / value, options.folder)}")
-        elif flag == "-var-file" or not shared or assignment(word)[0] in files.topology.variables:
+        if is_var_file(word) and not shared:  # the engine would look in the root's folder
+            path = files.settings.path / var_file_in(word)
+            variables.append(var_file_flag(os.path.relpath(path, options.folder)))
+        elif is_var_file(word) or not shared or assignment(word)[0] in files.topology.variables:
             variables.append(word)
     invokes = filter(None, (_address_in(files.topology, text) for text in flags.invokes))
     return flags._replace(variables=tuple(variables), chdir="", invokes=tuple(invokes))
@@ -89,7 +97,7 @@ def unknown_flags(options: Options, settings: Settings) -> tuple[str, ...]:
 def engine_flags(flags: Flags, folder: Path, given: RootSettings, scratch: Path) -> Flags:
     """The user's variables come last, and so win over a root's files and inputs."""
     files = [*given.var_files, *([private_file(scratch / INPUTS_FILE, b"{}")] if given.inputs else [])]
-    words = (*(f"-var-file={file}" for file in files), *(anchored(word, folder) for word in flags.variables))
+    words = (*map(var_file_flag, files), *(anchored(word, folder) for word in flags.variables))
     return flags._replace(variables=words)
 
 

@@ -6,19 +6,21 @@ from collections.abc import Collection, Iterable, Iterator
 
 from tfstage.commands import REDACTED, Commands
 from tfstage.engine.client import Engine
+from tfstage.engine.request import VARIABLE_FLAGS, assignment, gives_variables, is_var, var_flag
 from tfstage.planner.configuration.topology import Topology
 from tfstage.run.session import Session
 
-_JOINED = {
-    "-var": "-var", "--var": "-var", "-var-file": "-var-file", "--var-file": "-var-file",
-    "-replace": "-replace", "--replace": "-replace", "--allow-replace": "--allow-replace",
-}  # fmt: skip
+_JOINED = VARIABLE_FLAGS | {
+    "-replace": "-replace",
+    "--replace": "-replace",
+    "--allow-replace": "--allow-replace",
+}
 _SOUNDS_SECRET = re.compile("secret|token|pass(wd|word|phrase)|credential|(private|access|api)_?key", re.I)
 
 
 def commands_for(session: Session, name: str, engine: Engine, roots: Collection[Topology]) -> Commands:
     options, flags = session.options, engine.flags
-    planned_with = (word for word in without_secrets(session.planned_with, roots) if word.startswith("-var"))
+    planned_with = filter(gives_variables, without_secrets(session.planned_with, roots))
     variables = (*planned_with, *without_secrets(options.flags.variables, roots))
     stages = (f"--stages={options.own.stages}",) if options.own.stages else ()
     state = (f"-state={flags.state_out or flags.state}",) if flags.state_out or flags.state else ()
@@ -40,14 +42,16 @@ def without_secrets(words: Iterable[str], roots: Collection[Topology]) -> Iterat
         name, equals, value = word.partition("=")
         if flag := _JOINED.get(name):
             value = value if equals else next(rest, "")
-            yield f"{flag}={_redacted(value, roots) if flag == '-var' else value}"
+            joined = f"{flag}={value}"
+            yield _redacted(joined, roots) if is_var(joined) else joined
         else:
             yield word
 
 
-def _redacted(assignment: str, roots: Collection[Topology]) -> str:
-    name = assignment.partition("=")[0]
+def _redacted(word: str, roots: Collection[Topology]) -> str:
+    """A -var flag, without its value if that may be a secret."""
+    name, _ = assignment(word)
     declared = [root.variables[name] for root in roots if name in root.variables]
     opens_a_state = any(f"var.{name}" in root.graph.upstream(root.graph.key_sources) for root in roots)
     secret = not declared or opens_a_state or any(variable.secret for variable in declared)
-    return f"{name}={REDACTED}" if secret or _SOUNDS_SECRET.search(name) else assignment
+    return var_flag(name, REDACTED) if secret or _SOUNDS_SECRET.search(name) else word

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from tfstage.engine.client import Planned
 from tfstage.engine.plan import decode
-from tfstage.engine.request import assignment
+from tfstage.engine.request import assignment, is_var_file, var_file_in
 from tfstage.errors import NeedsPerson
 from tfstage.graph.syntax.tfvars import assigned_in, automatic_files
 from tfstage.run.roots.root import Root
@@ -39,10 +39,14 @@ def _require_unshadowed(root: Root, names: set[str]) -> None:
     """A flag wins over terraform.tfvars, but the environment does not."""
     flagged = set(root.settings.inputs)
     for word in root.engine.flags.variables:
-        path = root.folder / word.removeprefix("-var-file=")
-        is_users_file = word.startswith("-var-file=") and path.parent != root.engine.scratch
-        flagged |= assigned_in(path, str(path)) if is_users_file else {assignment(word)[0]}
-    for path in automatic_files(root.folder) if names & flagged else ():
+        path = root.folder / var_file_in(word)
+        if is_var_file(word) and path.parent != root.engine.scratch:  # The file is the user's own.
+            flagged |= assigned_in(path, str(path))
+        else:
+            flagged.add(assignment(word)[0])
+    if names.isdisjoint(flagged):
+        return
+    for path in automatic_files(root.folder):
         for name in sorted(names & flagged & assigned_in(path, str(path))):
             raise NeedsPerson(
                 f'Both {path.name} and a flag set "{name}", which the encryption uses',
