@@ -28,12 +28,9 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
     watch_signals()
     with run_folder() as scratch:
         run = Run(Session(options, environ, scratch))
-        for block, key in manifest.secrets or ():
+        for block, key in manifest.secrets:
             run.session.secrets.add(key, [block])
-        # A file that lists no secrets at all was written without masking its text.
-        unmasked = manifest.secrets is None and any(
-            root.inputs for root in run.session.settings.roots.values()
-        )
+        unmasked = not manifest.is_masked and any(root.inputs for root in run.session.settings.roots.values())
         encrypted = [] if as_json else [root for root in manifest.roots if root.encrypted]
         if as_json or unmasked or encrypted:
             open_roots(run)

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -57,12 +58,15 @@ class SavedRoot(Struct):
     whole: bool = False  # the entry "first" is all of this root's run
     held_files: dict[str, HeldFiles] = {}  # by a glob from the root module
     encrypted: bool = False  # the preview then has no diffs, which would be in the clear
-    inputs: dict[str, Input] | None = None  # as in stages.yaml; not in format 1
+    inputs: dict[str, Input] = {}  # as in stages.yaml
     deleted_first: list[ClusterObject] = []  # load balancers and ingresses that no state has
-    # For a root that has no plan to hold its variables:
+    # These three are for a root that has no plan to hold its variables.
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*
     var_files: dict[str, str] = {}  # a digest of each file that it reads them from
+    # These two are not stored. `unpack` works them out.
+    holds_inputs: bool = True  # other `inputs` make the plan stale
+    holds_all_variables: bool = True  # otherwise a later value may fill any gap in `variables`
 
     @property
     def involved(self) -> bool:
@@ -80,7 +84,9 @@ class Manifest(Struct):
     keep_load_balancers: bool = True  # as a plan of format 1 does
     stages: str = ""
     command: tuple[str, ...] = ()  # that made it, without secrets
-    secrets: list[Keyed] | None = None  # the sensitive keys in the preview's addresses, for `show` to mask
+    secrets: list[Keyed] = []  # the sensitive keys in the preview's addresses, for `show` to mask
+    # This one is not stored. `unpack` works it out.
+    is_masked: bool = True  # otherwise the preview's text may hold sensitive inputs
 
 
 def is_staged(path: Path) -> bool:
@@ -95,7 +101,7 @@ def is_staged(path: Path) -> bool:
 def pack(manifest: Manifest, files: Mapping[str, Path]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
+        archive.writestr(_MANIFEST, _encode(manifest))
         for name, path in files.items():
             archive.writestr(name, path.read_bytes(), zipfile.ZIP_STORED)
     body = buffer.getvalue()
@@ -120,9 +126,36 @@ def unpack(path: Path) -> tuple[Manifest, dict[str, bytes]]:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise too_large
-            manifest = msgspec.json.decode(archive.read(_MANIFEST), type=Manifest)
+            manifest = _decode(archive.read(_MANIFEST))
             return manifest, {
                 name: archive.read(name) for root in manifest.roots for name in root.plans.values()
             }
     except (zipfile.BadZipFile, KeyError, msgspec.DecodeError, zlib.error):
         raise damaged from None
+
+
+def _decode(data: bytes) -> Manifest:
+    """Read a manifest of any format. Format 1 has neither `secrets` nor `inputs`, and so promises less."""
+    stored = msgspec.json.decode(data, type=dict[str, Any])
+    stored["is_masked"] = stored.get("secrets") is not None
+    if not stored["is_masked"]:
+        stored["secrets"] = []
+    stored["roots"] = msgspec.convert(stored["roots"], list[dict[str, Any]])
+    for root in stored["roots"]:
+        has_inputs = root.get("inputs") is not None
+        root["holds_inputs"] = root["holds_all_variables"] = has_inputs
+        if not has_inputs:
+            root["inputs"] = {}
+    return msgspec.convert(stored, Manifest)
+
+
+def _encode(manifest: Manifest) -> bytes:
+    """Write a manifest as JSON, without the fields that `_decode` works out."""
+    stored = msgspec.to_builtins(manifest)
+    if not stored.pop("is_masked"):
+        stored["secrets"] = None
+    for root in stored["roots"]:
+        del root["holds_all_variables"]
+        if not root.pop("holds_inputs"):
+            root["inputs"] = None
+    return msgspec.json.encode(stored)

@@ -27,7 +27,7 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
         stages=own.stages or manifest.stages,
     )
     session.options, session.planned_with = session.options._replace(own=own), manifest.command
-    for block, key in manifest.secrets or ():
+    for block, key in manifest.secrets:
         session.secrets.add(key, [block])
     open_roots(run, {name: root.request for name, root in saved.items()})
     if manifest.engine != str(session.version()):
@@ -84,7 +84,7 @@ def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes])
         raise Refused(
             "Saved plan is stale", f"The configuration{where} has changed since it was made. {AGAIN}"
         )
-    if saved.inputs not in (None, root.settings.inputs):
+    if saved.holds_inputs and saved.inputs != root.settings.inputs:
         raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
     root.record.preview = saved.preview

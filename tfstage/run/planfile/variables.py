@@ -61,7 +61,7 @@ def use_saved_variables(root: Root, saved: SavedRoot, folder: Path) -> None:
     for name in sorted({*saved.var_files, *files}):
         if files.get(name) != saved.var_files.get(name):
             raise Refused("Saved plan is stale", f"{name} has changed since it was made. {AGAIN}")
-    if saved.inputs is not None:  # format 1 lets a later value fill any gap
+    if saved.holds_all_variables:
         _allow_no_others(root, saved, folder)
     engine.env |= saved.environment
     words = (anchored(word, folder) for word in saved.variables)

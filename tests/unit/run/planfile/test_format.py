@@ -1,5 +1,6 @@
 import hashlib
 import io
+import json
 import zipfile
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
 from tfstage.run.planfile import format as planfile
-from tfstage.run.planfile.format import is_staged, pack, unpack
+from tfstage.run.planfile.format import Manifest, SavedRoot, is_staged, pack, unpack
+from tfstage.settings.values import Input
 
 # Plans that users have saved hold this. If it stops opening, the format needs a new version.
 VERSION_1 = (Path(__file__).parent / "manifest-1.json").read_bytes()
@@ -52,6 +54,32 @@ def test_a_version_1_plan_still_opens(saved):
         {"prod.tfvars": "9b2e"},
     )
     assert (manifest.allow_replace, manifest.on_replace) == (("platform:*",), "drain")
+
+
+def test_a_version_1_plan_is_not_held_to_what_it_does_not_record(saved):
+    manifest, _ = unpack(saved(version_1()))
+
+    assert (manifest.is_masked, manifest.secrets) == (False, [])
+    for root in manifest.roots:
+        assert (root.holds_inputs, root.holds_all_variables, root.inputs) == (False, False, {})
+
+
+@pytest.mark.parametrize("inputs", [{}, {"host": Input("platform", "endpoint")}])
+def test_a_new_plan_is_held_to_its_inputs_and_stores_no_field_for_that(saved, inputs):
+    written = Manifest(
+        "Terraform 1.15.5", [SavedRoot("apps", True, "77c1", Stamp(), Request(), [], inputs=inputs)]
+    )
+    content = pack(written, {})
+
+    manifest, _ = unpack(saved(content))
+
+    assert manifest == written
+    assert manifest.is_masked
+    assert (manifest.roots[0].holds_inputs, manifest.roots[0].holds_all_variables) == (True, True)
+    with zipfile.ZipFile(io.BytesIO(content.partition(b"\n")[2])) as archive:
+        stored = json.loads(archive.read("manifest.json"))
+    assert stored["secrets"] == []
+    assert {"is_masked", "holds_inputs", "holds_all_variables"}.isdisjoint([*stored, *stored["roots"][0]])
 
 
 def test_what_is_packed_comes_back(saved):
