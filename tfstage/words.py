@@ -20,7 +20,11 @@ def listed(lines: Iterable[str]) -> str:
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes}m" if hours else f"{minutes}m{rest}s" if minutes else f"{rest}s"
+    if hours:
+        return f"{hours}h{minutes}m"
+    if minutes:
+        return f"{minutes}m{rest}s"
+    return f"{rest}s"
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

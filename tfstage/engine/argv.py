@@ -16,10 +16,14 @@ class _Builder(Terraform):  # type: ignore[misc]
 
 def command_line(binary: str, command: str, *arguments: str, **options: Option) -> list[str]:
     """Options come first: True is a bare flag, False is `=false`, None is left out, a sequence repeats."""
-    converted = {
-        name: IsFlagged if value is True else list(value) if isinstance(value, tuple) else value
-        for name, value in options.items()
-    }
+    converted: dict[str, object] = {}
+    for name, value in options.items():
+        if value is True:
+            converted[name] = IsFlagged
+        elif isinstance(value, tuple):
+            converted[name] = list(value)
+        else:
+            converted[name] = value
     argv: list[str] = _Builder(terraform_bin_path=binary).generate_cmd_string(
         command, *arguments, **converted
     )

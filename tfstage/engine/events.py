@@ -165,7 +165,8 @@ class Log:
                 self.changes.append(subject)
             case "resource_drift":
                 self.drifted.add(address)
-                self.vanished.update([address] if subject.action == "delete" else [])
+                if subject.action == "delete":
+                    self.vanished.add(address)
             case "refresh_complete":
                 self.refreshed.add(address)
             case "apply_start":
@@ -178,9 +179,10 @@ class Log:
             case "outputs":
                 self.outputs = event.outputs or {}
             case "diagnostic" if event.diagnostic:
-                (self.errors if event.diagnostic.severity == "error" else self.warnings).append(
-                    event.diagnostic
-                )
+                if event.diagnostic.severity == "error":
+                    self.errors.append(event.diagnostic)
+                else:
+                    self.warnings.append(event.diagnostic)
             case "planned_action_invocation" | "action_start" | "action_complete":
                 self.about_actions.append(event)
             case "text":

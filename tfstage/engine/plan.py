@@ -225,5 +225,8 @@ def untyped(value: Any) -> Any:
 
 
 def _any_true(value: Any) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return value is True or any(map(_any_true, inner))
+    if isinstance(value, dict):
+        return any(map(_any_true, value.values()))
+    if isinstance(value, list):
+        return any(map(_any_true, value))
+    return value is True

@@ -56,10 +56,8 @@ def wait_for_all() -> None:
 
 def hand_over(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     """Become another program."""
-    for number in (
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-    ):  # Python ignores these, and the program would inherit that
+    # Python ignores these signals, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
         os.execve(argv[0], list(argv), dict(env))

@@ -120,8 +120,10 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
             _mark(instance, [PARKED])
             deposed.append((address.parked, resource, instance | {"deposed": secrets.token_hex(4)}))
         else:
-            if address in moves:
-                _mark(instance, [PARKED] if address in parks else [], [] if address in parks else [PARKED])
+            if address in parks:
+                _mark(instance, added=[PARKED])
+            elif address in moves:
+                _mark(instance, added=[], removed=[PARKED])
             flag = {"create_before_destroy": created_first[address]} if address in created_first else {}
             current.append((address, resource, instance | flag))
     return [*_moved(current, moves), *deposed]

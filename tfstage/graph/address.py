@@ -100,7 +100,12 @@ def parse_address(text: str) -> Address:
         if not found:
             raise _invalid(text)
         name, number, string, dot = found.groups()
-        parts.append((name, int(number) if number else None if string is None else unquote(string)))
+        if number:
+            parts.append((name, int(number)))
+        elif string is not None:
+            parts.append((name, unquote(string)))
+        else:
+            parts.append((name, None))
         at, more = found.end(), bool(dot)
     steps = []
     while len(parts) >= 2 and parts[0] == ("module", None):
@@ -135,7 +140,9 @@ def unquote(text: str) -> str:
 
 
 def _index(key: Key) -> str:
-    return "" if key is None else f"[{key}]" if isinstance(key, int) else f"[{quote(key)}]"
+    if key is None:
+        return ""
+    return f"[{key}]" if isinstance(key, int) else f"[{quote(key)}]"
 
 
 def _invalid(text: str) -> TfstageError:

@@ -205,9 +205,8 @@ class History:
         for applied in self.of(Applied):
             created, touched = applied.completed("create"), applied.touched
             for item in applied.items:
-                if not applied.log.errors or item.address in (
-                    created if item.action == "replace" else touched
-                ):
+                finished = created if item.action == "replace" else touched
+                if not applied.log.errors or item.address in finished:
                     done.add((item.address, item.engine_action))
         return done
 

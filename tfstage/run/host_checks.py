@@ -42,8 +42,11 @@ def ready_failure(check: ReadyCheck, folder: Path, env: Mapping[str, str], secon
     if not check.url:
         return command_failure(check.command, folder, env, seconds)
     status = _status(check.url, min(seconds, ANSWER_SECONDS))
-    passed = status is not None and (status < 400 or status in (401, 403))
-    return "" if passed else f"got status {status}." if status else "got no answer."
+    if status is None:
+        return "got no answer."
+    if status < 400 or status in (401, 403):
+        return ""
+    return f"got status {status}."
 
 
 def command_failure(

@@ -35,20 +35,24 @@ class Outline:
                 self._stages[root.name] = list(self._add_steps(root, round_))
         for name, root in run.roots.items():
             record = root.record
-            record.preview += first.rounds[name].schedule.later if name in first.rounds else ()
+            if name in first.rounds:
+                record.preview += first.rounds[name].schedule.later
             record.moves = first.rounds[name].moves if name in first.rounds and reviewed else {}
             if root.request.mode == "normal":
                 self._add_unplanned(root)
             self._add_invocations(root)
-            record.status = (
-                "waiting" if name in first.waiting else "planned" if name in first.rounds else "not_started"
-            )
+            if name in first.waiting:
+                record.status = "waiting"
+            elif name in first.rounds:
+                record.status = "planned"
+            else:
+                record.status = "not_started"
 
     def show(self, *, whole: bool) -> None:
         """Show the preview with its diffs. `whole` says that no root has failed to be planned."""
         run, first, session = self._run, self._first, self._run.session
-        for name, round_ in first.rounds.items() if session.wants_diffs else ():
-            if first.has_changes(name):
+        for name, round_ in first.rounds.items():
+            if session.wants_diffs and first.has_changes(name):
                 with suppress(TfstageError):  # an apply may be running already; the list of changes will do
                     self._add_diffs(name, round_)
         lone = first.rounds.get(".")
@@ -130,8 +134,9 @@ class Outline:
         if round_.schedule.single and not self._run.session.wants_reports:
             return
         record.drift = diffs.drift(item for stage in record.preview for item in stage.items)
-        for stage in round_.schedule.later if self._reviewed else ():
-            stage.diff = diff.with_remarks(diffs.of(stage.items), record.drift)
+        if self._reviewed:
+            for stage in round_.schedule.later:
+                stage.diff = diff.with_remarks(diffs.of(stage.items), record.drift)
 
 
 class Diffs:
@@ -158,8 +163,10 @@ class Diffs:
             suspects = {
                 a for a in wanted & planned.log.drifted if self._round.schedule.sources.trusts(role, a)
             }
-            changes = {change.address: change for change in planned.json.resource_changes} if suspects else {}
-            for drift in planned.json.resource_drift if suspects else ():
+            if not suspects:
+                continue
+            changes = {change.address: change for change in planned.json.resource_changes}
+            for drift in planned.json.resource_drift:
                 if drift.address in suspects & changes.keys():
                     found[drift.address] = drift_behind(changes[drift.address], drift, facts.graph)
         lost = {address for loss in self._round.losses for address in loss.takes(facts.root) - {loss.host}}

@@ -225,8 +225,8 @@ class HostSearch:
 
 def _machines_near(graph: Graph, fronts: Sequence[str]) -> set[Address]:
     """For addresses whose servers join them by script, or are chosen by label."""
-    machines = [
-        parse_address(name) for name, node in graph.nodes.items() if fronts and roles.is_machine(node)
-    ]
+    if not fronts:
+        return set()
+    machines = [parse_address(name) for name, node in graph.nodes.items() if roles.is_machine(node)]
     users, modules = graph.downstream(fronts), {parse_address(name).module for name in fronts}
     return {a for a in machines if a.block in users} or {a for a in machines if a.module in modules}

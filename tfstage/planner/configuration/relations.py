@@ -58,9 +58,8 @@ def relate(settings: Settings, roots: Mapping[str, RootFiles]) -> dict[str, Rela
     """Each root comes after those that it needs."""
     owners: dict[tuple[str, ...], str] = {}
     for name, root in roots.items():
-        if (identity := _identity(root.backend, root.settings.path)) and owners.setdefault(
-            identity, name
-        ) != name:
+        identity = _identity(root.backend, root.settings.path)
+        if identity and owners.setdefault(identity, name) != name:
             raise settings.error(
                 ("roots", name),
                 f'The roots "{owners[identity]}" and "{name}" use one state',

@@ -112,11 +112,11 @@ def set_up_by(graph: Graph, provider: Node, blocks: Iterable[str], *, fetching: 
     def is_outside(node: Node) -> bool:
         return leads_on(node) and not (node.provider and catalog.is_hosted(graph.nodes[node.provider].type))
 
-    start, tests = (
-        list(blocks),
-        (partial(can_hold, provider_type=provider.type), is_machine, creates, installs),
-    )
-    return next(filter(None, (awaited(graph, start, test, is_outside) for test in tests)), set())
+    start = list(blocks)
+    for test in (partial(can_hold, provider_type=provider.type), is_machine, creates, installs):
+        if hosts := awaited(graph, start, test, is_outside):
+            return hosts
+    return set()
 
 
 def own_installers(graph: Graph, provider: Node, served: Sequence[Node]) -> set[str]:
@@ -134,4 +134,7 @@ def own_installers(graph: Graph, provider: Node, served: Sequence[Node]) -> set[
         lambda name: catalog.has_word(chart(name) or parse_address(name).resource.partition(".")[2], words),
         lambda name: not chart(name) and catalog.has_word(str(Address(parse_address(name).module)), words),
     )
-    return next(filter(None, (set(filter(test, before)) for test in tests)), set())
+    for test in tests:
+        if installers := set(filter(test, before)):
+            return installers
+    return set()

@@ -56,14 +56,9 @@ def _unsettled(facts: Facts, provider: str) -> str:
                 return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
     upstream = facts.graph.upstream([provider])
     if any(facts.graph.nodes[name].estimated for name in upstream):
-        return next(
-            (
-                f"{address}, which is changed first"
-                for address, _ in probe.pending
-                if address.block in upstream
-            ),
-            "",
-        )
+        for address, _ in probe.pending:
+            if address.block in upstream:
+                return f"{address}, which is changed first"
     return ""
 
 

@@ -58,9 +58,7 @@ class Facts:
     commands: Commands = field(default_factory=Commands)  # for the way out of a refusal
 
     # These come from further plans, which are made only when they matter.
-    config_only: Observation | None = (
-        None  # `-refresh=false`: what the configuration changes behind a deferral
-    )
+    config_only: Observation | None = None  # `-refresh=false`: what the files change behind a deferral
     old_host: Observation | None = None  # `-refresh-only`: the contents as their old host has them
     live_host: LiveHostView | None = None
 
@@ -159,5 +157,6 @@ class Facts:
             for node in nodes
             if any(pattern.matches(parse_address(node.name)) for pattern in plain)
         }
-        follows = self.graph.downstream if self.request.excludes or self.request.mode == "destroy" else None
-        return named, (follows or self.graph.upstream)(blocks) - blocks
+        if self.request.excludes or self.request.mode == "destroy":
+            return named, self.graph.downstream(blocks) - blocks
+        return named, self.graph.upstream(blocks) - blocks

@@ -91,7 +91,9 @@ class Inventory:
         address = self.parked.get(address, address)
         topology, found = self.topology, {address: self.topology.settings_of(address)}
         orphaned = address.block not in topology.graph.nodes
-        for entry in topology.settings if orphaned or address in self.leaving else ():
+        if not (orphaned or address in self.leaving):
+            return found
+        for entry in topology.settings:
             alike = entry.type == address.type if orphaned else entry.block == address.block
             if alike and not entry.matches(address) and self._is_new(entry):
                 found[entry] = topology.settings_of(entry)

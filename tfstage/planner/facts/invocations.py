@@ -39,10 +39,14 @@ _IN_A_HOOK = ("hook.action.addr", "hook.lifecycle.resource.addr", "hook.lifecycl
 def foreseen_invocations(graph: Graph, items: Iterable[Item]) -> list[Invocation]:
     """From the files, where no plan tells them yet."""
     found = []
-    for item in (item for item in items if not is_deposed(item)):
+    for item in items:
+        if is_deposed(item):
+            continue
         address = address_of(item)
         node = graph.nodes.get(address.block)
-        for trigger in node.invokes if node else ():
+        if not node:
+            continue
+        for trigger in node.invokes:
             if trigger.event.partition("_")[2] in _OCCASIONS.get(item.action, ()):
                 action = Address(address.module, ".".join(trigger.action.split(".")[-3:]))
                 certain = not trigger.conditional and item.action != "unknown"
@@ -78,12 +82,12 @@ def missed_invocations(planned: Sequence[Invocation], log: Log) -> list[Invocati
     """
     done = {(subject.resource.addr, subject.action) for subject in log.completed}
     occasions = {"after_create": "create", "after_update": "update", "after_destroy": "delete"}
-    return [
-        replace(one, certain=trigger in done)
-        for one in Counter(planned) - Counter(completed_invocations(log))
-        if (trigger := (one.trigger, occasions.get(one.event))) in done
-        or (trigger in log.unfinished and one.event != "after_create")
-    ]
+    missed = []
+    for one in Counter(planned) - Counter(completed_invocations(log)):
+        trigger = (one.trigger, occasions.get(one.event))
+        if trigger in done or (trigger in log.unfinished and one.event != "after_create"):
+            missed.append(replace(one, certain=trigger in done))
+    return missed
 
 
 def _told(log: Log, kind: str, paths: Sequence[str]) -> list[Invocation]:

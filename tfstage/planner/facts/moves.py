@@ -34,7 +34,9 @@ def pending_moves(graph: Graph, stored: Collection[Address]) -> dict[Address, Ad
         inside = [
             a for block in _blocks_under(source, origins) for a in origins[block] if _overlaps(source, a)
         ]
-        others = (a for block in _blocks_under(target, origins) for a in origins[block]) if inside else ()
+        if not inside:
+            continue
+        others = (a for block in _blocks_under(target, origins) for a in origins[block])
         taken = {_unit(target, address) for address in others}
         for old in inside:
             if _unit(target, new := _destination(source, target, old)) not in taken:
@@ -170,13 +172,11 @@ def _destination(source: Address, target: Address, address: Address) -> Address:
 
 def _unit(end: Address, address: Address) -> Address:
     """What a move to this end needs to find free: a module instance, a resource or one instance."""
-    return (
-        Address(address.module)
-        if not end.resource
-        else address._replace(key=None)
-        if end.key == _ANY
-        else address
-    )
+    if not end.resource:
+        return Address(address.module)
+    if end.key == _ANY:
+        return address._replace(key=None)
+    return address
 
 
 def _last_key(end: Address) -> Key:

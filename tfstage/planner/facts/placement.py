@@ -155,9 +155,8 @@ class Placement:
         read = {read.address.block for read in self._topology.graph.reads(provider)}
         has_answered = any(instance.address in probe.answered for instance in contents)
         if has_answered and all(host.block in read for host in link.hosts):
-            return (
-                survivors or stored or new
-            )  # A provider that read a host which goes would have had no answer.
+            # A provider that read a host which goes would have had no answer.
+            return survivors or stored or new
         # Where stages.yaml names the machines of a `count`, replacing one of them loses no cluster.
         spare = {host.block for host in survivors if is_machine(host.type) and isinstance(host.key, int)}
         return [host for host in stored if host in survivors or host.block not in spare] or new

@@ -191,12 +191,11 @@ def _refused_hosts(doomed: Doomed, stakes: Stakes) -> Objections:
             yield Refused(f"{loss.host} must not be replaced", f"{headline(loss)}, and {setting} {advice}")
     for stored, address in doomed:
         if setting := _refusing_entry(stored, address):
-            around = (
-                o for o in stakes.losses if o.live and o.host != address and address in o.takes(stored.root)
-            )
-            why = next(
-                (f"It would go with the {o.noun} {o.host}" for o in around), "This run would destroy it"
-            )
+            why = "This run would destroy it"
+            for loss in stakes.losses:
+                if loss.live and loss.host != address and address in loss.takes(stored.root):
+                    why = f"It would go with the {loss.noun} {loss.host}"
+                    break
             yield Refused(f"{address} must not be destroyed", f"{why}, and {setting} {advice}")
 
 
@@ -218,9 +217,8 @@ def _protected_objects(doomed: Doomed) -> Objections:
     prevented = []
     for stored, address in doomed:
         known, instance = host_type(address.type), stored.objects[address]
-        settings = [
-            f"{p} = false" for p in (known.protection if known else ()) if attribute(instance, p) is True
-        ]
+        protection = known.protection if known else ()
+        settings = [f"{name} = false" for name in protection if attribute(instance, name) is True]
         if deletion_policy(address.type, instance.attributes) == "PREVENT":
             settings.append('deletion_policy = "DELETE"')
         if settings:

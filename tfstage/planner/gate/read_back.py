@@ -39,7 +39,9 @@ def _undone(items: Sequence[Item], log: Log, found: Objects) -> Iterator[Address
     """The plan's own objects that are not as a successful apply left them."""
     named = (done for done in log.completed if done.id_key == "id" and done.id_value != "<sensitive>")
     ids = {parse_address(done.resource.addr): done for done in named}
-    for item in (item for item in items if not deposed_key(item)):
+    for item in items:
+        if deposed_key(item):
+            continue
         address = address_of(item)
         stored = found.get((address, ""))
         if item.action in ("delete", "forget") and stored:

@@ -29,7 +29,9 @@ def how_to_settle(topology: Topology, providers: Iterable[str], lost: Sequence[A
     guesses: dict[Address, list[str]] = {}
     for name in sorted(providers):
         link = topology.links.get(name)
-        for host in link.hosts if link and not link.certain else ():
+        if not link or link.certain:
+            continue
+        for host in link.hosts:
             if not lost or any(map(host.matches, lost)):
                 guesses.setdefault(host, []).append(provider_name(topology.graph.nodes[name]))
     if not guesses:

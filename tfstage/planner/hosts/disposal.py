@@ -49,7 +49,9 @@ def disposal_of(facts: Facts, loss: Loss, consent: Consent) -> Disposal:
 def refuse_forgetting_a_guess(facts: Facts, losses: Sequence[Loss]) -> None:
     """A host is gone for good, and a provider that may have lived in it gets no answer."""
     asked = {*facts.probe.answered, *facts.probe.vanished, *facts.probe.impostors}
-    for loss in (loss for loss in losses if loss.how == "gone" and not loss.returns):
+    for loss in losses:
+        if loss.how != "gone" or loss.returns:
+            continue
         guessed = (
             i.address for i in loss.own.contents if is_guessed(facts.stored, i) and facts.selects(i.address)
         )

@@ -95,7 +95,9 @@ def clusters_to_scan(
     losses: Sequence[Loss], consent: Consent, states: Sequence[Inventory]
 ) -> Iterator[ClusterToScan]:
     asked, lost = set[tuple[str, str]](), {loss.host for loss in losses}
-    for loss in (loss for loss in losses if loss.live and loss.noun == "cluster"):
+    for loss in losses:
+        if not (loss.live and loss.noun == "cluster"):
+            continue
         ways = sorted(_ways(loss, lost), key=lambda way: not way.is_certain)
         providers = {(way.root, way.provider) for way in ways}
         if host_type(loss.host.type) or not providers <= asked:  # one provider's machines are one cluster
@@ -161,11 +163,9 @@ def _fate(look: ClusterToScan, claim: LiveClaim, *, is_deleted: bool) -> Fate:
     volume, known = claim.volume, host_type(look.loss.host.type)
     if not volume.disk:
         return "no_disk"
-    takes = (
-        attribute(look.loss.own.stored.objects[look.loss.host], known.takes_disks)
-        if known and known.takes_disks
-        else None
-    )
+    takes = None
+    if known and known.takes_disks:
+        takes = attribute(look.loss.own.stored.objects[look.loss.host], known.takes_disks)
     if (
         volume.is_on_a_node
         or takes is True

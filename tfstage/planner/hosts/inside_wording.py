@@ -87,7 +87,8 @@ def what_holds(address: str, stuck: Sequence[Stuck]) -> str:
             *(f"    {name}, for {controller_of(name)}" for name in one.finalizers),
         ]
         lines.append(f"    {shlex.join(['kubectl', 'describe', one.resource, one.identity.name, *scope])}")
-    lines += [f"  and {len(stuck) - _MOST_STUCK} more"] if len(stuck) > _MOST_STUCK else []
+    if len(stuck) > _MOST_STUCK:
+        lines.append(f"  and {len(stuck) - _MOST_STUCK} more")
     return "\n".join(
         [*lines, "Check that each controller runs, and read its log. tfstage removes no finalizer."]
     )

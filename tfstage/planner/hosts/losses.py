@@ -162,17 +162,13 @@ def _is_proved_gone(facts: Facts, contents: Sequence[Instance]) -> bool:
 def _names_no_other(facts: Facts, host: Address) -> bool:
     """Whether each URL that its providers are configured from is its own, as far as either is known."""
     stored = facts.stored
-    own = (
-        fingerprint_of(stored.objects[host]).servers
-        if host in stored.objects and host_type(host.type)
-        else None
-    )
-    urls = (
-        provider_endpoints(stored, facts.placement.by_host.get(host, ()), facts.probe.plan.variables)
-        if own
-        else ()
-    )
-    return not own or servers_at(urls) <= own
+    if host not in stored.objects or not host_type(host.type):
+        return True
+    own = fingerprint_of(stored.objects[host]).servers
+    if not own:
+        return True
+    urls = provider_endpoints(stored, facts.placement.by_host.get(host, ()), facts.probe.plan.variables)
+    return servers_at(urls) <= own
 
 
 def _host_instances(facts: Facts) -> Iterable[Address]:
@@ -210,11 +206,11 @@ def _has_successor(facts: Facts, loss: Loss) -> bool:
     patterns = [t.home for t in facts.tenants if t.home_root == loss.root and loss.part_in(t.stored.root)]
     for provider in {facts.stored.provider(instance).name for instance in loss.own.contents}:
         link = facts.topology.links.get(provider)
-        patterns += [
-            pattern
-            for pattern in (link.hosts if link else ())
-            if not (facts.graph.nodes[provider].repetition and pattern.matches(loss.host))
-        ]
+        if not link:
+            continue
+        for pattern in link.hosts:
+            if not (facts.graph.nodes[provider].repetition and pattern.matches(loss.host)):
+                patterns.append(pattern)
     return any(
         address != loss.host and change.action not in ("delete", "forget")
         for pattern in patterns

@@ -56,13 +56,11 @@ def identity_of(instance: Instance) -> ClusterObject | None:
 
 def namespace_to_search(deleted: ClusterObject) -> str:
     """Or "" for the whole cluster. A release may have objects anywhere."""
-    return (
-        deleted.name
-        if deleted.kind == "namespace"
-        else ""
-        if deleted.kind == "release"
-        else deleted.namespace
-    )
+    if deleted.kind == "namespace":
+        return deleted.name
+    if deleted.kind == "release":
+        return ""
+    return deleted.namespace
 
 
 def holding(deleted: ClusterObject, stuck: Iterable[Stuck]) -> list[Stuck]:

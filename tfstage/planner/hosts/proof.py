@@ -51,8 +51,10 @@ class ReachabilityCheck(NamedTuple):
 def reachability_checks(facts: Facts, at_risk: Collection[Address]) -> list[ReachabilityCheck]:
     """`at_risk` is what is about to vanish from the state or be destroyed."""
     answered = facts.probe.answered | (facts.old_host.answered if facts.old_host else set())
+    if not at_risk:
+        return []
     checks = []
-    for check, contents, required in _places(facts) if at_risk else ():
+    for check, contents, required in _places(facts):
         exposed = _trusting(facts.stored, (instance for instance in contents if instance.address in at_risk))
         if exposed and not any(instance.address in answered for instance in contents):
             guesses = provider_endpoints(facts.stored, exposed, facts.probe.plan.variables)
@@ -136,9 +138,7 @@ class IdentityCheck(NamedTuple):
     provider: str
     label: str
     at_risk: Sequence[str]
-    hosts: Sequence[
-        Fingerprint
-    ]  # it must reach one of these; none if that is beyond doubt, or cannot be told
+    hosts: Sequence[Fingerprint]  # it must reach one of these; none if that is beyond doubt or unknowable
     parked: Sequence[Fingerprint]  # and not one of these
     others: Sequence[Fingerprint]  # further clusters in the state, to name the one that it reaches
     vouched: bool  # a refresh has found one of its objects

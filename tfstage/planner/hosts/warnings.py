@@ -34,7 +34,8 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
                 )
             if consent.is_missing_for(loss):
                 detail += f"\nTo go ahead unattended, add {allow_flags([loss])}"
-            detail += f"\n\n{settling}" if (settling := settling_of(loss)) else ""
+            if settling := settling_of(loss):
+                detail += f"\n\n{settling}"
             yield Problem("warning", headline(loss), detail, str(loss.host))
         if loss.parked and loss.own.stored.topology.settings_of(loss.host).before_destroy:
             yield _hook_warning(loss)

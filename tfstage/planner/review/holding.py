@@ -32,7 +32,9 @@ class Comparison(NamedTuple):
 
 def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -> Comparison:
     found = Comparison({}, set())
-    for change in (change for change in changes if change.mode == "managed" and change.action in SETS_VALUES):
+    for change in changes:
+        if change.mode != "managed" or change.action not in SETS_VALUES:
+            continue
         shown, address = reviewed.changes.get(change.address), parse_address(change.address)
         if not shown or address.block not in topology.graph.nodes:
             continue
@@ -41,7 +43,8 @@ def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -
             departures = _other_values(shown, change, held)
         elif (shown.action, change.action) == ("no-op", "update"):
             departures, excused = _unshown_update(change, held)
-            found.excused.update([change.address] if excused else [])
+            if excused:
+                found.excused.add(change.address)
         else:
             continue
         if departures:
@@ -106,9 +109,12 @@ def files_to_hold(
     items: Iterable[Item], reviewed: Reviewed, topology: Topology, variables: Mapping[str, Any]
 ) -> Iterator[tuple[Address, FileRead]]:
     objects = defaultdict[str, dict[Address, Change | None]](dict)
-    for address, change in ((parse_address(name), change) for name, change in reviewed.changes.items()):
+    for name, change in reviewed.changes.items():
+        address = parse_address(name)
         objects[address.block][address] = change
-    for item in (item for item in items if item.action not in ("delete", "forget")):
+    for item in items:
+        if item.action in ("delete", "forget"):
+            continue
         address = address_of(item)
         objects[address.block].setdefault(address, None)
     for block, changes in objects.items():

@@ -50,7 +50,8 @@ def _lines(address: str, found: Difference) -> Iterator[str]:
     diff = islice(unified_diff(old.splitlines(), new.splitlines(), n=0), 2, None)
     changed = [f"  {line[0]} {line[1:]}" for line in diff if not line.startswith("@@")]
     yield from changed[:_MOST_LINES]
-    yield from [f"  and {len(changed) - _MOST_LINES} more lines"] if len(changed) > _MOST_LINES else []
+    if len(changed) > _MOST_LINES:
+        yield f"  and {len(changed) - _MOST_LINES} more lines"
 
 
 def _text(value: Any) -> str:

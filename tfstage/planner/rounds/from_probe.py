@@ -164,5 +164,6 @@ def _with_errors_behind(
     if not errors:
         return stuck
     failure = _probe_failure(facts, probe, errors)
-    failure.advice += [f"{stuck.summary}:\n{stuck.detail}"] if schedule.steps else []
+    if schedule.steps:
+        failure.advice.append(f"{stuck.summary}:\n{stuck.detail}")
     return failure

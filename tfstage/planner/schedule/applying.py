@@ -86,9 +86,8 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         warnings += changes_under_the_old(order, parking, [*earlier, *filling])
     if early:
         warnings += order_warnings(order, parking, early, {*accounted, *cleared, *liftable})
-    if (
-        cleared - accounted
-    ):  # A tear-down may take a host that the probe could not plan. It meets the guards too.
+    # A tear-down may take a host that the probe could not plan. It meets the guards too.
+    if cleared - accounted:
         losses = [*losses, *losses_of(facts, cleared - accounted)]
     awaited = [entry for entry in selection.now if entry[0].block in selection.awaited] or selection.now
     return Schedule(

@@ -32,14 +32,13 @@ def core_of(order: OnePass, parking: Parking, needed: Set[str]) -> Core:
         wanted = set()
         for resource, entries in by_resource(fresh).items():
             repoints = any(order.creates_first(*entry) for entry in entries)
-            for user in (
-                user
-                for user in order.users(resource)
-                if user not in parking.kept and user.block not in waiting
-            ):
+            for user in order.users(resource):
+                if user in parking.kept or user.block in waiting:
+                    continue
                 if (change := order.change(user)) and (change.destroys or repoints):
                     wanted.add(user.block)
-                    due.update([user] if change.destroys else [])
+                    if change.destroys:
+                        due.add(user)
         blocks |= order.pulled_in(wanted)
         donors |= donors_for(order, fresh, blocks, order.donors - waiting)
         blocks |= order.pulled_in(donors)

@@ -37,9 +37,9 @@ def refuse_importing_again(facts: Facts, deleted: Set[Address]) -> None:
 def _under_the_kept(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:
     """What a later stage needs counts too, so that the run stops before it has changed anything."""
     coming = [e for e in selection.held if e[0].block in parking.filling and not parking.allows(*e)]
-    for address in (
-        a for a, change in (*selection.destroyed, *coming) if change.destroys and not change.deposed
-    ):
+    for address, change in (*selection.destroyed, *coming):
+        if not change.destroys or change.deposed:
+            continue
         if address in parking.kept:
             yield _cannot_park(parking, address, "its successor has taken over")
         for user in parking.kept_users(address):
@@ -63,7 +63,9 @@ def _left_routers(order: OnePass, parking: Parking, selection: Selection, addres
 def _too_early(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:
     """Replacements with create_before_destroy that cannot be parked, although a later stage needs that."""
     graph, inheriting = order.facts.graph, order.inheriting(selection.blocks)
-    for address in (address for address, change in selection.destroyed if change.creates_first):
+    for address, change in selection.destroyed:
+        if not change.creates_first:
+            continue
         users = [str(user) for user in order.users(address) if order.is_unknown(user)]
         if address.block not in inheriting:
             users += sorted(
@@ -160,7 +162,9 @@ def _out_of_order(
     for resource, entries in by_resource(e for e in selection.destroyed if not e[1].deposed).items():
         repoints = any(order.creates_first(*entry) for entry in entries)
         blocks = {user.block for user in _left_routers(order, parking, selection, resource)}
-        for user in (u for u in order.users(resource) if order.is_unknown(u) and u not in accounted):
+        for user in order.users(resource):
+            if not order.is_unknown(user) or user in accounted:
+                continue
             intent = order.facts.intent(user)
             if not intent or intent.destroys or (repoints and intent.pending):
                 blocks.add(user.block)

@@ -35,8 +35,13 @@ def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
     for loss in losses:
         # The probe shows neither a host that a provider has left, nor one that `rerun` replaces.
         rerun = any(facts.topology.is_host(instance.address) for instance in loss.own.blind)
-        why = f"no longer connects to {loss.host}" if loss.unlinked else f"needs the new {loss.noun}" * rerun
-        for provider in map(stored.provider, loss.own.contents) if why else ():
+        if loss.unlinked:
+            why = f"no longer connects to {loss.host}"
+        elif rerun:
+            why = f"needs the new {loss.noun}"
+        else:
+            continue
+        for provider in map(stored.provider, loss.own.contents):
             blockers.setdefault(provider.name, f"{name_of(provider)}, {why}")
     if facts.still_deferred:  # a retry finishes its stage first, so that node pools still come before charts
         waited = waiting_with(facts, facts.still_deferred)
@@ -50,9 +55,9 @@ def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
     located = [(error, error.cause, locate(facts, error)) for error in facts.probe.errors]
     cured = []
     for error, cause, nodes in located:
-        if not (nodes and all(node.name in behind for node in nodes)) and (
-            cure := _cure(facts, error, cause, nodes, moving)
-        ):
+        if nodes and all(node.name in behind for node in nodes):
+            continue
+        if cure := _cure(facts, error, cause, nodes, moving):
             blockers = cure | blockers
             cured.append(error)
     blockers = waiting_for_plugins(facts, blockers.keys()) | blockers
@@ -93,10 +98,11 @@ def _cure(
         }
     if cause is Cause.MISSING_CRD:
         installs = any(a.type == "helm_release" or needs_crd(a.type) for a, _ in probe.pending)
+        if not nodes:
+            nodes = [graph.nodes[a.block] for a in unrefreshed_manifests(facts) if a.block in graph.nodes]
         return {
             node.name: f"{name_of(node)}, needs its CRD"
             for node in nodes
-            or [graph.nodes[a.block] for a in unrefreshed_manifests(facts) if a.block in graph.nodes]
             if node.name in graph.nodes and (installs or waits(node))
         }
     if cause in NO_ACCESS:

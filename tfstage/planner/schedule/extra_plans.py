@@ -121,10 +121,8 @@ def doubts(
         named = {node.provider or node.name for node in locate(facts, error)}
         if error.cause in NO_ACCESS:
             found |= dict.fromkeys(named or providers, "it was not let in, or got no answer")
-        elif not error.address:
-            found |= dict.fromkeys(
-                named if error.cause is Cause.UNKNOWN else (), "it could not be configured"
-            )
+        elif not error.address and error.cause is Cause.UNKNOWN:
+            found |= dict.fromkeys(named, "it could not be configured")
     for name in providers:
         own = {a for a, i in facts.stored.objects.items() if facts.stored.provider(i).name == name}
         if own & seen.impostors:

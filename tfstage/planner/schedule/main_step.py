@@ -19,13 +19,12 @@ from tfstage.planner.schedule.targets import batches, needs_moves_first
 
 def targeted_step(order: OnePass, selection: Selection) -> PlanStep:
     facts, old = order.facts, dict(selection.parks)
-    items = [
-        Item(str(address), "create", _beside_the_old(reason_of(change)))
-        if old.get(address) is change
-        else item_of(change)
-        for address, change in selection.now
-        if old.get(address) is not change or change.action == "replace"
-    ]
+    items = []
+    for address, change in selection.now:
+        if old.get(address) is not change:
+            items.append(item_of(change))
+        elif change.action == "replace":
+            items.append(Item(str(address), "create", _beside_the_old(reason_of(change))))
     # The create of a parked object's successor fires no replace_triggered_by.
     fired = [str(a) for a, c in selection.now if old and c.action_reason == "replace_by_triggers"]
     replaces = tuple(dict.fromkeys([*facts.request.replaces, *fired]))

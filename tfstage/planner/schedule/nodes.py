@@ -53,7 +53,8 @@ def _plugins_inside(facts: Facts, host: Address) -> set[str]:
         instances = [address for address, change in facts.probe.in_block(block) if change.action != "delete"]
         if not facts.probe.in_block(block):
             instances = [instance.address for instance in facts.stored.in_block(block)]
-            instances += [parse_address(block)] if block in unplanned else []
+            if block in unplanned:
+                instances.append(parse_address(block))
         if any(_is_plugin(facts, address) for address in instances):
             found.add(block)
     return found

@@ -128,14 +128,17 @@ class Parking:
         if address.parked in stored.objects:
             ways = ways_on(self._order.facts.commands, address)
             return f"an earlier replacement has not finished, and its old object is there.\n\n{ways}"
-        for block in (found for found in self._order.facts.graph.imports if found.target.matches(address)):
-            return (
-                f"the import block at {block.place} would then import it again, as its own successor.\n\n"
-                "Remove that block, whose work is done."
-            )
-        node = stored.topology.graph.nodes.get(address.block)
-        for trigger in (t for t in (node.invokes if node else ()) if t.event.endswith("destroy")):
-            return f"{trigger.action} would not run.\n\nRemove its {trigger.event} trigger, and use -invoke."
+        for block in self._order.facts.graph.imports:
+            if block.target.matches(address):
+                return (
+                    f"the import block at {block.place} would then import it again, as its own successor.\n\n"
+                    "Remove that block, whose work is done."
+                )
+        if node := stored.topology.graph.nodes.get(address.block):
+            for trigger in node.invokes:
+                if trigger.event.endswith("destroy"):
+                    advice = f"Remove its {trigger.event} trigger, and use -invoke."
+                    return f"{trigger.action} would not run.\n\n{advice}"
         link = stored.topology.links.get(stored.provider(stored.objects[address]).name)
         turning = {*self.successors, *(loss.host.block for loss in self._losses)}
         if link and any(host.block in turning for host in link.hosts):

@@ -59,9 +59,10 @@ def waiting_root(
         found |= {
             i.address: _lost(loss, i.address, kept=i.address.block in graph.nodes) for i in tenant.contents
         }
-    for instance in stored.objects.values() if selected else ():
-        if instance.address not in found and (item := _foregone(stored, instance, replaces)):
-            found[instance.address] = item
+    if selected:
+        for instance in stored.objects.values():
+            if instance.address not in found and (item := _foregone(stored, instance, replaces)):
+                found[instance.address] = item
     for item in earlier:
         found.pop(address := address_of(item), None)
         if (
@@ -72,14 +73,15 @@ def waiting_root(
         ):
             found[address] = Item(item.address, "create")
     known = {address.block for address in found}
-    unplanned = (
-        _arrival(graph, parse_address(name))
-        if not stored.in_block(name) and graph.is_single(name)
-        else Item(name, "unknown")
-        for name in stored.topology.resources
-        if selected and name not in known
-    )
-    return [*found.values(), *unplanned]
+    items = list(found.values())
+    for name in stored.topology.resources:
+        if not selected or name in known:
+            continue
+        if not stored.in_block(name) and graph.is_single(name):
+            items.append(_arrival(graph, parse_address(name)))
+        else:
+            items.append(Item(name, "unknown"))
+    return items
 
 
 def _expected(
@@ -112,9 +114,12 @@ def _expected(
         found.pop(address, None)
         if address.block in deferred and not facts.is_leaving(address) and facts.selects(address):
             found[address] = Item(str(address), "create")
-    pinned = facts.live_host
-    deposed = [c for a, c in pinned.seen.pending if c.deposed and a.block in pinned.blocks] if pinned else []
-    return [*found.values(), *map(item_of, deposed)]
+    items = list(found.values())
+    if live_host := facts.live_host:
+        for address, change in live_host.seen.pending:
+            if change.deposed and address.block in live_host.blocks:
+                items.append(item_of(change))
+    return items
 
 
 def _unreached(facts: Facts, known: PreviewTable, items: Sequence[Item]) -> Iterator[Item]:
@@ -124,10 +129,8 @@ def _unreached(facts: Facts, known: PreviewTable, items: Sequence[Item]) -> Iter
         if block not in known.sources.deferred or not facts.selects(parse_address(block)):
             continue
         instances = [] if block in known.enumerated else known.instances(block)
-        named = (address for address in known.failed if address.block == block and instances is None)
-        new = [
-            a for a in instances or named if a not in listed and a not in stored.objects and facts.selects(a)
-        ]
+        named = [a for a in known.failed if a.block == block] if instances is None else instances
+        new = [a for a in named if a not in listed and a not in stored.objects and facts.selects(a)]
         yield from (_arrival(facts.graph, address) for address in new)
         silent = (i for i in stored.in_block(block) if i.address not in listed and facts.selects(i.address))
         if instances is None or any(silent):

@@ -92,7 +92,9 @@ class PreviewTable:
         left_out = () if facts.probed_all else facts.still_deferred
         missed = facts.graph.downstream([*left_out, *(node.name for nodes in located for node in nodes)])
         vague = not all(located)
-        for block in (block for block in blocks if block not in missed):
+        for block in blocks:
+            if block in missed:
+                continue
             stored = (instance.address for instance in facts.stored.in_block(block))
             if not vague or (
                 seen.in_block(block) and all(a in seen.changes or a in seen.vanished for a in stored)
@@ -116,9 +118,10 @@ class PreviewTable:
             if node.kind is Kind.DATA and not seen.in_block(node.name)  # else it is read at apply
         }
         readers = defaultdict(list)
-        for node in nodes.values() if stale else ():
-            for name in node.values:
-                readers[name].append(node.name)
+        if stale:
+            for node in nodes.values():
+                for name in node.values:
+                    readers[name].append(node.name)
         found = closure(stale & nodes.keys(), readers)
         return found | facts.graph.downstream(name for name in found if nodes[name].kind is Kind.MODULE)
 

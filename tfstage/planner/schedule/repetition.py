@@ -79,9 +79,12 @@ def is_volatile(facts: Facts, block: str) -> bool:
     """Whether its own expressions, or the locals and variables in them, differ in every plan."""
     nodes, seen, queue = facts.graph.nodes, {block}, [block]
     while queue:
-        if (node := nodes.get(queue.pop())) and node.volatile:
+        node = nodes.get(queue.pop())
+        if not node:
+            continue
+        if node.volatile:
             return True
-        fresh = {n for n in (node.values if node else ()) if nodes[n].kind is not Kind.RESOURCE} - seen
+        fresh = {name for name in node.values if nodes[name].kind is not Kind.RESOURCE} - seen
         seen |= fresh
         queue += fresh
     return False

@@ -33,9 +33,8 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
     unfinished = put_back(stored, unfinished_successors(stored, roots_follow=facts.roots_follow), spared)
     swapped = [old for old in chosen if old not in unfinished.restores]
     sound = [stored.parked[old] for old in swapped]
-    tainted = [
-        old for old in chosen if stored.objects[old].tainted
-    ]  # The next apply would replace them again.
+    # The next apply would replace these again if they kept their taint.
+    tainted = [old for old in chosen if stored.objects[old].tainted]
     swap = replace(unfinished, parks=stored.as_stored(sound), restores=chosen, untaints=tainted)
     swap = without_causes(swap, stored, set())
 

@@ -78,7 +78,8 @@ def _around(
         *(address for address in reruns if address.block in blocks),
         *(address for block in sorted(donors - order.blocks) for address in order.targets_for(block)),
     ]
-    wanted += _omitted(order.facts, later) if wanted else []
+    if wanted:
+        wanted += _omitted(order.facts, later)
     targets = _targets(order.facts, wanted, later, [*(a for a, _ in held), *(a.parked for a, _ in parks)])
     return Selection(now, held, blocks, later, targets, parks=parks, lifted=lifted, destroyed=core.destroyed)
 

@@ -33,9 +33,7 @@ class PlanStep:
     items: Sequence[Item]
     moves_first: bool = False  # the pending moves must be made in the state before its plan
     edit: StateEdit = field(default_factory=StateEdit)  # what else to do to the state before its plan
-    owed: Mapping[str, Sequence[Owed]] = field(
-        default_factory=dict
-    )  # to write into the journal first, by root
+    owed: Mapping[str, Sequence[Owed]] = field(default_factory=dict)  # for the journal first, by root
     deferred: frozenset[str] = frozenset()  # blocks that its plan must not hold
     limit: frozenset[Address] | None = None  # all that its plan may touch
     tokens: Sequence[str] = ()  # what its providers get their tokens from, to read again first

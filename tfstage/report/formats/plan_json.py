@@ -31,28 +31,25 @@ def whole_plan(
             for one in stored
             if one["address"] not in prior or trusts(role, one["address"])
         }
-        outputs |= plan.get("output_changes", {}) if role in ("probe", "pinned") else {}
+        if role in ("probe", "pinned"):
+            outputs |= plan.get("output_changes", {})
     planned: dict[str, list[Item]] = {}
     for item in (item for stage in preview for item in stage.items):
         own = str(address_of(item).unparked)
         is_old = (
             item.action == "delete" and not is_deposed(item) and item.address not in prior and own in prior
         )
-        planned.setdefault(own if is_old else item.address, []).append(
-            item
-        )  # to be parked: part of a replacement
+        # The deletion of an object that is yet to be parked is part of its replacement.
+        planned.setdefault(own if is_old else item.address, []).append(item)
     existing = {parse_address(address).block for address in prior}
-    changes = [
-        _unknown(address_of(items[0]), prior.get(name, {}), exists=name in existing)
-        if items[0].action == "unknown"
-        else _entry(
-            items,
-            entries.get(name),
-            prior.get(name, {}),
-            in_place=is_rebuilt_in_place(str(address_of(items[0]))),
-        )
-        for name, items in planned.items()
-    ]
+    changes = []
+    for name, items in planned.items():
+        address, before = address_of(items[0]), prior.get(name, {})
+        if items[0].action == "unknown":
+            changes.append(_unknown(address, before, exists=name in existing))
+        else:
+            in_place = is_rebuilt_in_place(str(address))
+            changes.append(_entry(items, entries.get(name), before, in_place=in_place))
     changes += [
         e for a, e in entries.items() if a not in planned and e["change"]["actions"] in (["no-op"], ["read"])
     ]
@@ -80,9 +77,8 @@ def _invocations(
         for entry in plan.get("action_invocations") or ():
             trigger = entry.get("lifecycle_action_trigger", {}).get("triggering_resource_address", "")
             if not trigger or trusts(role, trigger):
-                native.setdefault((parse_address(entry["address"]).block, trigger), {})[entry["address"]] = (
-                    entry
-                )
+                block = parse_address(entry["address"]).block
+                native.setdefault((block, trigger), {})[entry["address"]] = entry
     for one in (one for stage in preview for one in stage.invokes):
         address = parse_address(one.address)
         known = native.get((address.block, one.trigger), {})
@@ -92,7 +88,12 @@ def _invocations(
         }
         identity = {"address": one.address, "type": address.type, "name": address.resource.rpartition(".")[2]}
         made_up = identity | {"lifecycle_action_trigger": cause, "config_unknown": True}
-        yield from [known[one.address]] if one.address in known else known.values() or [made_up]
+        if one.address in known:
+            yield known[one.address]
+        elif known:
+            yield from known.values()
+        else:
+            yield made_up
 
 
 def sensitive_values(plan: Json) -> Iterator[Any]:
@@ -164,7 +165,7 @@ def _entry(items: Sequence[Item], native: Json | None, prior: Json, *, in_place:
         "actions": actions,
         "before": None if actions == ["create"] else known.get("before") or prior.get("values") or {},
         "after": after,
-        "after_unknown": known.get("after_unknown") or (after == {} or {}),
+        "after_unknown": known.get("after_unknown") or (True if after == {} else {}),
         "before_sensitive": known.get("before_sensitive") or prior.get("sensitive_values", False),
         "after_sensitive": known.get("after_sensitive", False),
     }

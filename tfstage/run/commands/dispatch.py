@@ -17,7 +17,11 @@ Work = Callable[[Run], Failures]
 def run_to_the_end(session: Session, work: Work | None) -> int | None:
     """Run one command. Give the exit code, or None if the engine is to run the user's command itself."""
     run, options = Run(session), session.options
-    work = work or (apply_saved if options.plan_file else plan if options.command == "plan" else apply)
+    if not work:
+        if options.plan_file:
+            work = apply_saved
+        else:
+            work = plan if options.command == "plan" else apply
     try:
         session.open_json_into()
         failures = work(run)

@@ -23,8 +23,9 @@ def layers(folder: Path, stages: str, chosen: Sequence[str], format: str) -> str
     for files in shown.values():
         check_valid(files.settings.path, files.topology.graph, settings, os.environ)
     tenants = defaultdict[str, dict[str, list[str]]](dict)
-    for name, home in ((name, files.relations.home) for name, files in roots.items() if files.relations.home):
-        tenants[home.root].setdefault(home.host.block, []).append(name)
+    for name, files in roots.items():
+        if home := files.relations.home:
+            tenants[home.root].setdefault(home.host.block, []).append(name)
     return render_layers(
         [describe(name, f.topology, sorted(f.relations.needs), tenants[name]) for name, f in shown.items()],
         format,

@@ -35,9 +35,13 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
         if as_json or unmasked or encrypted:
             open_roots(run)
             _learn_secret_inputs(run, manifest, files)
-        for saved in (saved for saved in encrypted if saved.name in run.roots):
-            _add_diffs(saved.preview, unpacked(run.roots[saved.name].engine, saved, files))
-        _show_json(run, manifest, files) if as_json else _show_text(run.session, manifest)
+        for saved in encrypted:
+            if saved.name in run.roots:
+                _add_diffs(saved.preview, unpacked(run.roots[saved.name].engine, saved, files))
+        if as_json:
+            _show_json(run, manifest, files)
+        else:
+            _show_text(run.session, manifest)
 
 
 def _add_diffs(preview: Sequence[Stage], previewed: PreviewPlans) -> None:
@@ -57,7 +61,9 @@ def _show_text(session: Session, manifest: Manifest) -> None:
 
 def _show_json(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None:
     plans = {}
-    for saved in (saved for saved in manifest.roots if saved.involved and saved.name in run.roots):
+    for saved in manifest.roots:
+        if not (saved.involved and saved.name in run.roots):
+            continue
         plans[saved.name] = unpacked(run.roots[saved.name].engine, saved, files).as_json(saved.preview)
     write(1, msgspec.json.encode(run.session.secrets.mask_json(merged(plans))).decode() + "\n")
 

@@ -68,7 +68,9 @@ def _hanging(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
     """Explain each deletion that began and did not end. A finalizer may have held it."""
     stored, failed = root.stored(), {error.address for error in failure.errors}
     applied = root.history.last(Applied)
-    for text in sorted(applied.unfinished("delete") if applied else ()):
+    if not applied:
+        return
+    for text in sorted(applied.unfinished("delete")):
         instance = stored.objects.get(parse_address(text))
         if instance and failed & {"", text} and can_be_asked(stored.provider(instance).type):
             yield Advice(run.observer.clusters(root.name).why_it_hangs(instance))

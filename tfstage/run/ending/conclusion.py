@@ -31,13 +31,19 @@ def conclude(run: Run, failures: Failures) -> int:
             root.status = "failed" if root.name in failures else root.status
         explain(run, failures)
     else:
-        record.outcome = (
-            "no_changes" if not changes else "planned" if options.command == "plan" else "applied"
-        )
+        if changes:
+            record.outcome = "planned" if options.command == "plan" else "applied"
+        else:
+            record.outcome = "no_changes"
         applied = (root for root in run.roots.values() if root.record.status == "applied")
         session.view.finish(record, {root.name: root.history.outputs for root in applied})
     record.seconds = time.monotonic() - session.started
-    code = 1 if failures else 2 if changes and options.detailed_exitcode else 0
+    if failures:
+        code = 1
+    elif changes and options.detailed_exitcode:
+        code = 2
+    else:
+        code = 0
     mask = session.secrets.mask
     try:
         write_reports(

@@ -37,10 +37,13 @@ def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
                 name, root.folder if root and not error.file.endswith((".yaml", ".yml")) else Path(), errors
             )
             outcomes.append(error.outcome)
-            commands += [again(run, error.flags)] if isinstance(error, NotAllowed) else []
-            commands += [without_flags(run, error.flags)] if isinstance(error, FlagsRefused) else []
-            # Applying again at once could undo what the other write did.
-            commands += [again(run, review=True)] if isinstance(error, ForeignWrite) else []
+            if isinstance(error, NotAllowed):
+                commands.append(again(run, error.flags))
+            elif isinstance(error, FlagsRefused):
+                commands.append(without_flags(run, error.flags))
+            elif isinstance(error, ForeignWrite):
+                # Applying again at once could undo what the other write did.
+                commands.append(again(run, review=True))
             continue
         root.view.warn(error.warnings)
         session.tell(name, root.folder, error.errors)
@@ -51,9 +54,12 @@ def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
             for advice, command in advice_for(run, root, error):
                 if advice:
                     root.view.note(advice)
-                commands += [command] if command else []
+                if command:
+                    commands.append(command)
     owed = []
-    for root in (root for root in run.roots.values() if not root.history.is_unsaved):
+    for root in run.roots.values():
+        if root.history.is_unsaved:
+            continue
         for advice in _about_missed_actions(root):
             root.view.note(advice)
         owed += _invoking(root, (one for one in root.history.missed_actions if one.certain))

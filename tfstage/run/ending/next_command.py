@@ -39,7 +39,9 @@ def again(run: Run, more: Sequence[str] = (), *, review: bool = False, without: 
     words = _safe(run, typed[typed.index(command) + 1 :])
     rest = [word for word in words if word not in without and not _is_spent(run, word)]
     if review and command in ("apply", "destroy"):
-        rest = ["-destroy"] * (command == "destroy") + [w for w in rest if not _AUTO_APPROVE.fullmatch(w)]
+        rest = [word for word in rest if not _AUTO_APPROVE.fullmatch(word)]
+        if command == "destroy":
+            rest.insert(0, "-destroy")
         command = "plan"
     due = [_replace_flag(root.name, address) for root in roots for address in _replacements_to_repeat(root)]
     return run.commands.exactly(command, *more, *(due if spent or not options.plan_file else ()), *rest)

@@ -90,11 +90,14 @@ def _stages(run: Run) -> Iterator[str]:
         ]
         failed += [prefix + stage.name for stage in stages[-1:] if stage.status == "failed"]
         begun = {(item.address, item.action == "delete") for stage in stages for item in stage.items}
-        for stage in root.record.preview if root.record.status != "applied" else ():
+        if root.record.status == "applied":
+            continue
+        for stage in root.record.preview:
             if not any((item.address, item.action == "delete") in begun for item in stage.items):
                 waiting.append(prefix + stage.name)
     yield f"Finished: {', '.join(finished) or 'no stage'}."
-    yield from [f"Stopped partway: {', '.join(failed)}."] if failed else []
+    if failed:
+        yield f"Stopped partway: {', '.join(failed)}."
     yield f"Never started: {', '.join(waiting) or 'nothing'}."
     for loss in _emptied_hosts(run):
         yield f"The {loss.noun} {loss.host} has lost its contents. An apply creates them again."

@@ -52,7 +52,12 @@ def announce(
     if not stage.has_work:
         return
     earlier = root.history.stages
-    is_previewed = not again and (bool(first and plan is first.first_plan) if plan else not earlier)
+    if again:
+        is_previewed = False
+    elif plan:
+        is_previewed = bool(first and plan is first.first_plan)
+    else:
+        is_previewed = not earlier
     if plan and session.wants_diffs:
         with suppress(TfstageError):  # The apply may be running, and must be followed to its end.
             stage.diff = diff.body(plan.text, drift=not run.has_changed_before(root.name))

@@ -28,7 +28,8 @@ def wait_for_used_hosts(run: Run, root: Root, items: Sequence[Item]) -> None:
     built = {address_of(item) for item in items if item.action in ("create", "replace")}
     providers = {node.provider for address in built if (node := topology.graph.nodes.get(address.block))}
     used = [(root, host) for name in providers & topology.links.keys() for host in topology.links[name].hosts]
-    used += [(run.roots[home.root], home.host)] if home and built else []
+    if home and built:
+        used.append((run.roots[home.root], home.host))
     for owner, pattern in used:
         for host, given in owner.topology.settings.items():
             same = host.matches(pattern) or pattern.matches(host)

@@ -52,9 +52,8 @@ class _Plans:
     """The plans of one root since its last probe."""
 
     has_inputs: bool = False
-    by_request: dict[tuple[Request, bool, int], Planned] = field(
-        default_factory=dict
-    )  # with the writes before
+    # A key has the request, whether the plan is to be applied, and the number of writes before it.
+    by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
 
 @dataclass

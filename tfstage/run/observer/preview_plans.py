@@ -30,7 +30,9 @@ class PreviewPlans:
         """What the preview has for each object, and from which plan. A tear-down's plan sets no values."""
         found: dict[str, tuple[Role, Change]] = {}
         for role, planned in self._prefetched().items():
-            for change in planned.json.resource_changes if planned.request.mode == "normal" else ():
+            if planned.request.mode != "normal":
+                continue
+            for change in planned.json.resource_changes:
                 if change.mode == "managed" and not change.deposed and self.trusts(role, change.address):
                     found[change.address] = role, change
         return found

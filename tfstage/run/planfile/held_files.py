@@ -42,7 +42,9 @@ def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
         then, now = files.digests, _digests(root.folder, pattern)
         compared = then.keys() | now.keys() if files.is_listed else then.keys() & now.keys()
         changed = [file for file in compared if then.get(file) != now.get(file)]
-        for name, argument in files.readers if changed else ():
+        if not changed:
+            continue
+        for name, argument in files.readers:
             address, found = parse_address(name), Difference((argument,), None, None)
             if not found.touches(root.topology.ignored(address)):
                 lines.update(f"{address.block}.{argument}: {file}" for file in changed)

@@ -23,12 +23,13 @@ def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
         for name, variable in plan.variables.items()
         if name in declared and not declared[name].ephemeral and name not in root.settings.inputs
     }
-    for name, text in map(assignment, engine.flags.variables if check else ()):
-        if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
-            raise Refused(
-                f'The saved plan has another value for the variable "{name}"',
-                "Leave that -var out, or plan again.",
-            )
+    if check:
+        for name, text in map(assignment, engine.flags.variables):
+            if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
+                raise Refused(
+                    f'The saved plan has another value for the variable "{name}"',
+                    "Leave that -var out, or plan again.",
+                )
     file = private_file(engine.scratch / "planned.tfvars.json", msgspec.json.encode(values))
     engine.flags = engine.flags._replace(variables=(*engine.flags.variables, var_file_flag(file)))
 
@@ -40,12 +41,11 @@ def unset_ephemeral(root: Root) -> str:
     if files or any(root.folder.glob("*.tfvars*")):
         return ""
     given = {*(assignment(word)[0] for word in words), *root.settings.inputs}
-    needed = (
-        name for name, variable in root.topology.variables.items() if variable.ephemeral and variable.required
-    )
-    return next(
-        (name for name in needed if name not in given and f"TF_VAR_{name}" not in root.engine.env), ""
-    )
+    for name, variable in root.topology.variables.items():
+        is_set = name in given or f"TF_VAR_{name}" in root.engine.env
+        if variable.ephemeral and variable.required and not is_set:
+            return name
+    return ""
 
 
 def save_variables(root: Root, folder: Path, saved: SavedRoot) -> None:
@@ -71,8 +71,11 @@ def use_saved_variables(root: Root, saved: SavedRoot, folder: Path) -> None:
 def _allow_no_others(root: Root, saved: SavedRoot, folder: Path) -> None:
     """The environment is passed over, as by the engine, except for a variable that would have no value."""
     kept = _kept(root)
-    for word in (word for word in root.variable_flags if word not in saved.variables):
-        given = assigned_in(folder / file, file) if (file := var_file_in(word)) else {assignment(word)[0]}
+    for word in root.variable_flags:
+        if word in saved.variables:
+            continue
+        file = var_file_in(word)
+        given = assigned_in(folder / file, file) if file else {assignment(word)[0]}
         if unplanned := sorted(given & kept):
             raise Refused(
                 f'The saved plan was not made with this value for the variable "{unplanned[0]}"',

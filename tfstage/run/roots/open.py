@@ -9,6 +9,7 @@ from tfstage.planner.configuration.relations import RootFiles
 from tfstage.planner.configuration.topology import Topology
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent, root_named_by
+from tfstage.planner.roots import Manner
 from tfstage.report.record import RootRecord
 from tfstage.run.roots.files import read_roots
 from tfstage.run.roots.flags_per_root import check_shared, engine_flags, flags_for, request_for, unknown_flags
@@ -76,12 +77,17 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
         keep_load_balancers=own.keep_load_balancers,
         unknown_flags=unknown_flags(options, session.settings),
     )
+    manner: Manner
+    if options.plan_file:
+        manner = "saved"
+    else:
+        manner = "auto" if options.auto_approve else "prompt"
     return Root(
         given,
         files.topology,
         files.relations,
         consent,
-        "saved" if options.plan_file else "auto" if options.auto_approve else "prompt",
+        manner,
         commands_for(session, name, engine, every_root),
         History(name, run.events),
         flags.variables,
