@@ -146,14 +146,14 @@ class Diffs:
     """
 
     def __init__(self, round_: Round) -> None:
-        self._round, self._previewed = round_, plans_behind(round_)
-        self._plans = self._previewed.plans
+        self._round, self._preview_plans = round_, plans_behind(round_)
+        self._plans = self._preview_plans.plans
 
     def of(self, items: Iterable[Item]) -> str:
         shown = [(item, role) for item in items if (role := self._role(item))]
         for _, role in shown:
             self._plans[role].prefetch(json=False)
-        return "\n\n".join(filter(None, (self._previewed.diff(item, role) for item, role in shown)))
+        return "\n\n".join(filter(None, (self._preview_plans.diff(item, role) for item, role in shown)))
 
     def drift(self, items: Iterable[Item]) -> dict[str, str]:
         """What was done outside to each of these objects, where that is why it changes."""
@@ -185,8 +185,8 @@ class Diffs:
             return None
         if is_deposed(item):
             return role
-        pinned = facts.live_host.seen if facts.live_host else None
-        seen = {"probe": facts.probe, "lookahead": facts.config_only, "pinned": pinned}[role]
+        live_host = facts.live_host.seen if facts.live_host else None
+        seen = {"probe": facts.probe, "lookahead": facts.config_only, "pinned": live_host}[role]
         change = seen.changes.get(address) if seen else None
         if not change or (change.action == "delete") != (item.action == "delete"):
             return None

@@ -34,7 +34,7 @@ class ClusterToScan:
     """A live cluster that a round loses."""
 
     loss: Loss
-    ways: Sequence[AccessRoute]
+    routes: Sequence[AccessRoute]
     is_emptied: bool  # its contents are destroyed first
     keeps_load_balancers: bool
     states: Sequence[Inventory]  # of every root
@@ -47,21 +47,21 @@ class ClusterToScan:
     def going(self) -> Managed:
         return Managed(instance for part in self.loss.parts for instance in part.contents)
 
-    def is_reached(self, way: AccessRoute, seen: Fingerprint, *, has_a_stored_object: bool) -> bool:
+    def is_reached(self, route: AccessRoute, seen: Fingerprint, *, has_a_stored_object: bool) -> bool:
         """A provider with two possible hosts finds its objects in the one that stays, too."""
         others = (i for i in self.loss.own.stored.objects.values() if host_type(i.address.type))
         if not seen.shares_an_address(self.fingerprint) and any(
             seen.shares_an_address(fingerprint_of(i)) for i in others
         ):
             return False
-        by_other_signs = has_a_stored_object or (way.reaches_own_host and not self.fingerprint.servers)
+        by_other_signs = has_a_stored_object or (route.reaches_own_host and not self.fingerprint.servers)
         return seen.matches(self.fingerprint) or (by_other_signs and not self.fingerprint.complete)
 
-    def is_proved(self, way: AccessRoute, seen: Fingerprint) -> bool:
+    def is_proved(self, route: AccessRoute, seen: Fingerprint) -> bool:
         """Whether the cluster at the other end surely goes. A script that stands for a host may make none."""
         if seen.matches(self.fingerprint):
-            return way.is_certain or host_type(self.loss.host.type) is not None
-        return way.is_certain and not self.fingerprint.servers
+            return route.is_certain or host_type(self.loss.host.type) is not None
+        return route.is_certain and not self.fingerprint.servers
 
     def unmanaged(self, objects: Sequence[Live]) -> list[Live]:
         """In doubt, an object is managed: by its name in any state, or by an owner that cannot be read."""
@@ -74,7 +74,7 @@ class ClusterToScan:
 
 
 class ClusterContents(NamedTuple):
-    """What a look has found."""
+    """What a scan has found in a cluster."""
 
     fronts: Sequence[Live] = ()  # load balancers and ingresses
     workloads: Sequence[Live] = ()
@@ -98,17 +98,17 @@ def clusters_to_scan(
     for loss in losses:
         if not (loss.live and loss.noun == "cluster"):
             continue
-        ways = sorted(_ways(loss, lost), key=lambda way: not way.is_certain)
-        providers = {(way.root, way.provider) for way in ways}
+        routes = sorted(_routes(loss, lost), key=lambda route: not route.is_certain)
+        providers = {(route.root, route.provider) for route in routes}
         if host_type(loss.host.type) or not providers <= asked:  # one provider's machines are one cluster
             asked |= providers
             drains = (
                 consent.request.mode == "destroy" or not loss.returns or consent.mode_for(loss) == "drain"
             )
-            yield ClusterToScan(loss, ways, drains and not loss.parked, consent.keep_load_balancers, states)
+            yield ClusterToScan(loss, routes, drains and not loss.parked, consent.keep_load_balancers, states)
 
 
-def _ways(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
+def _routes(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
     for part in loss.parts:
         stored, topology = part.stored, part.stored.topology
         links = topology.links.items() if part is loss.own else ()
@@ -134,22 +134,22 @@ def _ways(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
             )
 
 
-def remains_of(look: ClusterToScan, found: ClusterContents) -> Remains:
-    foreign = look.unmanaged(found.fronts)
-    deletes = look.is_emptied and found.is_proved and not look.keeps_load_balancers
+def remains_of(cluster: ClusterToScan, found: ClusterContents) -> Remains:
+    foreign = cluster.unmanaged(found.fronts)
+    deletes = cluster.is_emptied and found.is_proved and not cluster.keeps_load_balancers
     freed = set(foreign if deletes else ())
-    emptied = {live.identity.name for live in found.namespaces if look.is_deleted(live)}
+    emptied = {live.identity.name for live in found.namespaces if cluster.is_deleted(live)}
 
     def goes(live: Live) -> bool:
-        return look.is_deleted(live) or live.identity.namespace in emptied
+        return cluster.is_deleted(live) or live.identity.namespace in emptied
 
-    claims = (_claim(claim, _fate(look, claim, is_deleted=goes(claim.live))) for claim in found.claims)
+    claims = (_claim(claim, _fate(cluster, claim, is_deleted=goes(claim.live))) for claim in found.claims)
     return Remains(
-        str(look.loss.host),
+        str(cluster.loss.host),
         list(found.unseen),
         sorted(claims, key=lambda claim: (claim.namespace, claim.name)),
         sorted(live.identity for live in foreign),
-        sorted(live.identity for live in look.unmanaged(found.workloads)),
+        sorted(live.identity for live in cluster.unmanaged(found.workloads)),
         deletes,
         sum(not (live in freed or live.is_addon or goes(live)) for live in found.fronts),
     )
@@ -159,13 +159,13 @@ def _claim(claim: LiveClaim, fate: Fate) -> Claim:
     return Claim(claim.live.identity.namespace, claim.live.identity.name, claim.size, claim.volume.disk, fate)
 
 
-def _fate(look: ClusterToScan, claim: LiveClaim, *, is_deleted: bool) -> Fate:
-    volume, known = claim.volume, host_type(look.loss.host.type)
+def _fate(cluster: ClusterToScan, claim: LiveClaim, *, is_deleted: bool) -> Fate:
+    volume, known = claim.volume, host_type(cluster.loss.host.type)
     if not volume.disk:
         return "no_disk"
     takes = None
     if known and known.takes_disks:
-        takes = attribute(look.loss.own.stored.objects[look.loss.host], known.takes_disks)
+        takes = attribute(cluster.loss.own.stored.objects[cluster.loss.host], known.takes_disks)
     if (
         volume.is_on_a_node
         or takes is True

@@ -19,7 +19,7 @@ _FATES = {
 _MOST_STUCK = 10
 
 
-def warnings_about(look: ClusterToScan, remains: Remains) -> Iterator[Problem]:
+def warnings_about(cluster: ClusterToScan, remains: Remains) -> Iterator[Problem]:
     if remains.unseen:
         detail = (
             f"{listed(remains.unseen)}\n\nIt may hold volumes, load balancers and more that are not listed."
@@ -42,15 +42,15 @@ def warnings_about(look: ClusterToScan, remains: Remains) -> Iterator[Problem]:
     if remains.leaked_load_balancers:
         summary = f"{remains.host} may leave {counted(remains.leaked_load_balancers, 'load balancer')} behind"
         cost = "Nothing deletes what a Service or an ingress has made in the cloud, once its cluster is gone."
-        yield Problem("warning", summary, f"{cost}\n{_against_leaks(look, remains)}")
+        yield Problem("warning", summary, f"{cost}\n{_against_leaks(cluster, remains)}")
 
 
-def _against_leaks(look: ClusterToScan, remains: Remains) -> str:
-    if look.loss.parked:
+def _against_leaks(cluster: ClusterToScan, remains: Remains) -> str:
+    if cluster.loss.parked:
         return "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
-    if not look.is_emptied:
+    if not cluster.is_emptied:
         return "To free those first, add --on-replace=drain."
-    if look.keeps_load_balancers:
+    if cluster.keeps_load_balancers:
         return "Without --keep-load-balancers they are freed first."
     if remains.deletes_load_balancers:
         return "These are the system's, or Helm keeps them, or a resource that this run leaves manages them."

@@ -22,10 +22,10 @@ from tfstage.planner.schedule.extra_plans import (
     blocks_behind,
     doubts,
     hosts_to_ask,
+    live_host_providers,
     live_host_request,
+    live_host_warnings,
     missing_reads,
-    pinnable,
-    pinning_warnings,
 )
 from tfstage.planner.schedule.preview_table import Role
 from tfstage.planner.schedule.repetition import standstill
@@ -69,7 +69,7 @@ def round_from(
         facts = facts.with_more(old_host=(yield from ValuesOf(root.name, refresh)))
 
     schedule = make_schedule(facts, found, consent)
-    schedule = replace(schedule, warnings=[*schedule.warnings, *pinning_warnings(facts, unasked)])
+    schedule = replace(schedule, warnings=[*schedule.warnings, *live_host_warnings(facts, unasked)])
     if stuck := standstill(facts, schedule):
         yield from ValuesOf(root.name, probe)  # The observer learns the secrets that an error may quote.
         raise _with_errors_behind(stuck, facts, probe, schedule)
@@ -94,7 +94,7 @@ def _plan_against_live_hosts(
     facts: Facts, found: Assessment
 ) -> Rule[tuple[tuple[PlanFile, LiveHostView] | None, dict[str, str]]]:
     """Plan what waits while its providers keep today's connection. Also give why some providers could not."""
-    providers = pinnable(facts, found.deferral, found.losses)
+    providers = live_host_providers(facts, found.deferral, found.losses)
     unasked = yield from _unaskable(facts, found, providers)
     providers -= unasked.keys()
     if not (providers and (blocks := blocks_behind(facts, found.deferral, providers))):

@@ -30,10 +30,10 @@ def wants_config_only_plan(
     going = {address.block for address, change in facts.probe.pending if change.destroys}
     inside = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     outside = any(i.address not in inside and not going.isdisjoint(i.dependencies) for i in waiting)
-    pinned = facts.live_host
-    unseen = not pinned or any(
-        i.address.block not in pinned.blocks
-        or not (pinned.seen.action(i.address) or i.address in pinned.seen.vanished)
+    live_host = facts.live_host
+    unseen = not live_host or any(
+        i.address.block not in live_host.blocks
+        or not (live_host.seen.action(i.address) or i.address in live_host.seen.vanished)
         for i in waiting
     )
     return (reviewed and unseen) or outside or any(not loss.returns for loss in losses)
@@ -56,7 +56,7 @@ def config_only_request(facts: Facts, losses: Sequence[Loss], blocks: Collection
     )
 
 
-def pinnable(facts: Facts, deferral: Deferral, losses: Sequence[Loss]) -> set[str]:
+def live_host_providers(facts: Facts, deferral: Deferral, losses: Sequence[Loss]) -> set[str]:
     """The deferred providers whose host is there today, and will be again."""
     stored, topology = facts.stored, facts.topology
     ended = [loss for loss in losses if loss.unlinked or not (loss.live and loss.returns)]
@@ -132,7 +132,7 @@ def doubts(
     return {name: why for name, why in found.items() if name in providers}
 
 
-def pinning_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Problem]:
+def live_host_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Problem]:
     """`unasked` has the providers that the preview does without, with the reason."""
     nodes, stored = facts.graph.nodes, facts.stored
     used = {stored.provider(i).name for i in stored.objects.values() if facts.selects(i.address)}

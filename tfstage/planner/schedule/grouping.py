@@ -133,7 +133,7 @@ def _failed(facts: Facts, plans: Iterable[Observation | None], cause: Cause) -> 
 
 def _without_crd(facts: Facts, known: PreviewTable, pending: Pending) -> set[str]:
     """The manifests whose CRD one of these changes is taken to install."""
-    graph, pinned = facts.graph, facts.live_host
+    graph, live_host = facts.graph, facts.live_host
     installers = [block for block in pending if _may_install_crds(facts, block)]
     new = [block for block in installers if any(i.action in ("create", "recreate") for i in pending[block])]
     found = {
@@ -146,7 +146,7 @@ def _without_crd(facts: Facts, known: PreviewTable, pending: Pending) -> set[str
             for item in pending[block]
         )
     }
-    missing = _failed(facts, [pinned.seen if pinned else None], Cause.MISSING_CRD)
+    missing = _failed(facts, [live_host.seen if live_host else None], Cause.MISSING_CRD)
     return found | {block for name in installers if missing for block in missing - graph.upstream([name])}
 
 

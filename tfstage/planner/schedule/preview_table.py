@@ -14,6 +14,8 @@ from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.schedule.deferral import Deferral
 
+# "lookahead" is the plan without a refresh, and "pinned" is the live-host plan.
+# Saved plans store these strings, so they must stay as they are.
 Role = Literal["probe", "lookahead", "pinned", "first"]
 ROLES: tuple[Role, ...] = ("probe", "lookahead", "pinned", "first")  # a later one knows better
 

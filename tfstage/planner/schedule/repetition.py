@@ -90,17 +90,17 @@ def is_volatile(facts: Facts, block: str) -> bool:
     return False
 
 
-def standstill(facts: Facts, plan: Schedule) -> NeedsPerson | None:
+def standstill(facts: Facts, schedule: Schedule) -> NeedsPerson | None:
     """The error, if the later stages wait only for changes that this run has already made."""
-    if not plan.steps:
+    if not schedule.steps:
         return NeedsPerson(
             "No stage can make progress",
-            f"{listed(plan.blockers.values())}\n\nNo change would end that. Look for timestamp().",
+            f"{listed(schedule.blockers.values())}\n\nNo change would end that. Look for timestamp().",
         )
-    if plan.awaited and all(is_already_done(facts, *change) for change in plan.awaited):
+    if schedule.awaited and all(is_already_done(facts, *change) for change in schedule.awaited):
         return NeedsPerson(
             "A change never settles",
-            f"{listed(address for address, _ in plan.awaited)}\n\nEvery plan changes this again, so what "
+            f"{listed(address for address, _ in schedule.awaited)}\n\nEvery plan changes this again, so what "
             "depends on it can never be planned. Look for timestamp() or uuid(), or add the attribute that "
             "keeps changing to ignore_changes.",
         )

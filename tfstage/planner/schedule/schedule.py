@@ -1,4 +1,4 @@
-"""The one route from the facts of a round to its plan, for `plan`, `apply` and `destroy` alike."""
+"""The one route from the facts of a round to its schedule, for `plan`, `apply` and `destroy` alike."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -44,10 +44,10 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
             _show_text(run.session, manifest)
 
 
-def _add_diffs(preview: Sequence[Stage], previewed: PreviewPlans) -> None:
-    roles = {address: role for address, (role, _) in previewed.changes().items()}
+def _add_diffs(preview: Sequence[Stage], preview_plans: PreviewPlans) -> None:
+    roles = {address: role for address, (role, _) in preview_plans.changes().items()}
     for stage in preview:
-        parts = [previewed.diff(i, roles[i.address]) if i.address in roles else "" for i in stage.items]
+        parts = [preview_plans.diff(i, roles[i.address]) if i.address in roles else "" for i in stage.items]
         if stage.waits_for or all(parts):  # a first stage has either its diff or its list
             stage.diff = "\n\n".join(filter(None, parts))
 

@@ -25,22 +25,22 @@ _DEFAULT_SECONDS = 600.0
 _WAY_OUT = "To go on and leave them to the cloud, add --keep-load-balancers."
 
 
-def free_load_balancers(run: Run, round_: Round, stage: Permit[Apply], look: ClusterToScan) -> bool:
+def free_load_balancers(run: Run, round_: Round, stage: Permit[Apply], cluster: ClusterToScan) -> bool:
     """Delete the unmanaged load balancers, and wait for all that are going.
 
     Tell whether the cluster has any.
     """
-    owner, host = run.roots[look.loss.root], look.loss.host
+    owner, host = run.roots[cluster.loss.root], cluster.loss.host
     try:
-        with entered(run.observer.clusters, look) as (client, is_proved):
+        with entered(run.observer.clusters, cluster) as (client, is_proved):
             fronts = _fronts(client) if is_proved else []
-            doomed = look.unmanaged([live for live in fronts if not live.is_going])
+            doomed = cluster.unmanaged([live for live in fronts if not live.is_going])
             if doomed:
                 permit = permit_for(run, Freeing(owner.name, host, doomed, stage), round_)
                 owner.view.note(f"Deleting in {host}:\n{listed(str(live.identity) for live in doomed)}")
-                _delete(look, lambda: run.writer.free(permit, client, path_of))
+                _delete(cluster, lambda: run.writer.free(permit, client, path_of))
             if going := [*doomed, *(live for live in fronts if live.is_going)]:
-                _wait(owner, look, client, going)
+                _wait(owner, cluster, client, going)
                 run.session.waited_until = time.monotonic()
             return bool(fronts)
     except CLOSED as error:
@@ -57,19 +57,19 @@ def _fronts(client: ApiClient) -> list[Live]:
     return found
 
 
-def _delete(look: ClusterToScan, write: Callable[[], None]) -> None:
+def _delete(cluster: ClusterToScan, write: Callable[[], None]) -> None:
     try:
         write()
     except (Rejected, Silent) as error:
         raise NeedsPerson(
-            f"The load balancers in {look.loss.host} cannot be deleted",
+            f"The load balancers in {cluster.loss.host} cannot be deleted",
             f"The cluster is still there, but {reason_of(error)}. {_WAY_OUT}",
         ) from None
 
 
-def _wait(owner: Root, look: ClusterToScan, client: ApiClient, going: Sequence[Live]) -> None:
+def _wait(owner: Root, cluster: ClusterToScan, client: ApiClient, going: Sequence[Live]) -> None:
     """Wait until these very objects are gone. One that is made again has another UID."""
-    left, host = list(going), look.loss.host
+    left, host = list(going), cluster.loss.host
     seconds = owner.topology.settings_of(host).drain_timeout or _DEFAULT_SECONDS
 
     def still_there() -> list[Live]:

@@ -120,30 +120,32 @@ def _installed(client: ApiClient, namespaces: Iterable[str], storage: str) -> It
 
 
 @contextmanager
-def entered(clusters_of: ClustersOf, look: ClusterToScan) -> Iterator[tuple[ApiClient, bool]]:
+def entered(clusters_of: ClustersOf, cluster: ClusterToScan) -> Iterator[tuple[ApiClient, bool]]:
     """Connect to a cluster by the first provider that reaches it.
 
     Yield the client, and whether it is proved.
     """
     why = "no kubernetes, helm or kubectl provider connects to it"
-    for way in look.ways:
+    for route in cluster.routes:
         with ExitStack() as stack:
             try:
-                connection = clusters_of(way.root).connection(way.provider)
+                connection = clusters_of(route.root).connection(route.provider)
                 client = stack.enter_context(connect(connection, ANSWER_SECONDS))
                 seen = fingerprint_at(client, connection)
-                known = not seen.matches(look.fingerprint) and any(is_there(client, *one) for one in way.uids)
-                if not look.is_reached(way, seen, has_a_stored_object=known):
+                known = not seen.matches(cluster.fingerprint) and any(
+                    is_there(client, *one) for one in route.uids
+                )
+                if not cluster.is_reached(route, seen, has_a_stored_object=known):
                     raise NoConnection("nothing shows that it reaches this cluster")
             except CLOSED as error:
-                why = f"{way.label}: {reason_of(error)}"
+                why = f"{route.label}: {reason_of(error)}"
                 continue
-            yield client, look.is_proved(way, seen)
+            yield client, cluster.is_proved(route, seen)
             return
     raise NoConnection(why)
 
 
-def look_inside(clusters_of: ClustersOf, look: ClusterToScan) -> ClusterContents:
+def look_inside(clusters_of: ClustersOf, cluster: ClusterToScan) -> ClusterContents:
     """List what is in a cluster. What cannot be seen is noted, and stops nothing."""
     unseen = list[str]()
 
@@ -157,7 +159,7 @@ def look_inside(clusters_of: ClustersOf, look: ClusterToScan) -> ClusterContents
         return []
 
     try:
-        with entered(clusters_of, look) as (client, is_proved):
+        with entered(clusters_of, cluster) as (client, is_proved):
             lister = Lister(client)
             fronts, workloads, namespaces = (
                 [live for kind in kinds for live in every(KINDS[kind][1], partial(lister.objects, kind))]

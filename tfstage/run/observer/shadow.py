@@ -24,13 +24,13 @@ _LONGEST_VARIABLE = 120_000  # Linux takes 128 KiB in one environment variable.
 def plan_against_live_hosts(root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
     """Plan while these providers keep today's connection. Also give those that got only a part of that."""
     try:
-        engine, incomplete = _pinned_engine(root, providers)
+        engine, incomplete = _live_host_engine(root, providers)
         return engine.plan(request, "-lock=false"), incomplete
     except (OSError, UnicodeError) as error:
         raise NoShadow(str(error)) from None
 
 
-def _pinned_engine(root: Root, providers: Set[str]) -> tuple[Engine, set[str]]:
+def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, set[str]]:
     engine, graph = root.engine, root.topology.graph
     pins = load_pins(root.folder, graph, providers, data_dir=_data_dir_of(root), tofu=engine.version().tofu)
     if not pins:

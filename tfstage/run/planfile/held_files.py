@@ -21,11 +21,11 @@ def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
 
 
-def held_files(root: Root, previewed: PreviewPlans | None) -> dict[str, HeldFiles]:
+def held_files(root: Root, preview_plans: PreviewPlans | None) -> dict[str, HeldFiles]:
     found = dict[str, HeldFiles]()
-    probe = previewed.plans.get("probe") if previewed else None
+    probe = preview_plans.plans.get("probe") if preview_plans else None
     items = [item for stage in root.record.preview for item in stage.items]
-    reviewed = (previewed.reviewed() if previewed else None) or Reviewed()
+    reviewed = (preview_plans.reviewed() if preview_plans else None) or Reviewed()
     for address, read in files_to_hold(
         items, reviewed, root.topology, probe.json.variable_values() if probe else {}
     ):

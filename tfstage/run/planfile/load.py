@@ -89,10 +89,10 @@ def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes])
     require_unchanged(root, saved.held_files)
     root.record.preview = saved.preview
     root.history.add(Approved([item for stage in saved.preview for item in stage.items], saved.deleted_first))
-    previewed = unpacked(root.engine, saved, files)
-    if previewed.plans:
-        run.observer.previews[root.name] = previewed
-        use_planned_variables(root, previewed.plans["probe"].json, check=True)
+    preview_plans = unpacked(root.engine, saved, files)
+    if preview_plans.plans:
+        run.observer.previews[root.name] = preview_plans
+        use_planned_variables(root, preview_plans.plans["probe"].json, check=True)
     else:
         use_saved_variables(root, saved, run.session.options.folder)
-    return previewed.plans.get("first")
+    return preview_plans.plans.get("first")

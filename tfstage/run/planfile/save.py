@@ -61,9 +61,9 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         saved.held_files = held_files(root, run.observer.previews.get(root.name))
     if round_:
         saved.first = round_.first_plan.request if round_.first_plan else None
-        previewed = plans_behind(round_)
-        saved.sources, saved.whole = previewed.sources, previewed.whole
-        for role, planned in previewed.plans.items():
+        preview_plans = plans_behind(round_)
+        saved.sources, saved.whole = preview_plans.sources, preview_plans.whole
+        for role, planned in preview_plans.plans.items():
             known = (name for name, file in files.items() if file == planned.file)
             saved.plans[role] = next(known, f"{len(files)}.tfplan")
             files[saved.plans[role]] = planned.file

@@ -110,7 +110,7 @@ def test_a_plan_says_which_load_balancers_would_stay(look, action, consent, leak
 )
 def test_stored_objects_do_not_make_another_cluster_the_lost_one(look, url, authority, reached):
     found, seen = look(), fingerprint("", [f"https://{url}"], PEM % authority)
-    assert found.is_reached(found.ways[0], seen, has_a_stored_object=True) is reached
+    assert found.is_reached(found.routes[0], seen, has_a_stored_object=True) is reached
 
 
 @pytest.mark.parametrize(
