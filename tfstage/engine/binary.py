@@ -18,7 +18,8 @@ _CALLED = "TFSTAGE_CALLED"  # the engine command that led to this process
 def find_engine(configured: str | None, environ: Mapping[str, str]) -> str:
     """The absolute path of TFSTAGE_BINARY, else of `configured`, else of terraform, else of tofu."""
     named = environ.get("TFSTAGE_BINARY") or configured
-    for name in [named] if named else ["terraform", "tofu"]:
+    names = [named] if named else ["terraform", "tofu"]
+    for name in names:
         for path in _candidates(name, environ):
             if found := _behind(path, environ):
                 return str(found)

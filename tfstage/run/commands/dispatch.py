@@ -7,6 +7,7 @@ from tfstage.run.commands.apply import apply, plan
 from tfstage.run.commands.apply_saved import apply_saved
 from tfstage.run.ending.conclusion import conclude
 from tfstage.run.observer.probe import HandOver
+from tfstage.run.options import Options
 from tfstage.run.roots.schedule import Failures
 from tfstage.run.run import Run
 from tfstage.run.session import Session
@@ -17,11 +18,7 @@ Work = Callable[[Run], Failures]
 def run_to_the_end(session: Session, work: Work | None) -> int | None:
     """Run one command. Give the exit code, or None if the engine is to run the user's command itself."""
     run, options = Run(session), session.options
-    if not work:
-        if options.plan_file:
-            work = apply_saved
-        else:
-            work = plan if options.command == "plan" else apply
+    work = work or _work_for(options)
     try:
         session.open_json_into()
         failures = work(run)
@@ -33,3 +30,9 @@ def run_to_the_end(session: Session, work: Work | None) -> int | None:
     except HandOver:
         return None
     return conclude(run, failures)
+
+
+def _work_for(options: Options) -> Work:
+    if options.plan_file:
+        return apply_saved
+    return plan if options.command == "plan" else apply

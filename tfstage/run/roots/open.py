@@ -11,6 +11,7 @@ from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent, root_named_by
 from tfstage.planner.roots import Manner
 from tfstage.report.record import RootRecord
+from tfstage.run.options import Options
 from tfstage.run.roots.files import read_roots
 from tfstage.run.roots.flags_per_root import check_shared, engine_flags, flags_for, request_for, unknown_flags
 from tfstage.run.roots.known_state import KnownState
@@ -77,17 +78,12 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
         keep_load_balancers=own.keep_load_balancers,
         unknown_flags=unknown_flags(options, session.settings),
     )
-    manner: Manner
-    if options.plan_file:
-        manner = "saved"
-    else:
-        manner = "auto" if options.auto_approve else "prompt"
     return Root(
         given,
         files.topology,
         files.relations,
         consent,
-        manner,
+        _manner_of(options),
         commands_for(session, name, engine, every_root),
         History(name, run.events),
         flags.variables,
@@ -96,3 +92,9 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
         KnownState(engine),
         RootRecord(name, workspace=files.backend.workspace),
     )
+
+
+def _manner_of(options: Options) -> Manner:
+    if options.plan_file:
+        return "saved"
+    return "auto" if options.auto_approve else "prompt"
