@@ -40,7 +40,7 @@ class Item(Struct, frozen=True):
 
     @property
     def engine_action(self) -> Action:
-        """As the engine's plan for it has it."""
+        """The action as the engine's plan has it, where a rerun is a replacement."""
         return "replace" if self.action == "rerun" else self.action
 
 

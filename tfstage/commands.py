@@ -39,7 +39,10 @@ class Commands(NamedTuple):
         return self.exactly(*self._place, *command.split(), *variables, *state, *words)
 
     def state_push(self, file: str, *flags: str, encrypted: bool) -> str:
-        """`file` is relative to the root's folder."""
+        """The command that pushes a state file, decrypted first if need be.
+
+        `file` is relative to the root's folder.
+        """
         if not encrypted:
             return self.of_the_engine("state push", *flags, file)
         decrypt = self.for_the_root("decrypt", str(Path(self.folder, file)))
@@ -57,7 +60,10 @@ class Commands(NamedTuple):
 
 
 def _quoted(word: str) -> str:
-    """The shell takes a secret from the environment, and stops if it is not there."""
+    """Quote a word for the shell.
+
+    For a redacted -var, the shell takes the secret from the environment, and stops if it is not there.
+    """
     if found := re.fullmatch(rf"-var=([\w-]+)={REDACTED}", word, re.ASCII):
         return f'-var={found[1]}="${{TF_VAR_{found[1].replace("-", "_")}:?set it first}}"'
     return shlex.quote(word)

@@ -11,7 +11,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(lines: Iterable[str]) -> str:
-    """Sorted and indented, and cut short if there are many."""
+    """Join lines into a sorted and indented list, which is cut short if it is long."""
     every = sorted(lines)
     more = [f"and {len(every) - MOST_LISTED} more"] if len(every) > MOST_LISTED else []
     return "\n".join(f"  {line}" for line in (*every[:MOST_LISTED], *more))

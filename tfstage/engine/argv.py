@@ -11,11 +11,17 @@ Option = str | bool | Sequence[str] | None
 
 class _Builder(Terraform):  # type: ignore[misc]
     def read_state_file(self, file_path: object = None) -> None:
-        """The constructor calls this, and the original fails on the empty state of a first apply."""
+        """Read nothing.
+
+        The constructor calls this, and the original fails on the empty state of a first apply.
+        """
 
 
 def command_line(binary: str, command: str, *arguments: str, **options: Option) -> list[str]:
-    """Options come first: True is a bare flag, False is `=false`, None is left out, a sequence repeats."""
+    """Build the argv of an engine command.
+
+    Options come first: True is a bare flag, False is `=false`, None is left out, a sequence repeats.
+    """
     converted: dict[str, object] = {}
     for name, value in options.items():
         if value is True:

@@ -30,7 +30,7 @@ class Listener(Protocol):
     """Whoever shows what the engine does."""
 
     def event(self, event: Event | None) -> None:
-        """Called with None while the engine is quiet."""
+        """Show one event. This is called with None while the engine is quiet."""
 
     def idle(self) -> None: ...
 
@@ -98,7 +98,7 @@ class Engine(Launcher):
         return child
 
     def start_pull(self, *, cleanup: bool = False) -> Callable[[], bytes]:
-        """Call the result for the state."""
+        """Start to read the state, and return a function that gives it."""
         if self.state_file:
             path = self.folder / self.state_file
             data = path.read_bytes() if path.is_file() else b""
@@ -106,7 +106,10 @@ class Engine(Launcher):
         return partial(output_of, self.start("state pull", *self.key_variables(), cleanup=cleanup))
 
     def key_variables(self) -> Sequence[str]:
-        """For the commands that do not plan. Module sources, backends and encryption keys may need them."""
+        """The variable flags for the commands that do not plan.
+
+        Module sources, backends and encryption keys may need them.
+        """
         return (
             self.flags.variables
             if self.flags.variables and (self._has_constants or self.version().tofu)
@@ -145,7 +148,10 @@ class Planned:
         return self
 
     def readable(self) -> "Planned":
-        """For a plan that will not be applied."""
+        """Return this plan, or raise if it has errors other than false alarms.
+
+        This is for a plan that will not be applied.
+        """
         return self if all(error.is_false_alarm for error in self.log.errors) else self.checked()
 
     @property
@@ -195,7 +201,10 @@ class Planned:
         return read_prior_state(self.file).objects() if self.embedded else self.json.prior_objects()
 
     def refreshed_output(self, name: str) -> Any:
-        """Of a refresh-only plan. What is unknown is None. A state has no output that is partly unknown."""
+        """The value of an output in a refresh-only plan.
+
+        What is unknown is None. A state has no output that is partly unknown.
+        """
         if self.embedded and (stored := read_prior_state(self.file).outputs.get(name)):
             return decode(stored.value)
         return decode(self.json.output_changes.get(name, Delta()).after)

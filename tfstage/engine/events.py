@@ -53,12 +53,18 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
 
     @property
     def cause(self) -> Cause:
-        """By the built-in signatures alone. The user's lists decide only what is retried."""
+        """The cause of the error, by the built-in signatures alone.
+
+        The user's lists decide only what is retried.
+        """
         return classify(self.summary, self.detail).cause
 
     @property
     def is_false_alarm(self) -> bool:
-        """OpenTofu 1.11 takes an ephemeral resource for a change. The plan can be read, not applied."""
+        """Whether this is OpenTofu 1.11 taking an ephemeral resource for a change.
+
+        The plan can be read, not applied.
+        """
         return self.summary == "Invalid refresh-only plan"
 
     @property

@@ -8,7 +8,7 @@ from tfstage.errors import TfstageError
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """All or nothing, and readable by its owner alone."""
+    """Write a file that only its owner can read, either whole or not at all."""
     try:
         if path.exists() and not path.is_file():  # such as /dev/null
             path.write_bytes(content)

@@ -41,7 +41,7 @@ class Launcher:
         stdin: bytes | None = None,
         **options: Option,
     ) -> Child:
-        """A command that changes no object. engine/writing.py has the others."""
+        """Start a command that changes no object. engine/writing.py has the others."""
         return self.start_any(command, *arguments, cleanup=cleanup, umask=-1, stdin=stdin, **options)
 
     def start_any(
@@ -72,5 +72,8 @@ class Launcher:
 
 
 def without_cli_args(env: Mapping[str, str]) -> dict[str, str]:
-    """TF_CLI_ARGS is meant for the command that the user typed, and would break or widen any other."""
+    """A copy of an environment without TF_CLI_ARGS and its variants.
+
+    Those are meant for the command that the user typed, and would break or widen any other.
+    """
     return {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}

@@ -49,7 +49,7 @@ class Change(Struct, gc=False):
 
     @property
     def action(self) -> str:
-        """no-op, create, read, update, replace, delete or forget."""
+        """The change's action in one word: no-op, create, read, update, replace, delete or forget."""
         actions = self.change.actions
         if len(actions) == 1:
             return actions[0]
@@ -137,14 +137,14 @@ class Plan(Struct):
     planned_values: Raw = Raw(b"{}")
 
     def known_outputs(self) -> dict[str, Raw]:
-        """Those that change to a value which is known already, each as a state has it."""
+        """The outputs that change to a value which is known already, each as a state has it."""
         planned = msgspec.json.decode(self.planned_values, type=_Values).outputs
         changes = self.output_changes.items()
         known = (name for name, d in changes if d.actions != ("no-op",) and not d.is_partly_unknown)
         return {name: planned[name] for name in known if name in planned}
 
     def removed_outputs(self) -> dict[str, Raw]:
-        """Each with the null value that takes it out of a state."""
+        """The outputs that the plan removes, each with the null value that takes it out of a state."""
         changes = self.output_changes.items()
         return {name: Raw(b'{"value": null}') for name, delta in changes if delta.actions == ("delete",)}
 
@@ -214,7 +214,10 @@ def dig(value: Any, path: Sequence[str | int]) -> Any:
 
 
 def untyped(value: Any) -> Any:
-    """Without what differs between a state and plan JSON: nulls, and the type beside a dynamic value."""
+    """A value without what differs between a state and plan JSON.
+
+    That is nulls, and the type beside a dynamic value.
+    """
     if isinstance(value, list):
         return [untyped(inner) for inner in value]
     if not isinstance(value, dict):

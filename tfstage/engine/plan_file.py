@@ -24,15 +24,21 @@ class PlanFile(Protocol):
 
     @property
     def has_events(self) -> bool:
-        """False for a saved plan, whose log is empty."""
+        """Whether the log has the plan's events. A saved plan's log is empty."""
 
     @property
     def written(self) -> bool:
-        """A failed plan is written too, unless the configuration or the command line is invalid."""
+        """Whether the engine wrote the plan file.
+
+        A failed plan is written too, unless the configuration or the command line is invalid.
+        """
 
     @property
     def may_have_journal(self) -> bool:
-        """False if the state that it was made from surely has none."""
+        """Whether the state that the plan was made from may have a journal.
+
+        False means that it surely has none.
+        """
 
 
 class EngineFailed(TfstageError):

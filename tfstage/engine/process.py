@@ -118,7 +118,10 @@ class Child:
         return code
 
     def wait_or_stop(self, seconds: float) -> int | None:
-        """The exit code, or None after ending a command that took too long. Never for an engine."""
+        """Wait for the exit code, or kill a command that takes too long and return None.
+
+        Never use this for an engine.
+        """
         try:
             self._process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -149,7 +152,10 @@ class Child:
         return self._read(self._out)
 
     def parse_stdout(self, parse: Callable[[Any], Parsed]) -> Parsed:
-        """For large output. The result may refer into it, and only the parts that get used take memory."""
+        """Parse a large stdout from a memory map.
+
+        The result may refer into it, and only the parts that get used take memory.
+        """
         self.wait()
         if not os.fstat(self._out.fileno()).st_size:
             return parse(b"")
@@ -179,7 +185,7 @@ class _Tail:
 
 
 def _read_from(file: IO[bytes], offset: int) -> bytes:
-    """Reads without moving the file position, which the child shares."""
+    """Read a file from an offset to its end, without moving the position that the child shares."""
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size - offset, offset)
 
 

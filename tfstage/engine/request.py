@@ -30,7 +30,7 @@ class Flags(NamedTuple):
     walking: tuple[str, ...] = ()  # for both plan and apply, such as -parallelism
     planning: tuple[str, ...] = ()  # for plan alone, unknown flags included
     invokes: tuple[str, ...] = ()  # the actions that -invoke names
-    unknown: tuple[str, ...] = ()  # the names of those
+    unknown: tuple[str, ...] = ()  # the names of the flags that tfstage does not know
     applying: tuple[str, ...] = ()
     showing: tuple[str, ...] = ()
     state: str = ""

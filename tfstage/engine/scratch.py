@@ -58,7 +58,10 @@ def mirror(parent: Path, folder: Path, files: Mapping[str, str]) -> None:
 
 
 def private_file(path: Path, content: bytes = b"") -> Path:
-    """An engine that reads an earlier version meanwhile gets all of that."""
+    """Write a file that only its owner can read, and return its path.
+
+    The file is replaced in one step, so an engine that reads an earlier version meanwhile gets all of that.
+    """
     with _writing():
         descriptor, name = tempfile.mkstemp(dir=path.parent)
         with os.fdopen(descriptor, "wb") as file:
@@ -67,7 +70,7 @@ def private_file(path: Path, content: bytes = b"") -> Path:
 
 
 def unnamed_file(content: bytes = b"") -> IO[bytes]:
-    """Not even a SIGKILL leaves it behind."""
+    """Open a temporary file that has no name, so that not even a SIGKILL leaves it behind."""
     with _writing():
         file = tempfile.TemporaryFile(buffering=0, dir=_top())  # noqa: SIM115
         rest = memoryview(content)
@@ -82,7 +85,10 @@ def require_room() -> None:
 
 
 def _top() -> Path:
-    """The engine's own choice. tempfile would silently take another folder if this one is full."""
+    """The temporary folder, chosen as the engine chooses it.
+
+    tempfile would silently take another folder if this one is full.
+    """
     return Path(os.environ.get("TMPDIR") or "/tmp").absolute()
 
 

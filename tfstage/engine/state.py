@@ -75,11 +75,14 @@ class State(Struct):
 
     @property
     def stamp(self) -> Stamp:
-        """Some backends make up a lineage each time that a state which was never written is read."""
+        """The lineage and serial, or an empty stamp for a state that was never written.
+
+        Some backends make up a lineage each time that such a state is read.
+        """
         return Stamp(self.lineage, self.serial) if self.serial or self.resources else Stamp()
 
     def objects(self) -> Objects:
-        """Without the data sources."""
+        """The current and deposed objects, without the data sources."""
         return {
             (address, one.deposed): StoredObject(one.status == "tainted", one.attributes)
             for address, resource, one in self._objects()
@@ -157,7 +160,10 @@ def parse_state(data: bytes) -> State:
 
 
 def read_embedded(plan_file: Path) -> Embedded | None:
-    """Saves an engine call. The layout is not a public one, so None (an encrypted plan) must always do."""
+    """Read what a plan file tells about its state, which saves an engine call.
+
+    The layout is not a public one, so every caller must cope with None, as for an encrypted plan.
+    """
     try:
         with zipfile.ZipFile(plan_file) as archive:
             stamp, _, refreshed = _summarise(archive.read("tfstate"))
@@ -174,7 +180,7 @@ def read_prior_state(plan_file: Path) -> State:
 
 
 def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:
-    """With digests of the contents, so that no large state is kept."""
+    """A state's stamp, its outputs and digests of its contents. With digests, no large state is kept."""
     state = msgspec.json.decode(data, type=_Summary)
     outputs = msgspec.json.decode(state.outputs.copy(), type=dict[str, Output])
     digests = [

@@ -38,7 +38,10 @@ class Version(NamedTuple):
 
 
 def read_version(binary: str, output: str) -> Version:
-    """From the output of `version`, which names the product; its JSON form does not."""
+    """Parse the output of `version`, and raise unless it shows a supported engine.
+
+    The plain output names the product, and the JSON form does not.
+    """
     found = re.search(r'(?:^(Terraform|OpenTofu) v|"terraform_version": ?")(\d+)\.(\d+)\.(\d+)', output, re.M)
     if not found:
         raise TfstageError(

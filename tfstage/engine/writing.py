@@ -44,8 +44,9 @@ def import_object(engine: Engine, address: str, import_id: str) -> None:
 
 
 def push_state(engine: Engine, state: bytes, confirm: Callable[[bytes], None]) -> None:
-    """Fails at once if the lock is held: the engine compares no serial with a state that has been emptied.
+    """Write a state to the backend, or to the file that -state or -state-out names.
 
+    This fails at once if the lock is held: the engine compares no serial with a state that has been emptied.
     `confirm` gets the content that -state names, once its lock is ours.
     """
     flags = engine.flags
@@ -59,7 +60,10 @@ def push_state(engine: Engine, state: bytes, confirm: Callable[[bytes], None]) -
 
 
 def encrypt_state(throwaway: Launcher, state: bytes) -> bytes:
-    """`state pull` prints plaintext. So push that to a throwaway module with the same `encryption` block."""
+    """Encrypt a state, by pushing it to a throwaway module with the same `encryption` block.
+
+    This is needed because `state pull` prints plaintext.
+    """
     words = (*throwaway.flags.variables, "-")
     output_of(
         throwaway.start_any("state push", *words, force=True, cleanup=True, umask=_PRIVATE, stdin=state)
@@ -68,7 +72,10 @@ def encrypt_state(throwaway: Launcher, state: bytes) -> bytes:
 
 
 def _write_locked(path: Path, state: bytes, confirm: Callable[[bytes], None], *, lock: bool) -> None:
-    """In place and under the engine's own kind of lock, since a waiting engine has this very file open."""
+    """Overwrite a state file in place, under the engine's own kind of lock.
+
+    A waiting engine has this very file open.
+    """
     try:
         with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
             if lock:

@@ -73,7 +73,7 @@ class Address(NamedTuple):
         return [Address(self.module[: depth + 1]).block for depth in range(len(self.module))]
 
     def matches(self, other: "Address") -> bool:
-        """Whether `other` is this or inside it, taking a missing key to mean any key."""
+        """Whether `other` is this address or lies inside it, taking a missing key to mean any key."""
         if self.resource and (self.resource != other.resource or len(self.module) != len(other.module)):
             return False
         return (

@@ -152,7 +152,10 @@ class History:
     """One root's view of the events of a run."""
 
     def __init__(self, root: str = ".", shared: list[tuple[str, RunEvent]] | None = None) -> None:
-        """`shared` is the run's one list, in which each event has the name of its root."""
+        """Make one root's view.
+
+        `shared` is the run's one list, in which each event has the name of its root.
+        """
         self._root, self._shared = root, [] if shared is None else shared
 
     def add(self, event: RunEvent) -> None:
@@ -252,7 +255,7 @@ class History:
 
     @property
     def set_aside(self) -> set[Address]:
-        """Those of the parked objects that are to have no successor."""
+        """The parked objects that are to have no successor."""
         return self.parked & {address for edited in self.of(Edited) for address in edited.set_aside}
 
     @property

@@ -14,7 +14,10 @@ from tfstage.planner.hosts.candidates import how_to_settle
 def describe(
     name: str, topology: Topology, needs: list[str], tenants: dict[str, list[str]] | None = None
 ) -> RootLayers:
-    """`tenants` has the roots that live in each host."""
+    """Describe a root's layers, hosts and waiting providers.
+
+    `tenants` has the roots that live in each host.
+    """
     graph, depths = topology.graph, topology.depths
     layers = defaultdict(list)
     for resource in sorted(topology.resources):

@@ -26,7 +26,10 @@ def signatures(errors: Sequence[Diagnostic], settings: RetrySettings) -> list[Si
 def judge(
     found: Sequence[Signature], settings: RetrySettings, earlier: Sequence[str], *, host_changed: bool
 ) -> RetryDecision:
-    """`earlier` has the reason of each retry of this stage so far. One error that is not retried vetoes."""
+    """Decide whether to try a round again after these errors.
+
+    `earlier` has the reason of each retry of this stage so far. One error that is not retried vetoes.
+    """
     tried = Counter(earlier)
     worth = {Cause.TRANSIENT, Cause.LOCKED, Cause.CRASH, Cause.UNAUTHORIZED}
     if host_changed:  # a new cluster needs time, and so does a new CRD

@@ -66,7 +66,7 @@ class Roots(Generic[Member]):
         return [root for name, root in self.roots.items() if name not in self.left_out]
 
     def tenants_of(self, *names: str) -> list[Member]:
-        """The roots that live in these, directly or not. Outermost first."""
+        """The roots that live in the named ones, directly or not, outermost first."""
         inside: dict[str, list[str]] = {}
         for root in self.roots.values():
             if root.relations.home:

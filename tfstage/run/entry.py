@@ -27,7 +27,10 @@ def run(
     early: bool = False,
     read_own: Callable[[], Own] | None = None,
 ) -> int:
-    """`early`: none of the options that `read_own` will give changes the first plan."""
+    """Run one command, and return its exit code.
+
+    `early` says that none of the options that `read_own` will give changes the first plan.
+    """
     process.watch_signals()
     with run_folder() as scratch:
         head_start = _start_probe(options, environ, scratch) if early else None
@@ -51,7 +54,7 @@ def run(
 def _start_probe(
     options: Options, environ: Mapping[str, str], scratch: Path
 ) -> tuple[Path, process.Child] | None:
-    """Only where nothing that is read later can change its command line."""
+    """Start the first plan early, unless something that is read later can change its command line."""
     request = options.request
     if options.plan_file or options.generate_config_out or request.mode == "destroy":
         return None

@@ -17,7 +17,10 @@ _GATEWAY_ERRORS = (502, 503, 504)
 
 
 def answers(check: ReachabilityCheck, folder: Path, env: Mapping[str, str]) -> bool:
-    """`folder` and `env` are those of the host's root."""
+    """Whether a host passes its `ready` check, or responds at its address.
+
+    `folder` and `env` are those of the host's root.
+    """
     if check.ready and not ready_failure(check.ready, folder, env, ANSWER_SECONDS):
         return True
     if check.endpoints:
@@ -38,7 +41,7 @@ def responds(endpoint: str) -> bool:
 
 
 def ready_failure(check: ReadyCheck, folder: Path, env: Mapping[str, str], seconds: float) -> str:
-    """How the check failed, or "" if it passed."""
+    """Run a `ready` check, and return how it failed, or "" if it passed."""
     if not check.url:
         return command_failure(check.command, folder, env, seconds)
     status = _status(check.url, min(seconds, ANSWER_SECONDS))
@@ -52,7 +55,7 @@ def ready_failure(check: ReadyCheck, folder: Path, env: Mapping[str, str], secon
 def command_failure(
     command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float, stdin: bytes | None = None
 ) -> str:
-    """How it failed, with the last lines of its output, or "" if it exited 0."""
+    """Run a command, and return how it failed with the last lines of its output, or "" if it exited 0."""
     child = process.Child(command, folder, env, stdin=stdin)
     code = child.wait_or_stop(seconds)
     process.raise_if_interrupted()

@@ -52,7 +52,7 @@ def observe_round(run: Run, root: Root, rule: Rule[Round]) -> Round:
 
 
 def _take_steps(run: Run, root: Root, round_: Round) -> None:
-    """Authorize and write.
+    """Authorize and write the steps of a round.
 
     Each step gets a permit from the gate for each write that it hands to the writer.
     """

@@ -58,7 +58,7 @@ class Options(NamedTuple):
 
     @property
     def run_wide(self) -> dict[str, object]:
-        """What cannot differ from one root to another, by flag."""
+        """The options that cannot differ from one root to another, by flag."""
         request, flags = self.request, self.flags
         return {
             "-destroy or -refresh-only": request.mode, "-refresh": request.refresh,
@@ -70,6 +70,6 @@ class Options(NamedTuple):
         }  # fmt: skip
 
     def with_flags_from(self, env: Mapping[str, str]) -> "Options":
-        """As they are for a root with this `env` in stages.yaml."""
+        """These options as they are for a root with this `env` in stages.yaml."""
         added = {name: words for name, words in env.items() if name.startswith("TF_CLI_ARGS")}
         return self.reread(added) if added and self.reread else self

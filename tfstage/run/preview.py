@@ -175,9 +175,9 @@ class Diffs:
         }
 
     def _role(self, item: Item) -> Role | None:
-        """The plan that has an item's diff.
+        """The role of the plan that has an item's diff.
 
-        None where its name says as much, as for what comes back as it was.
+        It is None where the item's name says as much, as for what comes back as it was.
         """
         sources, facts, address = self._round.schedule.sources, self._round.facts, address_of(item)
         role = sources.roles.get(str(address)) if address.block in sources.deferred else "probe"

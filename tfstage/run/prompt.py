@@ -14,7 +14,7 @@ from tfstage.run.session import Session
 
 
 def ask(session: Session, title: str, detail: str, *, secret: bool = False) -> str | None:
-    """One line of input, or None at its end."""
+    """Ask a question, and return one line of input, or None at the end of the input."""
     with session.view.lock, _hidden(secret):
         session.terminal.question(title, detail)
         answer = _read_line()
@@ -39,7 +39,10 @@ def confirm(session: Session, question: str, detail: str) -> None:
 
 
 def _read_line() -> str | None:
-    """Byte by byte, so that piped answers to later questions stay in the pipe."""
+    """Read a line of input, or return None at its end.
+
+    It is read byte by byte, so that piped answers to later questions stay in the pipe.
+    """
     line = b""
     while not line.endswith(b"\n"):
         raise_if_interrupted()

@@ -34,7 +34,7 @@ def unknown_root(name: str, settings: Settings) -> TfstageError:
 
 
 def engine_setting(settings: Settings) -> str | None:
-    """`binary`, with a relative path taken from the file's folder."""
+    """The `binary` of stages.yaml, with a relative path taken from that file's folder."""
     if settings.binary and settings.path and os.sep in settings.binary:
         return str(settings.path.parent / Path(settings.binary).expanduser())
     return settings.binary

@@ -47,7 +47,10 @@ def build_topology(graph: Graph, settings: Settings, root: str = ".") -> Topolog
 def _with_found_links(
     graph: Graph, stated: Mapping[str, Link], denied: Set[str]
 ) -> tuple[Graph, dict[str, Link]]:
-    """Providers are taken in the order of their dependencies, since one may have another's host."""
+    """Search for each provider's hosts, and return the graph and the links with those added.
+
+    Providers are taken in the order of their dependencies, since one may have another's host.
+    """
     files, links = Topology(graph), dict(stated)
     dependent = graph.downstream(files.resources)
     for provider in sorted(files.providers, key=lambda node: len(graph.upstream([node.name]))):
@@ -81,7 +84,11 @@ def resolve(graph: Graph, settings: Settings, keys: Keys, text: str) -> Address:
 
 
 def _providers(graph: Graph, settings: Settings, keys: Keys, name: str) -> list[Node]:
-    """`helm`, `helm.alias` or `module.NAME.helm`. Without a module it means the root's, else any module's."""
+    """The provider nodes that a name in stages.yaml stands for.
+
+    The name is `helm`, `helm.alias` or `module.NAME.helm`. Without a module it means the root's, else any
+    module's.
+    """
     nodes = {provider_name(node): node for node in graph.nodes.values() if node.kind is Kind.PROVIDER}
     found = (
         [nodes[name]] if name in nodes else [n for known, n in nodes.items() if known.endswith(f".{name}")]
@@ -92,7 +99,7 @@ def _providers(graph: Graph, settings: Settings, keys: Keys, name: str) -> list[
 
 
 def _with_edges(graph: Graph, links: Mapping[str, Link]) -> Graph:
-    """A provider waits for its hosts, also where the engine does not know that."""
+    """A graph in which each provider waits for its hosts, also where the engine does not know that."""
     changed = {}
     for provider, link in links.items():
         blocks = {*(host.block for host in link.hosts), *link.awaits} & graph.nodes.keys()
@@ -102,7 +109,10 @@ def _with_edges(graph: Graph, links: Mapping[str, Link]) -> Graph:
 
 
 def _with_actions(graph: Graph) -> Graph:
-    """A resource is planned together with its actions, so it waits for all that they need but itself."""
+    """A graph in which each resource waits for all that its actions need but itself.
+
+    A resource is planned together with its actions.
+    """
     for name in [name for name, node in graph.nodes.items() if node.invokes]:
         node = graph.nodes[name]
         actions = {trigger.action for trigger in node.invokes} & graph.nodes.keys()

@@ -41,7 +41,10 @@ class Link(NamedTuple):
 
     @property
     def certain(self) -> bool:
-        """Otherwise its hosts are candidates: losing one meets the guard, but makes nothing forgettable."""
+        """Whether the link's hosts are certain.
+
+        Otherwise its hosts are candidates: losing one meets the guard, but makes nothing forgettable.
+        """
         return self.basis in ("stated", "read")
 
 
@@ -49,7 +52,10 @@ Finding = tuple[set[Address], Basis, Clue]
 
 
 class HostSearch:
-    """For one provider. `links` has those of the providers before it, and `denied` the user's not_hosts."""
+    """The search for one provider's hosts.
+
+    `links` has those of the providers before it, and `denied` the user's not_hosts.
+    """
 
     def __init__(
         self,
@@ -65,7 +71,10 @@ class HostSearch:
         self._denied = denied
 
     def link(self) -> Link:
-        """The first rule that finds a host decides. A chart of the provider's own server adds to that."""
+        """Find the provider's hosts.
+
+        The first rule that finds a host decides. A chart of the provider's own server adds to that.
+        """
         graph, hosts = self._graph, dict[Address, Clue]()
         basis: Basis = "implied"
         for found, its_basis, clue in self._rules():
@@ -126,7 +135,7 @@ class HostSearch:
         )
 
     def _set_up_first(self) -> set[Address]:
-        """By what its resources name in depends_on."""
+        """The hosts that the provider's resources lead to by what they name in depends_on."""
         waits = {name for node in self._served for name in node.waits} - {node.name for node in self._served}
         detours = {read.address.block for read in self._graph.reads(self._provider.name) - set(self._reads)}
         return set_up_by(self._graph, self._provider, waits - detours - {self._provider.name})
@@ -163,7 +172,7 @@ class HostSearch:
             )
 
     def _awaited_by_its_resources(self) -> Iterator[set[Address]]:
-        """For a literal address, or none at all."""
+        """The hosts that the provider's resources wait for, where it has a literal address or none at all."""
         graph, names = self._graph, [node.name for node in self._served]
         if self._installers:
             return
@@ -175,7 +184,7 @@ class HostSearch:
             yield self._set_up_first()
 
     def _line(self) -> Place:
-        """Of the argument that is likeliest to hold its address."""
+        """The place of the argument that is likeliest to hold the provider's address."""
         arguments = {read.argument for read in self._reads}
         ranked = sorted(arguments, key=lambda name: (not catalog.is_endpoint_argument(name), len(name), name))
         return self._graph.place_of(self._provider.name, ranked[0] if ranked else "")
@@ -203,14 +212,17 @@ class HostSearch:
         return catalog.is_hosted(self._provider.type) or bool(catalog.charts_of(self._provider.type))
 
     def _is_possible(self, block: str) -> bool:
-        """What needs the provider cannot be its host."""
+        """Whether a block can be the provider's host.
+
+        What needs the provider, or is in `not_hosts`, cannot.
+        """
         return block not in self._denied and block not in self._behind
 
     def _is_known(self, node: Node) -> bool:
         return roles.can_hold(node, self._provider.type)
 
     def _is_faithful(self, node: Node) -> bool:
-        """Whether it can only pass on what it is given. A file that a script writes may hold anything."""
+        """Whether a node can only pass on what it is given. A file that a script writes may hold anything."""
         if node.kind is not Kind.RESOURCE and catalog.host_type(node.type):  # it may find any other
             reads = (read for read in self._graph.reads(node.name) if read.address.managed)
             return any(
@@ -224,7 +236,10 @@ class HostSearch:
 
 
 def _machines_near(graph: Graph, fronts: Sequence[str]) -> set[Address]:
-    """For addresses whose servers join them by script, or are chosen by label."""
+    """The machines that depend on these address blocks, or else those in the same modules.
+
+    This is for addresses whose servers join them by script, or are chosen by label.
+    """
     if not fronts:
         return set()
     machines = [parse_address(name) for name, node in graph.nodes.items() if roles.is_machine(node)]

@@ -55,7 +55,7 @@ class RootFiles(NamedTuple):
 
 
 def relate(settings: Settings, roots: Mapping[str, RootFiles]) -> dict[str, Relations]:
-    """Each root comes after those that it needs."""
+    """Work out how the roots depend on each other. Each root comes after those that it needs."""
     owners: dict[tuple[str, ...], str] = {}
     for name, root in roots.items():
         identity = _identity(root.backend, root.settings.path)
@@ -90,7 +90,7 @@ def relate(settings: Settings, roots: Mapping[str, RootFiles]) -> dict[str, Rela
 
 
 def check_order(settings: Settings) -> None:
-    """Finds a cycle that stages.yaml alone shows."""
+    """Raise for a cycle among the roots that stages.yaml alone shows."""
     _ordered(settings, {name: _stated_needs(given) for name, given in settings.roots.items()})
 
 
@@ -153,7 +153,7 @@ def _home(settings: Settings, name: str, owner: Topology) -> Address:
 
 
 def _identity(backend: Backend, folder: Path) -> tuple[str, ...]:
-    """Equal for the same state; empty where the files do not tell."""
+    """A key that is equal for two backends with the same state, and empty where the files do not tell."""
     kind = "remote" if backend.type == "cloud" else backend.type
     workspace = backend.workspace or "default"
     if kind == "local":

@@ -8,7 +8,7 @@ from tfstage.graph.model import Kind, Node
 
 
 def can_hold(node: Node, provider_type: str) -> bool:
-    """Whether the catalog has it as a host for this provider."""
+    """Whether the catalog has a node's type as a host for this type of provider."""
     known = catalog.host_type(node.type)
     return node.kind is Kind.RESOURCE and known is not None and provider_type in known.providers
 
@@ -26,13 +26,13 @@ def runs_a_server(node: Node) -> bool:
 
 
 def leads_on(node: Node) -> bool:
-    """Whether it holds nothing itself, and is about something else."""
+    """Whether a node holds nothing itself, and is about something else."""
     passes = catalog.is_relay(node.type) or catalog.is_attached(node.type) or catalog.is_address(node.type)
     return node.kind is not Kind.RESOURCE or (passes and not is_machine(node))
 
 
 def is_substantial(node: Node) -> bool:
-    """Whether anything can live in it. That holds for every type that the catalog does not know."""
+    """Whether anything can live in a node. That holds for every type that the catalog does not know."""
     if node.kind is not Kind.RESOURCE:
         return False
     empty = leads_on(node) or catalog.is_accessory(node.type)
@@ -40,7 +40,7 @@ def is_substantial(node: Node) -> bool:
 
 
 def stands_in(node: Node) -> bool:
-    """Whether it may represent a host that a script makes."""
+    """Whether a node may represent a host that a script makes."""
     return node.kind is Kind.RESOURCE and (
         node.type == "terraform_data" or (node.type == "null_resource" and node.provisioned)
     )

@@ -35,7 +35,7 @@ class Topology:
 
     @cached_property
     def variables(self) -> dict[str, Node]:
-        """The root module's own, by name."""
+        """The root module's own variables, by name."""
         return {
             name[len("var.") :]: node for name, node in self.graph.nodes.items() if name.startswith("var.")
         }
@@ -46,7 +46,7 @@ class Topology:
 
     @cached_property
     def hosts(self) -> list[Address]:
-        """Patterns: a missing instance key means any."""
+        """The root's hosts, as patterns in which a missing instance key means any."""
         linked = (host for link in self.links.values() for host in link.hosts)
         return list(dict.fromkeys([*linked, *self.settings, *self.exported]))
 
@@ -90,7 +90,10 @@ class Topology:
         return sorted(reads, key=lambda read: (str(read.address), read.attribute or "", read.argument))
 
     def reads_its_host(self, provider: str) -> bool:
-        """Otherwise nothing but a refresh shows where it connects."""
+        """Whether a provider's configuration leads to its host.
+
+        Otherwise nothing but a refresh shows where it connects.
+        """
         link, read = self.links[provider], {read.address.block for read in self.connection(provider)}
         return link.basis in ("read", "traced") or any(host.block in read for host in link.hosts)
 
@@ -101,7 +104,7 @@ class Topology:
         )
 
     def variables_in(self, provider: str) -> set[str]:
-        """The root's variables among those."""
+        """The root's variables that a provider's configuration uses other than through a resource."""
         return {name.removeprefix("var.") for name in self.values_in(provider) if name.startswith("var.")}
 
     def keyed_by(self, variable: str) -> set[str]:
@@ -118,7 +121,10 @@ class Topology:
         return any(host.matches(address) for host in self.hosts)
 
     def settings_of(self, host: Address) -> HostSettings:
-        """An instance's entry adds to its block's, and wins where both set a key."""
+        """What stages.yaml says of a host.
+
+        An instance's entry adds to its block's, and wins where both set a key.
+        """
         entries = sorted((entry for entry in self.settings if entry.matches(host)), key=lambda e: len(e.keys))
         given = (pair for entry in entries for pair in vars(self.settings[entry]).items())
         return HostSettings(**{key: value for key, value in given if value})
@@ -139,10 +145,10 @@ def layer_name(depth: int) -> str:
 
 
 def provider_name(node: Node) -> str:
-    """As stages.yaml has it, such as `module.apps.kubernetes.blue`."""
+    """A provider's name as stages.yaml has it, such as `module.apps.kubernetes.blue`."""
     return f".{node.name}".replace(".provider.", ".", 1)[1:]
 
 
 def provider_label(node: Node) -> str:
-    """Such as `provider "kubernetes.blue"`."""
+    """A provider's name as messages have it, such as `provider "kubernetes.blue"`."""
     return f'provider "{f".{node.name}".partition(".provider.")[2]}"'

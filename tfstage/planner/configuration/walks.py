@@ -30,7 +30,7 @@ class ReferenceWalk:
         *,
         credentials: bool = True,
     ) -> None:
-        """`credentials`: whether to follow the arguments that hold those too."""
+        """Walk from `start`. `credentials` says whether to follow the arguments that hold credentials too."""
         self.found, self.passed, self.attachments = set[Address](), set[str](), set[str]()
         seen = set(start)
         queue = list(seen)
@@ -53,7 +53,10 @@ class ReferenceWalk:
 
 
 def _attached_to(graph: Graph, address: Node) -> Iterator[str]:
-    """Assignments, targets and the servers that take the address. One that only dials it does not count."""
+    """The assignments, targets and servers that take an address.
+
+    A block that only dials it does not count.
+    """
     for node in (graph.nodes[name] for name in graph.downstream([address.name]) - {address.name}):
         if node.kind is Kind.RESOURCE and (
             catalog.is_address(node.type) or catalog.is_machine(node.type) or catalog.host_type(node.type)
@@ -64,7 +67,10 @@ def _attached_to(graph: Graph, address: Node) -> Iterator[str]:
 
 
 def awaited(graph: Graph, start: Iterable[str], wanted: Test, through: Test = anything) -> set[Address]:
-    """The same along every edge, `depends_on` included. These edges do not tell instances apart."""
+    """The first wanted resource on each path from `start`, along every edge, `depends_on` included.
+
+    These edges do not tell instances apart.
+    """
     named = set(start)
     found, seen, queue = set[str](), set(named), list(named)
     while queue:
@@ -85,7 +91,11 @@ def awaited(graph: Graph, start: Iterable[str], wanted: Test, through: Test = an
 
 
 def kubeconfig_writers(graph: Graph, provider: Node) -> list[str]:
-    """The provisioners that write the file that it names, and the files that take the default one's place."""
+    """The blocks that write a provider's kubeconfig.
+
+    These are the provisioners that write the file that it names, and the files that take the default one's
+    place.
+    """
     if not catalog.reads_kubeconfig(provider.type):
         return []
     configured = any(map(catalog.is_endpoint_argument, set(graph.arguments(provider.name)) - _NAME_NO_SERVER))
@@ -106,7 +116,7 @@ def set_up_by(graph: Graph, provider: Node, blocks: Iterable[str], *, fetching: 
         return node.provisioned and not node.volatile and makes_a_cluster(graph.script(node.name))
 
     def installs(node: Node) -> bool:
-        """On a machine that is made elsewhere, for which it then stands."""
+        """Whether a node installs on a machine that is made elsewhere, for which it then stands."""
         return fetching and not node.volatile and not _REMOTE.isdisjoint(graph.arguments(node.name))
 
     def is_outside(node: Node) -> bool:
@@ -120,7 +130,10 @@ def set_up_by(graph: Graph, provider: Node, blocks: Iterable[str], *, fetching: 
 
 
 def own_installers(graph: Graph, provider: Node, served: Sequence[Node]) -> set[str]:
-    """The releases and the like, before its resources, whose name says that they install its server."""
+    """The releases and the like whose name says that they install a provider's server.
+
+    Only those count that come before the provider's resources.
+    """
     if not (words := catalog.charts_of(provider.type)):
         return set()
     earlier = graph.upstream(node.name for node in served) - graph.downstream([provider.name])

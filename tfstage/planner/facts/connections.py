@@ -10,7 +10,7 @@ from tfstage.planner.facts.facts import Facts
 
 
 def unsettled_providers(facts: Facts) -> dict[str, str]:
-    """Those that the run uses, with the reason."""
+    """The providers that the run uses and whose connection the probe changes, with the reason."""
     return {
         provider: f"{name_of(facts.graph.nodes[provider])}, needs {why}"
         for provider in facts.topology.links

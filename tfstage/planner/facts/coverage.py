@@ -39,7 +39,7 @@ def behind_errors(facts: Facts) -> set[str]:
 
 
 def waiting_with(facts: Facts, blockers: Collection[str]) -> set[str]:
-    """These nodes and all that has to wait for them.
+    """The blockers and all nodes that have to wait for them.
 
     A provider holds up nothing through a block without instances. A stage may pull that block in, and still
     does nothing through the provider.
@@ -51,7 +51,7 @@ def waiting_with(facts: Facts, blockers: Collection[str]) -> set[str]:
 
 
 def _empty_blocks(facts: Facts, names: Collection[str]) -> set[str]:
-    """Those of these that have no instances, in the state or in the probe."""
+    """The blocks among `names` that have no instances, in the state or in the probe."""
     graph, probe = facts.graph, facts.probe
     silent = {
         name

@@ -17,7 +17,7 @@ _NAMES_A_SERVER = re.compile("host|endpoint|server|address|content|config")
 
 
 def host_endpoints(host: Instance) -> list[str]:
-    """From the catalog: URLs, or tcp://HOST:PORT."""
+    """A host's addresses, from the attributes that the catalog names: URLs, or tcp://HOST:PORT."""
     known = host_type(host.address.type)
     if not known:
         return []
@@ -74,7 +74,11 @@ def points_elsewhere(stored: Inventory, sources: Sequence[str], fresh: Mapping[s
 
 
 def urls_in(value: Any) -> Iterator[str]:
-    """A value that is a URL, a kubeconfig's servers, and those under keys such as `host` or `endpoint`."""
+    """The URLs of servers in a value.
+
+    These are a value that is a URL, a kubeconfig's servers, and those under keys such as `host` or
+    `endpoint`.
+    """
     if isinstance(value, str):
         yield from _URL.findall(value)
     elif isinstance(value, list):

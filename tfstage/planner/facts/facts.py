@@ -138,7 +138,7 @@ class Facts:
         return found
 
     def expected(self, address: Address) -> Change | None:
-        """The same, or else what the probe says of it."""
+        """The `intent` for an object, or else the probe's change for it."""
         return self.intent(address) or self.probe.changes.get(address)
 
     def is_leaving(self, address: Address) -> bool:

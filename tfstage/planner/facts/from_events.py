@@ -47,7 +47,10 @@ def events_suffice(topology: Topology, log: Log, *, reasons: bool) -> bool:
 
 
 def plan_from_events(log: Log, *, unchanged: bool) -> Plan:
-    """With `unchanged`, it also lists the objects that were refreshed and need nothing."""
+    """Build a plan without values from a log.
+
+    With `unchanged`, it also lists the objects that were refreshed and need nothing.
+    """
     mentioned = {change.resource.addr for change in log.changes} | {error.address for error in log.errors}
     rest = sorted(log.refreshed - mentioned - log.vanished) if unchanged else []
     return Plan(
@@ -72,7 +75,7 @@ def _change(change: Subject) -> Change:
 
 
 def reaches_own_host(topology: Topology, provider: str) -> bool:
-    """Whether it takes its host's own address, and so cannot reach another cluster."""
+    """Whether a provider takes its host's own address, and so cannot reach another cluster."""
     link, arguments = topology.links.get(provider), topology.graph.arguments(provider)
     if not link or link.basis != "read" or not any(name.rpartition(".")[2] == "host" for name in arguments):
         return False
@@ -81,7 +84,10 @@ def reaches_own_host(topology: Topology, provider: str) -> bool:
 
 
 def raises_doubt(topology: Topology, log: Log) -> bool:
-    """From the events alone: a provider starts to fill a cluster, or finds none of its objects unchanged."""
+    """Whether the events alone leave it in doubt which cluster a provider reaches.
+
+    They do if it starts to fill a cluster, or finds none of its objects unchanged.
+    """
     created = {change.resource.addr for change in log.changes if change.action == "create"}
     if not (created or log.drifted):
         return False

@@ -40,7 +40,7 @@ class Inventory:
 
     @cached_property
     def addresses(self) -> set[Address]:
-        """As the state has them now, before any move."""
+        """The addresses as the state has them now, before any move."""
         return {*(instance.address for instance in self._instances), *(a for a, _ in self.state.deposed())}
 
     @cached_property
@@ -79,7 +79,7 @@ class Inventory:
         return [old.get(address, address) for address in addresses if address in self.objects]
 
     def keyed_as_stored(self, by_address: Mapping[Address, Value]) -> dict[Address, Value]:
-        """The same for the keys of a mapping."""
+        """A copy of a mapping whose keys are the addresses that the state has now, before any move."""
         old = {new: old for old, new in self.moves.items()}
         return {old.get(address, address): value for address, value in by_address.items()}
 
@@ -120,7 +120,7 @@ class Inventory:
 
     @cached_property
     def objects(self) -> dict[Address, Instance]:
-        """Without the data sources."""
+        """The current objects by address, without the data sources."""
         return {address: instance for address, instance in self.everything.items() if address.managed}
 
     def is_only_forgotten(self, address: Address) -> bool:
@@ -134,7 +134,7 @@ class Inventory:
         return Item(str(address), "forget" if self.is_only_forgotten(address) else "delete", reason)
 
     def prevents_destroy(self, address: Address) -> bool | None:
-        """None for an expression that tfstage cannot work out."""
+        """Whether an object has prevent_destroy, or None for an expression that tfstage cannot work out."""
         return self.topology.graph.prevents_destroy(address.block, self._values)
 
     @cached_property
@@ -148,7 +148,10 @@ class Inventory:
         return [instance for instance in self.in_block(pattern.block) if pattern.matches(instance.address)]
 
     def provider(self, instance: Instance) -> Node:
-        """The configuration's choice; for an object that has left the configuration, the state's."""
+        """The provider node of an instance.
+
+        The configuration decides, or the state for an object that has left the configuration.
+        """
         nodes = self.topology.graph.nodes
         if (node := nodes.get(instance.address.block)) and node.provider in nodes:
             return nodes[node.provider]

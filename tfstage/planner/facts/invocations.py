@@ -37,7 +37,7 @@ _IN_A_HOOK = ("hook.action.addr", "hook.lifecycle.resource.addr", "hook.lifecycl
 
 
 def foreseen_invocations(graph: Graph, items: Iterable[Item]) -> list[Invocation]:
-    """From the files, where no plan tells them yet."""
+    """The invocations that the files show for these changes, where no plan tells them yet."""
     found = []
     for item in items:
         if is_deposed(item):
@@ -57,7 +57,10 @@ def foreseen_invocations(graph: Graph, items: Iterable[Item]) -> list[Invocation
 def dropped_invocations(
     probed: Iterable[Invocation], planned: Collection[Invocation], items: Iterable[Item]
 ) -> list[Invocation]:
-    """Those that these changes would have had in one pass. A destroy plan invokes none."""
+    """The invocations that a plan lacks, although these changes would have had them in one pass.
+
+    A destroy plan invokes none.
+    """
     due = {(item.address, occasion) for item in items for occasion in _OCCASIONS.get(item.action, ())}
     lost = (one for one in probed if one not in planned and not one.event.endswith("destroy"))
     return [one for one in lost if (one.trigger, one.event.partition("_")[2]) in due]
@@ -76,7 +79,7 @@ def completed_invocations(log: Log) -> list[Invocation]:
 
 
 def missed_invocations(planned: Sequence[Invocation], log: Log) -> list[Invocation]:
-    """Those that an apply left undone, and that no later plan holds if their trigger is done.
+    """The invocations that an apply left undone, and that no later plan holds if their trigger is done.
 
     That is not certain of an update that failed. A create that failed is made again, with its actions.
     """

@@ -50,12 +50,18 @@ def items_of_events(changes: Iterable[Subject]) -> list[Item]:
 
 
 def only_builds(log: Log) -> bool:
-    """Whether the events say enough. They tell neither what forces a replacement nor what is deposed."""
+    """Whether a plan's events show only creates, updates, reads, moves and imports.
+
+    Only then do they say enough: they tell neither what forces a replacement nor what is deposed.
+    """
     return all(change.action in ("create", "update", "read", "move", "import") for change in log.changes)
 
 
 def all_known(log: Log) -> bool:
-    """Terraform's events call an action that they have no word for "noop"."""
+    """Whether tfstage knows the action of every change in a log.
+
+    Terraform's events call an action that they have no word for "noop".
+    """
     return all(change.action in (*_ACTIONS, "read") for change in log.changes)
 
 

@@ -45,9 +45,10 @@ def pending_moves(graph: Graph, stored: Collection[Address]) -> dict[Address, Ad
 
 
 def settled_moves(graph: Graph, stored: Collection[Address]) -> dict[Address, Address]:
-    """The same, repeated until no move is pending: one that was blocked finds its address free next time.
+    """New addresses by old ones, after as many passes as it takes until no move is pending.
 
-    A move to another type is left out, since only the provider can make it.
+    A move that was blocked finds its address free next time. A move to another type is left out, since only
+    the provider can make it.
     """
     origins = {address: address for address in stored}
     for _ in range(len(graph.moves) + 2):
@@ -92,7 +93,10 @@ def _statement(move: Move) -> _Statement:
 
 
 def _implied(graph: Graph, stored: Iterable[Address], explicit: Sequence[_Statement]) -> Iterator[_Statement]:
-    """Adding or removing `count` keeps the first instance, unless a `moved` block names the resource."""
+    """The moves that adding or removing `count` implies.
+
+    That keeps the first instance, unless a `moved` block names the resource.
+    """
     named = [end._replace(key=_ANY) for statement in explicit for end in statement if end.resource]
     for address in stored:
         node = graph.nodes.get(address.block)
@@ -102,7 +106,10 @@ def _implied(graph: Graph, stored: Iterable[Address], explicit: Sequence[_Statem
 
 
 def _in_order(statements: Sequence[_Statement]) -> list[_Statement]:
-    """Empty if they form a cycle, which the engine reports."""
+    """Sort moves so that each comes after those that it follows from.
+
+    The list is empty if they form a cycle, which the engine reports.
+    """
     nested = [one for one in statements if not one.source.resource]
     by_block = defaultdict(list)
     for one in statements:

@@ -29,7 +29,7 @@ class Observation:
 
     @cached_property
     def changes(self) -> dict[Address, Change]:
-        """For current objects and for data sources that are read at apply; no-ops included."""
+        """The changes of current objects and of data sources that are read at apply, no-ops included."""
         return {parse_address(c.address): c for c in self.plan.resource_changes if not c.deposed}
 
     @cached_property
@@ -46,7 +46,7 @@ class Observation:
 
     @cached_property
     def impostors(self) -> set[Address]:
-        """Where a refresh found another object of the same name, as it would in another cluster."""
+        """The addresses where a refresh found another object of the same name, as in another cluster."""
         drifted = (c for c in self.plan.resource_drift if c.action == "update")
         return {parse_address(c.address) for c in drifted if any(map(c.alters, _IDENTITIES))}
 
@@ -79,7 +79,10 @@ def observe(plan: Plan, log: Log) -> Observation:
 
 
 def with_the_undestroyed(seen: Observation, stored: Iterable[Address]) -> Observation:
-    """A destroy plan reports no drift. What it has looked at and does not destroy has vanished."""
+    """Add to a destroy plan the objects that have vanished.
+
+    A destroy plan reports no drift. What it has looked at and does not destroy has vanished.
+    """
     looked_at = {*stored, *map(parse_address, seen.refreshed)}
     moved = {parse_address(change.previous_address) for _, change in seen.pending if change.previous_address}
     missing = sorted(str(address) for address in looked_at - moved - seen.changes.keys() if address.managed)

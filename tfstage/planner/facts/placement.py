@@ -176,6 +176,6 @@ def serves(provider_type: str, host: Address) -> bool:
 
 
 def may_be_inside(host: Address, address: Address, provider_type: str) -> bool:
-    """Of a host of unknown type, all that has substance counts."""
+    """Whether an object may live in a host. Of a host of unknown type, all that has substance counts."""
     substantial = is_file(address.type) or not (is_relay(address.type) or is_blind(address.type))
     return serves(provider_type, host) or (substantial and not host_type(host.type))

@@ -19,7 +19,10 @@ class Approval:
     """
 
     def __init__(self, manner: Manner, events: Iterable[RunEvent], reviewed: Reviewed | None = None) -> None:
-        """`reviewed` has the values that the preview showed, if later plans are held to any."""
+        """Work out the approval from a root's events.
+
+        `reviewed` has the values that the preview showed, if later plans are held to any.
+        """
         self.manner, self.reviewed = manner, reviewed
         self._is_given = manner != "prompt"
         self._is_replanning = False  # The next plan stands in for one that was approved, as in a retry.

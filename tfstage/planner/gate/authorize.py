@@ -126,7 +126,10 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
 
 
 def _without_deletions_left(items: Sequence[Item], stage: Sequence[Item]) -> list[Item]:
-    """Where another run is to delete a parked object, this one needs approval only for the successor."""
+    """The items without the deletions of parked objects whose successors the stage creates.
+
+    Where another run is to delete a parked object, this one needs approval only for the successor.
+    """
     succeeded = {str(address_of(item).parked) for item in stage if item.action == "create"}
     return [item for item in items if item.address not in succeeded]
 
@@ -155,7 +158,10 @@ def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> R
 
 
 def objection_to_round(run: AllRoots, round_: Round) -> TfstageError | None:
-    """What the guards say of a whole schedule, so that no step is taken towards one that they will refuse."""
+    """The guards' first objection to a whole schedule, if they have one.
+
+    So no step is taken towards one that they will refuse.
+    """
     schedule = round_.schedule
     expected = {round_.root: [item for stage in (*schedule.later, *schedule.left) for item in stage.items]}
     for step in schedule.steps:
@@ -178,12 +184,15 @@ def _require_passed(verdict: PolicyVerdict) -> None:
 
 
 def _stakes(run: AllRoots, name: str, round_: Round | None) -> Rule[Stakes]:
-    """A plan is judged against the state as its round has seen it."""
+    """The stakes of a write in a root. A plan is judged against the state as its round has seen it."""
     return _stakes_in(round_.stored_in(name) if round_ else (yield from StateOf(name)), run, round_)
 
 
 def _stakes_in(stored: Inventory, run: AllRoots, round_: Round | None) -> Stakes:
-    """The consent is that of the round's root, also for a write in one of its tenants."""
+    """The stakes of a write to this state.
+
+    The consent is that of the round's root, also for a write in one of its tenants.
+    """
     root, losses = run.roots[round_.root if round_ else stored.root], round_.losses if round_ else []
     history, commands = root.history, run.roots[stored.root].commands
     return Stakes(

@@ -43,7 +43,10 @@ def items_of_edit(edit: Edit, stored: Inventory) -> list[Item]:
 
 
 def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Round | None) -> Objections:
-    """`history` is that of the edited root."""
+    """Object to whatever an edit holds that the rule for its purpose does not allow.
+
+    `history` is that of the edited root.
+    """
     unnamed = edit.change.parts - _PARTS[edit.purpose]
     if unnamed or (edit.import_ids and edit.purpose != "adopt"):
         names = ", ".join(sorted(unnamed)) or "imports"
@@ -64,7 +67,7 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
 
 
 def _to_a_preparation(edit: Edit, stakes: Stakes, round_: Round) -> Objections:
-    """Only the very edit that an approved step of this round needs may be made."""
+    """Object unless the edit is the very one that an approved step of this round needs."""
     change, stored = edit.change, stakes.stored
     step = edit.stage.write.step if edit.stage else None
     is_scheduled = any(step is other for other in round_.schedule.steps)
@@ -81,7 +84,7 @@ def _to_a_preparation(edit: Edit, stakes: Stakes, round_: Round) -> Objections:
 
 
 def _to_a_step_of_its_own(edit: Edit, consent: Consent, round_: Round) -> Objections:
-    """Outputs, lifting the stop and a rollback must be exactly as the schedule has them."""
+    """Object unless an edit for outputs, lifting the stop or a rollback is exactly as scheduled."""
     steps = (step for step in round_.schedule.steps if isinstance(step, EditStep))
     if (edit.root, edit.purpose, edit.change) not in ((s.root, s.purpose, s.change) for s in steps):
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)
@@ -112,7 +115,10 @@ def _to_forgetting(change: StateEdit, stakes: Stakes) -> Objections:
 
 
 def _to_a_repair(change: StateEdit, stored: Inventory, history: History, round_: Round | None) -> Objections:
-    """A repair needs no approval, so it may take back only tfstage's own work, and give up nothing sound."""
+    """Object to a repair that takes back more than tfstage's own work, or gives up something sound.
+
+    A repair needs no approval, so it may do neither.
+    """
     tainted = [new for new in stored.parked.values() if new in stored.objects and stored.objects[new].tainted]
     vanished = vanished_successors(round_.facts) if round_ and round_.root == stored.root else ()
     if set(change.discards) - set(stored.as_stored([*tainted, *vanished])):
@@ -140,7 +146,10 @@ def _to_an_adoption(edit: Edit, consent: Consent, history: History) -> Objection
 
 
 def _to_tainting_a_host(edit: Edit, stakes: Stakes) -> Objections:
-    """A taint is consent to lose a host, so only `adopt --taint` makes one."""
+    """Object to an edit that taints a host.
+
+    A taint is consent to lose a host, so only `adopt --taint` makes one.
+    """
     stored, asked = stakes.stored, edit.adopted if stakes.consent.adopt_tainted else frozenset()
     hosts = [
         a for a in edit.change.taints if stored.topology.is_host(stored.moves.get(a, a)) and a not in asked

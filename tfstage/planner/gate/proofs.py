@@ -52,7 +52,7 @@ def exposure_of(items: Sequence[Item], vanished: Iterable[Address], mistaken: It
 def questions_for(
     facts: Facts, exposure: Exposure, waiting: Set[str]
 ) -> tuple[list[IdentityCheck], list[ReachabilityCheck]]:
-    """What must be asked, since no refresh has shown it.
+    """The checks of clusters and hosts that an exposure needs, since no refresh has shown their answers.
 
     `waiting` are the providers that the probe lacked.
     """
@@ -62,7 +62,7 @@ def questions_for(
 
 
 def questions_of_round(round_: Round) -> tuple[list[IdentityCheck], list[ReachabilityCheck]]:
-    """The same for all steps that a round takes in its own root."""
+    """The checks of clusters and hosts for all steps that a round takes in its own root."""
     facts, schedule = round_.facts, round_.schedule
     steps = [step for step in schedule.steps if isinstance(step, PlanStep) and step.root == facts.root]
     if not steps:
@@ -104,7 +104,10 @@ def prove_plan(run: AllRoots, round_: Round | None, write: Apply, contents: Plan
 
 
 def prove_afresh(run: AllRoots, stored: Inventory, items: Sequence[Item]) -> Rule[None]:
-    """The same with no refresh to go by. While a plan waits, credentials expire and kubeconfigs change."""
+    """Raise unless each provider that these changes destroy through reaches its own cluster now.
+
+    There is no refresh to go by: while a plan waits, credentials expire and kubeconfigs change.
+    """
     if going := exposure_of(items, (), ()).going:
         facts = yield from _without_a_refresh(run, stored.root, stored)
         yield from _require_answers(
@@ -141,7 +144,7 @@ def way_out(commands: Commands, addresses: Iterable[str]) -> str:
 def _require_answers(
     run: AllRoots, clusters: Sequence[IdentityCheck], hosts: Sequence[ReachabilityCheck]
 ) -> Rule[None]:
-    """Ask, and raise at a wrong answer.
+    """Ask these clusters and hosts, and raise at a wrong answer.
 
     Where a cluster has let a provider in, its address need not answer.
     """
@@ -176,9 +179,9 @@ def _silent(check: ReachabilityCheck, commands: Commands) -> HostUnreachable:
 
 
 def _answerable(round_: Round, hosts: Sequence[ReachabilityCheck]) -> Sequence[ReachabilityCheck]:
-    """The engine's own saved plan does not tell what it refreshed.
+    """The host checks to make, without those that cannot be asked if a saved plan shows no drift.
 
-    If nothing drifted, all of that answered.
+    The engine's own saved plan does not tell what it refreshed. If nothing drifted, all of that answered.
     """
     if round_.probe.has_events or round_.facts.probe.plan.resource_drift:
         return hosts
@@ -186,7 +189,10 @@ def _answerable(round_: Round, hosts: Sequence[ReachabilityCheck]) -> Sequence[R
 
 
 def _prove_in_a_tenant(run: AllRoots, round_: Round, tenant: str, items: Sequence[Item]) -> Rule[None]:
-    """Before another root's objects are drained. Nothing but a refresh shows where its providers connect."""
+    """Raise unless a tenant's providers reach their host, before its objects are drained.
+
+    Nothing but a refresh shows where its providers connect.
+    """
     if not items:
         return
     yield from _refresh_in_a_tenant(tenant, [address_of(item) for item in items])

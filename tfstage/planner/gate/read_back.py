@@ -13,7 +13,10 @@ _BUILDS = ("create", "update", "replace", "recreate", "rerun")
 
 
 def unexplained_by_edit(pushed: State, after: State, imported: Collection[Address] = ()) -> list[str]:
-    """`imported` is what the engine was to add by itself."""
+    """The objects and outputs in which a state differs from the one that was pushed.
+
+    `imported` is what the engine was to add by itself.
+    """
     changed = [
         address for address, _ in _differing(pushed.objects(), after.objects()) if address not in imported
     ]
@@ -21,7 +24,10 @@ def unexplained_by_edit(pushed: State, after: State, imported: Collection[Addres
 
 
 def unexplained_by_apply(prior: Objects, items: Sequence[Item], log: Log, after: State) -> list[str]:
-    """`prior` is what the plan's refresh found. Only the plan's own objects may differ from it."""
+    """The objects and outputs of a state that an apply does not explain.
+
+    `prior` is what the plan's refresh found. Only the plan's own objects may differ from it.
+    """
     found = after.objects()
     own = {(address_of(i), deposed_key(i)) for i in items if i.action in (*_BUILDS, *DESTRUCTIVE, "forget")}
     changed = [
@@ -69,7 +75,10 @@ def _same(one: StoredObject | None, other: StoredObject | None) -> bool:
 
 
 def _differing_outputs(expected: dict[str, Output] | None, after: State) -> list[str]:
-    """Events leave out sensitive values, and the apply of some destroy plans gives no outputs at all."""
+    """The names of the outputs that are not as expected.
+
+    Events leave out sensitive values, and the apply of some destroy plans gives no outputs at all.
+    """
     if expected is None:
         return []
 

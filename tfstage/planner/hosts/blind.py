@@ -17,7 +17,10 @@ def named_in(stored: Inventory, texts: Iterable[str]) -> list[Instance]:
 
 
 def with_own_blind(part: ContentsInRoot, facts: Facts, host: Address) -> ContentsInRoot:
-    """In the host's own root they are downstream of it, and not of its siblings alone."""
+    """Add the blind resources of the host's own root to its part.
+
+    They are downstream of the host, and not of its siblings alone.
+    """
     graph, stored, settings = facts.graph, facts.stored, facts.topology.settings_of(host)
     siblings = [instance.address for instance in stored.in_block(host.block) if instance.address != host]
 
@@ -53,12 +56,15 @@ def with_own_blind(part: ContentsInRoot, facts: Facts, host: Address) -> Content
 
 
 def with_tenants_blind(part: ContentsInRoot) -> ContentsInRoot:
-    """In a root that lives in the host, all of them count."""
+    """Add the blind resources of a tenant to its part.
+
+    In a root that lives in the host, all of them count.
+    """
     return _with_blind(part, blind_objects(part.stored, part.stored.topology.resources), ())
 
 
 def _with_blind(part: ContentsInRoot, inferred: list[Instance], named: Iterable[Instance]) -> ContentsInRoot:
-    """A host is run again only if stages.yaml names it."""
+    """A copy of a part with its blind resources set. A host is run again only if stages.yaml names it."""
     is_host = part.stored.topology.is_host
     blind = {i.address: i for i in (*(i for i in inferred if not is_host(i.address)), *named)}
     accounted = {*blind, *(instance.address for instance in part.contents)}

@@ -12,13 +12,16 @@ _WIDTH = 90
 
 
 def is_guessed(stored: Inventory, instance: Instance) -> bool:
-    """Whether its provider's hosts are candidates."""
+    """Whether the hosts of an object's provider are only candidates."""
     link = stored.topology.links.get(stored.provider(instance).name)
     return bool(link and link.hosts and not link.certain)
 
 
 def settling_for(stored: Inventory, contents: Iterable[Instance], lost: Iterable[Address] = ()) -> str:
-    """`lost` narrows it to the hosts that are in question."""
+    """The paragraph that says how to settle the candidate hosts of these objects' providers.
+
+    `lost` narrows it to the hosts that are in question.
+    """
     return how_to_settle(
         stored.topology, {stored.provider(instance).name for instance in contents}, list(lost)
     )

@@ -31,7 +31,10 @@ class Consent(NamedTuple):
         return "refuse" if "refuse" in modes else next(filter(None, [self.on_replace, *modes]), "recreate")
 
     def is_missing_for(self, loss: Loss) -> bool:
-        """Whether an unattended run must stop. A taint counts, so tfstage never taints a host unasked."""
+        """Whether an unattended run lacks consent to a loss, and so must stop.
+
+        A taint counts as consent, so tfstage never taints a host unasked.
+        """
         if self.request.mode == "destroy" or not (loss.live and loss.population):
             return False
         tainted = loss.change is not None and loss.change.is_for_a_taint
@@ -42,7 +45,10 @@ class Consent(NamedTuple):
 
 
 def allows(pattern: str, root: str, host: Address) -> bool:
-    """The pattern may leave out instance keys, use `*`, and start with `ROOT:`."""
+    """Whether a pattern of --allow-replace covers a host.
+
+    The pattern may leave out instance keys, use `*`, and start with `ROOT:`.
+    """
     if prefixed := _ROOT.fullmatch(pattern):
         if prefixed[1] != root:
             return False
@@ -54,7 +60,7 @@ def allows(pattern: str, root: str, host: Address) -> bool:
 
 
 def root_named_by(pattern: str) -> str | None:
-    """Also checks the pattern's syntax."""
+    """The root in a pattern's `ROOT:` prefix, if it has one. Raise if the pattern's syntax is invalid."""
     prefixed = _ROOT.fullmatch(pattern)
     if "*" not in pattern:
         parse_address(prefixed[2] if prefixed else pattern)

@@ -60,10 +60,10 @@ class HostMap:
     def within(
         self, host: Address, also: Iterable[Instance] = (), along: Iterable[Address] = (), root: str = ""
     ) -> list[ContentsInRoot]:
-        """This root's part first, then each tenant's, outermost first.
+        """What each root has in a host: this root's part first, then each tenant's, outermost first.
 
-        `also` are further contents of the host, and `along` are further hosts that go with it.
-        `root` is the host's, if that is another one.
+        `also` are further contents of the host, and `along` are further hosts that go with it. `root` is the
+        host's, if that is another one.
         """
         root, hosts = self._facts.root, {(root or self._facts.root, address) for address in (host, *along)}
         start = hosts | {(root, instance.address) for instance in also}

@@ -47,7 +47,7 @@ def disposal_of(facts: Facts, loss: Loss, consent: Consent) -> Disposal:
 
 
 def refuse_forgetting_a_guess(facts: Facts, losses: Sequence[Loss]) -> None:
-    """A host is gone for good, and a provider that may have lived in it gets no answer."""
+    """Raise if a host is gone for good, and a provider that may have lived in it gets no answer."""
     asked = {*facts.probe.answered, *facts.probe.vanished, *facts.probe.impostors}
     for loss in losses:
         if loss.how != "gone" or loss.returns:
@@ -72,7 +72,10 @@ def _refuse_unproved(facts: Facts, loss: Loss, doubtful: Sequence[Address]) -> N
 
 
 def _refuse_draining_a_guess(facts: Facts, loss: Loss) -> None:
-    """A depends_on alone is no reason to empty a vault."""
+    """Raise if a drain would destroy objects that only their dependencies place in the host.
+
+    A depends_on alone is no reason to empty a vault.
+    """
     stored, links = facts.stored, facts.topology.links
     if implied := [
         instance
@@ -87,7 +90,7 @@ def _refuse_draining_a_guess(facts: Facts, loss: Loss) -> None:
 
 
 def reaches_old_host(facts: Facts, contents: Sequence[Instance], old_host: Observation | None) -> bool:
-    """Whether a destroy plan, which takes resources from the state, reaches their host.
+    """Whether a destroy plan, which takes resources from the state, reaches the host of these contents.
 
     It does unless a variable, which the state does not remember, decides where a provider connects.
     """
@@ -100,7 +103,10 @@ def reaches_old_host(facts: Facts, contents: Sequence[Instance], old_host: Obser
 
 
 def refuse_impostors(old_host: Observation, contents: Sequence[Address]) -> None:
-    """For a root that lives in another: nothing but a refresh shows where its providers connect."""
+    """Raise if a refresh found none of these contents, but other objects under their names.
+
+    This is for a root that lives in another: nothing but a refresh shows where its providers connect.
+    """
     if old_host.answered.isdisjoint(contents) and (others := old_host.impostors.intersection(contents)):
         raise Refused(
             "Cannot drain through a provider that connects somewhere else",
@@ -110,7 +116,10 @@ def refuse_impostors(old_host: Observation, contents: Sequence[Address]) -> None
 
 
 def _switched_off(facts: Facts, provider: str) -> bool:
-    """As in `host = var.enabled ? cluster[0].endpoint : null`."""
+    """Whether a false variable feeds both a provider and its host.
+
+    An example is `host = var.enabled ? cluster[0].endpoint : null`.
+    """
     used = facts.topology.variables_in(provider)
     counting = facts.graph.upstream(host.block for host in facts.topology.links[provider].hosts)
     variables = facts.probe.plan.variables.items()

@@ -19,7 +19,7 @@ _ENCODED_PEM = re.compile(r"LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t[\w+/]+", re.A)
 
 
 class Fingerprint(NamedTuple):
-    """Of a host as the state has it, or of the other end of a connection."""
+    """The addresses and CAs of a host as the state has it, or of the other end of a connection."""
 
     name: str
     servers: frozenset[str]  # as HOST:PORT/PATH
@@ -37,7 +37,10 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(name: str, urls: Iterable[str], text: str) -> Fingerprint:
-    """`text` has certificates as PEM or, as in a kubeconfig, as base64 of that."""
+    """Make a fingerprint from URLs and certificates.
+
+    `text` has certificates as PEM or, as in a kubeconfig, as base64 of that.
+    """
     encoded = (found.encode() + b"==" for found in _ENCODED_PEM.findall(text) if len(found) % 4 != 1)
     text += "".join(base64.b64decode(found).decode(errors="replace") for found in encoded)
     bodies = (re.sub(r"\\+[nr]|\s", "", body) for body in _PEM.findall(text))

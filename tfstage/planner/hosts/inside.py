@@ -48,7 +48,11 @@ class ClusterToScan:
         return Managed(instance for part in self.loss.parts for instance in part.contents)
 
     def is_reached(self, route: AccessRoute, seen: Fingerprint, *, has_a_stored_object: bool) -> bool:
-        """A provider with two possible hosts finds its objects in the one that stays, too."""
+        """Whether the other end of a route is this cluster.
+
+        A stored object alone does not show that: a provider with two possible hosts finds its objects in the
+        one that stays, too.
+        """
         others = (i for i in self.loss.own.stored.objects.values() if host_type(i.address.type))
         if not seen.shares_an_address(self.fingerprint) and any(
             seen.shares_an_address(fingerprint_of(i)) for i in others
@@ -64,12 +68,15 @@ class ClusterToScan:
         return route.is_certain and not self.fingerprint.servers
 
     def unmanaged(self, objects: Sequence[Live]) -> list[Live]:
-        """In doubt, an object is managed: by its name in any state, or by an owner that cannot be read."""
+        """The objects that neither a state nor the system manages.
+
+        In doubt, an object is managed: by its name in any state, or by an owner that cannot be read.
+        """
         anywhere = Managed(instance for stored in self.states for instance in stored.objects.values())
         return [o for o in objects if not (anywhere.has(o) or o.has_hidden_owner or is_the_systems(o))]
 
     def is_deleted(self, live: Live) -> bool:
-        """By the engine, before the cluster goes."""
+        """Whether the engine deletes an object before the cluster goes."""
         return self.is_emptied and self.going.has(live) and not live.kept_by_helm
 
 

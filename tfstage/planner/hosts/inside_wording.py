@@ -73,7 +73,7 @@ def _workload_lines(remains: Remains) -> list[str]:
 
 
 def disks_left(remains: Remains) -> str:
-    """For when the cluster is gone, or ""."""
+    """The note about the disks that a deleted cluster has left in the cloud, or "" if it left none."""
     lines = [f"{c.disk} ({c.size}, of {_name(c)})" for c in remains.claims if c.fate == "left"]
     return f"These disks of {remains.host} were left in the cloud:\n{listed(lines)}" if lines else ""
 

@@ -44,7 +44,7 @@ class Loss:
 
     @cached_property
     def name_is_taken(self) -> bool:
-        """Whether that would surely fail, since the successor needs the very name that this host has."""
+        """Whether creating the successor first would surely fail, since it needs this host's very name."""
         return self.creates_first and self.change is not None and keeps_unique_name(self.host, self.change)
 
     @property
@@ -79,7 +79,7 @@ def may_lose_a_host(facts: Facts) -> bool:
 
 
 def find_losses(facts: Facts) -> list[Loss]:
-    """For `plan` and `apply`."""
+    """The hosts that the probe of a `plan` or an `apply` loses, each with what is in it."""
     hosts, stored = HostMap(facts), facts.stored
     former = facts.placement.by_former_host
     unconnected = facts.graph.downstream(unsettled_providers(facts))
@@ -129,7 +129,10 @@ def _loss(facts: Facts, hosts: HostMap, host: Address, how: How, former: Sequenc
 
 
 def _with_return(facts: Facts, hosts: HostMap, loss: Loss) -> Loss:
-    """Only a host that comes back has work to be done again."""
+    """Mark a loss as returning, and add its blind resources, if the host or a successor will be there.
+
+    Only a host that comes back has work to be done again.
+    """
     if facts.probe.action(loss.host) not in ("create", "replace") and not _has_successor(facts, loss):
         return loss
     own, tenants = loss.own, loss.tenants
@@ -148,7 +151,7 @@ def _require_known_homes(hosts: HostMap, losses: Sequence[Loss]) -> None:
 
 
 def _is_proved_gone(facts: Facts, contents: Sequence[Instance]) -> bool:
-    """For the contents of a vanished host: whether nothing suggests that they are in another one."""
+    """Whether nothing suggests that the contents of a vanished host are in another one."""
     addresses = {instance.address for instance in contents}
     standing = (
         instance.address
@@ -160,7 +163,7 @@ def _is_proved_gone(facts: Facts, contents: Sequence[Instance]) -> bool:
 
 
 def _names_no_other(facts: Facts, host: Address) -> bool:
-    """Whether each URL that its providers are configured from is its own, as far as either is known."""
+    """Whether each URL that a host's providers are configured from is its own, as far as either is known."""
     stored = facts.stored
     if host not in stored.objects or not host_type(host.type):
         return True
@@ -178,9 +181,10 @@ def _host_instances(facts: Facts) -> Iterable[Address]:
 
 
 def _predecessors(facts: Facts, new: Loss, losses: Sequence[Loss]) -> list[Loss]:
-    """A new host that already has contents is a renamed one, if the plan deletes another of its type.
+    """The losses of the hosts that a new host is a renaming of.
 
-    This finds those that the state does not connect: contents in another root, or linked only by stages.yaml.
+    A new host that already has contents is a renamed one, if the plan deletes another of its type. This finds
+    those that the state does not connect: contents in another root, or linked only by stages.yaml.
     """
     if new.how != "absent" or not new.population:
         return []

@@ -9,7 +9,10 @@ from tfstage.remains import ClusterObject, Live, Release, Stuck
 
 
 class Managed:
-    """Kinds are compared in lower case, as resource types spell them."""
+    """The objects and releases that some instances manage in a cluster.
+
+    Kinds are compared in lower case, as resource types spell them.
+    """
 
     def __init__(self, instances: Iterable[Instance]) -> None:
         self._objects, self._releases = set[ClusterObject](), set[Release]()
@@ -21,24 +24,33 @@ class Managed:
                     self._objects.add(found)
 
     def has(self, live: Live) -> bool:
-        """Whether it is one of them, or belongs to one."""
+        """Whether a live object is one of the managed ones, or belongs to one."""
         return not self._releases.isdisjoint(live.releases) or any(
             map(self._names, (live.identity, *live.owners))
         )
 
     def _names(self, found: ClusterObject) -> bool:
-        """A manifest that names no namespace has its object in the default one."""
+        """Whether an instance names this object.
+
+        A manifest that names no namespace has its object in the default one.
+        """
         namespaces = {found.namespace, ""} if found.namespace == "default" else {found.namespace}
         return any(ClusterObject(found.kind.lower(), one, found.name) in self._objects for one in namespaces)
 
 
 def is_the_systems(live: Live) -> bool:
-    """People do install charts in kube-system."""
+    """Whether an object is an add-on, or is in a system namespace and of no release.
+
+    People do install charts in kube-system.
+    """
     return live.is_addon or (is_system_namespace(live.identity.namespace) and not live.releases)
 
 
 def identity_of(instance: Instance) -> ClusterObject | None:
-    """With the kind in lower case, and "release" for one of Helm's."""
+    """The object in a cluster that an instance manages, if any.
+
+    Its kind is in lower case, and is "release" for one of Helm's.
+    """
     kind, values = instance.address.type, decode(instance.attributes) or {}
     if kind == "kubernetes_manifest":
         manifest = untyped(values.get("manifest") or values.get("object")) or {}
@@ -55,7 +67,10 @@ def identity_of(instance: Instance) -> ClusterObject | None:
 
 
 def namespace_to_search(deleted: ClusterObject) -> str:
-    """Or "" for the whole cluster. A release may have objects anywhere."""
+    """The namespace to search for what holds up a deletion, or "" for the whole cluster.
+
+    A release may have objects anywhere.
+    """
     if deleted.kind == "namespace":
         return deleted.name
     if deleted.kind == "release":

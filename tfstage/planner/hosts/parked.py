@@ -66,7 +66,7 @@ def attached_to(stored: Inventory, hosts: Iterable[Address]) -> set[Address]:
 
 
 def belongs(stored: Inventory, other: Instance, base: Instance) -> bool:
-    """Whether it is on this object, and not on a sibling or on another host that depends on this one."""
+    """Whether `other` is on `base`, and not on a sibling or on another host that depends on `base`."""
     known, attributes = host_type(base.address.type), decode(other.attributes) or {}
     pointers = [value for key, value in attributes.items() if value and _POINTER.search(key)]
     if known and other.address.type in known.attached and pointers:
@@ -89,7 +89,10 @@ def belongs(stored: Inventory, other: Instance, base: Instance) -> bool:
 
 
 def _is_one_name(one: object, other: object) -> bool:
-    """A provider may store an ID with or without the path that leads to it."""
+    """Whether two values name the same object.
+
+    A provider may store an ID with or without the path that leads to it.
+    """
     short, long = sorted((f"/{one}".casefold(), f"/{other}".casefold()), key=len)
     return long.endswith(short)
 

@@ -49,7 +49,10 @@ class ReachabilityCheck(NamedTuple):
 
 
 def reachability_checks(facts: Facts, at_risk: Collection[Address]) -> list[ReachabilityCheck]:
-    """`at_risk` is what is about to vanish from the state or be destroyed."""
+    """A check for each host that has objects at risk, and that no refresh has shown to answer.
+
+    `at_risk` is what is about to vanish from the state or be destroyed.
+    """
     answered = facts.probe.answered | (facts.old_host.answered if facts.old_host else set())
     if not at_risk:
         return []
@@ -64,7 +67,7 @@ def reachability_checks(facts: Facts, at_risk: Collection[Address]) -> list[Reac
 
 
 def tenant_checks(loss: Loss, tenant: ContentsInRoot) -> list[ReachabilityCheck]:
-    """Before another root's objects are drained from a host."""
+    """The check that a host must pass before another root's objects are drained from it, if it needs one."""
     exposed = _trusting(tenant.stored, tenant.contents)
     guesses = tuple(provider_endpoints(tenant.stored, exposed, {}))
     check = host_check(loss.own.stored, loss.host, tenant.stored, exposed)
@@ -123,7 +126,7 @@ def host_check(
 
 
 def _trusting(stored: Inventory, contents: Iterable[Instance]) -> list[Instance]:
-    """Those whose provider may take a silent host for an empty one."""
+    """The contents whose provider may take a silent host for an empty one."""
     return [instance for instance in contents if not reports_silence(stored.provider(instance).type)]
 
 
@@ -165,9 +168,10 @@ def identity_checks(
     written: Collection[Address] = (),
     waiting: Set[str] = frozenset(),
 ) -> Iterator[IdentityCheck]:
-    """`at_risk` is about to be destroyed, to leave the state, or to be taken for another object.
+    """A check for each provider that has yet to show that it reaches its own cluster.
 
-    What the probe says through a provider that is `waiting` counts for nothing.
+    `at_risk` is about to be destroyed, to leave the state, or to be taken for another object. What the probe
+    says through a provider that is `waiting` counts for nothing.
     """
     stored, nodes, objects = facts.stored, facts.graph.nodes, defaultdict[str, list[Instance]](list)
     for instance in stored.objects.values():
@@ -211,7 +215,10 @@ def _patterns(facts: Facts, provider: str) -> Collection[Address]:
 def _clusters(
     facts: Facts, provider: str, own: Sequence[Instance]
 ) -> tuple[list[Fingerprint], list[Fingerprint]]:
-    """The hosts that it may have, if each has a known address and CA, and their parked predecessors."""
+    """The fingerprints of the hosts that a provider may have, and of their parked predecessors.
+
+    Both lists are empty unless each host has a known address and CA.
+    """
     stored, external = facts.stored, facts.external_host
     if reaches_own_host(facts.topology, provider):
         return [], []
@@ -236,7 +243,10 @@ def _releases(facts: Facts, provider: str, exposed: Sequence[Instance]) -> dict[
 
 
 def objection(check: IdentityCheck, seen: Sighting) -> NeedsPerson | None:
-    """Missing objects alone prove nothing: after a rebuild they are all gone from the right cluster."""
+    """The error to raise if a sighting fails a check, or None.
+
+    Missing objects alone prove nothing: after a rebuild they are all gone from the right cluster.
+    """
     by_address = any(seen.fingerprint.shares_an_address(host) for host in check.hosts)
     by_marks = any(seen.fingerprint.matches(host) for host in check.hosts)
     old = [

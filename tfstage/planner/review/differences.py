@@ -31,12 +31,15 @@ class Difference(NamedTuple):
         return ".".join(step for step in self.path if isinstance(step, str))
 
     def is_under(self, paths: Iterable[str]) -> bool:
-        """Whether it is at one of these dotted paths or below. "" is the whole object."""
+        """Whether the difference is at one of these dotted paths or below. "" is the whole object."""
         spellings = f"{self.attribute}.", "".join(f"{step}." for step in self.path)
         return any(not path or spelt.startswith(f"{path}.") for path in paths for spelt in spellings)
 
     def touches(self, paths: Iterable[str]) -> bool:
-        """Also where it is a whole structure, masked or unknown, with one of them inside."""
+        """Whether the difference is under one of these paths, or has one of them inside it.
+
+        The latter happens where it is a whole structure, masked or unknown.
+        """
         return any(self.is_under([path]) or path.startswith(f"{self.attribute}.") for path in paths)
 
 
@@ -50,7 +53,10 @@ def after(change: Change) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """Unmasked. Providers store an empty value and null for each other, so the two count as one."""
+    """A value without its mask, and None for an empty one.
+
+    Providers store an empty value and null for each other, so the two count as one.
+    """
     value = value.value if isinstance(value, Masked) else value
     return None if value in ("", [], {}) else value
 
@@ -58,7 +64,7 @@ def plain(value: Any) -> Any:
 def differences(
     old: Any, new: Any, counts: Callable[[Difference], bool] = bool, path: Steps = ()
 ) -> Iterator[Difference]:
-    """Those for which `counts` holds."""
+    """The differences between two values for which `counts` holds."""
     if old == new:
         return
     kinds = {type(value) for value in (old, new) if value is not None}
@@ -77,7 +83,10 @@ def differences(
 def _in_lists(
     old: list[Any], new: list[Any], counts: Callable[[Difference], bool], path: Steps
 ) -> list[Difference]:
-    """Plan JSON sorts a set by its values. So one that does not count, such as an unknown, can reorder it."""
+    """The differences between two lists, or none if they are one set in another order.
+
+    Plan JSON sorts a set by its values. So a value that does not count, such as an unknown, can reorder it.
+    """
 
     def in_order(rule: Callable[[Difference], bool]) -> list[Difference]:
         places = range(max(len(old), len(new)))
@@ -94,7 +103,7 @@ def _in_lists(
 
 
 def _is_sorted(values: list[Any]) -> bool:
-    """As a set is. Only the order of strings is plain to see."""
+    """Whether a list is sorted as a set would be. Only the order of strings is plain to see."""
     return all(one < other for one, other in pairwise(value for value in values if isinstance(value, str)))
 
 

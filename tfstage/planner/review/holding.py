@@ -70,7 +70,10 @@ class HeldValues:
 
 
 def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Difference]:
-    """An update that leaves an attribute as it is sets nothing there."""
+    """The held values that a real change sets otherwise than the shown one.
+
+    An update that leaves an attribute as it is sets nothing there.
+    """
     existing = before(real) if real.action == "update" else None
     # A node pool that is rebuilt with its host was planned as an update. Its other values were the old one's.
     is_rebuilt = (shown.action, real.action) == ("update", "create") and is_attached(
@@ -91,7 +94,10 @@ def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Differe
 
 
 def _unshown_update(real: Change, held: HeldValues) -> tuple[list[Difference], bool]:
-    """The attributes to name, and whether the update is excused. What a provider derives goes along."""
+    """The attributes to name for an update that was shown as no change, and whether it is excused.
+
+    What a provider derives goes along.
+    """
 
     def is_held(found: Difference) -> bool:
         return not (held.is_token(found) or held.may_differ(found))
@@ -125,7 +131,10 @@ def files_to_hold(
 
 
 def _is_unheld(read: FileRead, shown: Change | None, held: HeldValues) -> bool:
-    """A secret that a plan sets may be a short-lived one, read from a file. A document is not that."""
+    """Whether the reviewed values fail to hold what an object takes from a file.
+
+    A secret that a plan sets may be a short-lived one, read from a file. A document is not that.
+    """
     if not shown:
         return read.content != "secret"
 

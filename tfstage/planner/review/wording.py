@@ -24,7 +24,7 @@ def described(departures: Departures) -> str:
 
 
 def ignore_lines(departures: Departures, root: str) -> str:
-    """The part of stages.yaml that exempts them."""
+    """The part of stages.yaml that exempts these departures."""
     prefix = "" if root == "." else f"{root}:"
     entries = {
         f"{prefix}{parse_address(address).block}.{found.attribute}"
@@ -55,7 +55,7 @@ def _lines(address: str, found: Difference) -> Iterator[str]:
 
 
 def _text(value: Any) -> str:
-    """A structure is not spelt out, since a part of it may be sensitive."""
+    """A value as a message shows it. A structure is not spelt out, since a part of it may be sensitive."""
     if value is UNKNOWN:
         return "(known after apply)"
     if isinstance(value, dict | list):

@@ -33,7 +33,7 @@ class FirstRounds:
         return not round_.schedule.single or bool(round_.schedule.steps[0].items) or applyable
 
     def may_have_parked(self, root: RootModule) -> bool:
-        """Whether an old host of it may serve beside a new one during this run."""
+        """Whether an old host of a root may serve beside a new one during this run."""
         if not (round_ := self.rounds.get(root.name)):
             return any(node.create_before_destroy for node in root.topology.graph.nodes.values())
         return any(loss.parked for loss in round_.schedule.losses) or bool(parked_hosts(round_.facts.stored))
@@ -49,7 +49,7 @@ class FirstRounds:
         return [loss for loss in losses if loss.part_in(name)] or self.gone.get(name, [])
 
     def reason_to_wait(self, root: RootModule) -> str:
-        """Why no plan can be made yet with real values."""
+        """Why a root cannot be planned with real values yet, or "" if it can."""
         for loss in self.losses_around(root.name):
             return f"it lives in the {'new' if loss.returns else 'departing'} {loss.noun} {loss.host}"
         for variable, source in root.settings.inputs.items():
@@ -108,7 +108,10 @@ def first_round(run: AllRoots, root: RootModule, first: FirstRounds, aim: Aim) -
 
 
 def _destroy_round(run: AllRoots, root: RootModule, first: FirstRounds, aim: Aim) -> Rule[Round]:
-    """If a root's host is silent, the root that has that host tells whether it is gone, even one left out."""
+    """Make a root's first round of a destroy.
+
+    If a root's host is silent, the root that has that host tells whether it is gone, even one left out.
+    """
     try:
         return (yield from next_round(run, root, aim._replace(around=first.losses_around(root.name))))
     except (EngineFailed, HostUnreachable):

@@ -43,7 +43,10 @@ from tfstage.planner.schedule.steps import Schedule
 def round_from(
     run: AllRoots, root: RootModule, probe: PlanFile, aim: Aim, deferred: Mapping[str, str] | None = None
 ) -> Rule[Round]:
-    """`deferred` is what waits, where the probe is the next stage's own plan and so cannot show that."""
+    """Make a round from a probe.
+
+    `deferred` is what waits, where the probe is the next stage's own plan and so cannot show that.
+    """
     consent, deferred = root.consent, deferred or root.history.still_deferred
     facts = yield from gather(run, root, probe, aim, values=aim.reviewed, deferred=deferred)
     if facts.request.mode == "destroy" and facts.narrowed and not facts.one_pass:
@@ -84,7 +87,10 @@ def _reach_of_a_destroy(facts: Facts) -> Rule[Observation]:
 
 
 def _past_the_stop(facts: Facts, request: Request) -> Request:
-    """With -exclude, a plan that is only read can leave the journal's stop out."""
+    """Add the journal's stop to a request's -exclude, if it has any.
+
+    A plan that is only read can leave the stop out in that way.
+    """
     if request.excludes and facts.state.has_stop:
         return request._replace(excludes=(*request.excludes, STOP_MODULE))
     return request
@@ -93,7 +99,10 @@ def _past_the_stop(facts: Facts, request: Request) -> Request:
 def _plan_against_live_hosts(
     facts: Facts, found: Assessment
 ) -> Rule[tuple[tuple[PlanFile, LiveHostView] | None, dict[str, str]]]:
-    """Plan what waits while its providers keep today's connection. Also give why some providers could not."""
+    """Make the live-host plan of what waits, and give the reason for each provider that it does without.
+
+    In that plan the providers keep today's connection.
+    """
     providers = live_host_providers(facts, found.deferral, found.losses)
     unasked = yield from _unaskable(facts, found, providers)
     providers -= unasked.keys()
@@ -157,7 +166,10 @@ def _probe_failure(facts: Facts, probe: PlanFile, errors: Sequence[Diagnostic]) 
 def _with_errors_behind(
     stuck: TfstageError, facts: Facts, probe: PlanFile, schedule: Schedule
 ) -> TfstageError:
-    """The errors that a later stage was to cure, if there are any. They say more than that no stage does."""
+    """The failure for the errors that a later stage was to cure, or `stuck` if there are none.
+
+    Those errors say more than that no stage cures them.
+    """
     errors = [
         error for error in facts.probe.errors if not schedule.steps or error.cause is not Cause.UNCONFIGURED
     ]

@@ -90,7 +90,10 @@ def _replacing(request: Request, owed: Sequence[Address]) -> Request:
 
 
 def _probe_of_a_destroy(run: AllRoots, root: RootModule) -> Rule[PlanFile]:
-    """The engine's own destroy plan, which does where no host has contents. Otherwise a refresh."""
+    """Probe with the engine's own destroy plan if that will do, and otherwise with the old host's refresh.
+
+    The destroy plan does where no host has contents.
+    """
     request = root.request
     is_inhabited = root.topology.links and has_contents((yield from StateOf(root.name)))
     if (is_alone(run, root) and not is_inhabited) or not request.refresh:
@@ -149,7 +152,10 @@ def _targeted_round(
     owed: Sequence[Address],
     deferred: Mapping[str, str] | None = None,
 ) -> Rule[Round | None]:
-    """A wider probe may cure or explain any error but a held lock, for which it would only wait again."""
+    """Make a round from a targeted probe, or return None if that fails or is refused.
+
+    A wider probe may cure or explain any error but a held lock, for which it would only wait again.
+    """
     probe = yield from _probe_with_owed(root, root.request._replace(targets=targets), owed)
     if any(error.cause is Cause.LOCKED for error in probe.log.errors):
         raise EngineFailed(probe.log.errors)

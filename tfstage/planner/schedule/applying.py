@@ -111,13 +111,19 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
 
 
 def _with_parking(loss: Loss, how: Disposal) -> tuple[Loss, Disposal]:
-    """With create_before_destroy on a host, people mean that it serves until the new one has taken over."""
+    """Mark a loss as parked if its host is to serve until the new one has taken over.
+
+    That is what people mean by create_before_destroy on a host.
+    """
     serves_on = loss.creates_first and not loss.name_is_taken and how == "with_host"
     return replace(loss, parked=serves_on and bool(loss.population)), how
 
 
 def _can_go_with_its_host(facts: Facts, parking: Parking, instance: Instance, losses: Sequence[Loss]) -> bool:
-    """Whether the host's own stage can delete it. A tear-down before that would destroy all its users too."""
+    """Whether the host's own stage can delete an object.
+
+    A tear-down before that would destroy all its users too.
+    """
     address = instance.address
     on_a_host = any(loss.live and loss.host.block in instance.dependencies for loss in losses)
     needs_its_block = facts.topology.is_host(address) or facts.graph.has_destroy_provisioner(address)
@@ -127,7 +133,7 @@ def _can_go_with_its_host(facts: Facts, parking: Parking, instance: Instance, lo
 def _clearing(
     facts: Facts, disposals: Disposals, first: Sequence[Instance], liftable: Sequence[Address]
 ) -> list[Step]:
-    """All that must leave before the stage: other roots' contents, then this one's.
+    """The steps for all that must leave before the stage: other roots' contents, then this one's.
 
     `first` must go before something that the stage destroys. The stage can delete the `liftable` among those.
     """
@@ -154,7 +160,7 @@ def _going_anyway(facts: Facts, losses: Sequence[Loss]) -> set[Address]:
 
 
 def _stranded(disposals: Disposals, selection: Selection) -> list[Step]:
-    """What no provider reaches any more, in the hosts that this stage deletes."""
+    """The steps that forget what no provider reaches any more, in the hosts that this stage deletes."""
     deleted = {address for address, _ in selection.now}
     return [
         step

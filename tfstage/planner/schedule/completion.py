@@ -19,7 +19,10 @@ class Core(NamedTuple):
 
 
 def core_of(order: OnePass, parking: Parking, needed: Set[str]) -> Core:
-    """An object that goes in this stage takes along whatever one pass would destroy or repoint first."""
+    """The least that a stage with the needed blocks can hold.
+
+    An object that goes in this stage takes along whatever one pass would destroy or repoint first.
+    """
     blocks, due, destroyed = order.pulled_in(needed), set[Address](), dict[int, Entry]()
     donors, waiting = set[str](), parking.routers - blocks
     while fresh := [
@@ -46,14 +49,17 @@ def core_of(order: OnePass, parking: Parking, needed: Set[str]) -> Core:
 
 
 def donors_for(order: OnePass, entries: list[Entry], blocks: Set[str], usable: Set[str]) -> set[str]:
-    """The blocks to add, so that these keep the create_before_destroy that they inherit."""
+    """The blocks to add, so that these changes keep the create_before_destroy that they inherit."""
     heirs = {address.block for address, change in entries if change.creates_first} - order.inheriting(blocks)
     offers = (order.facts.graph.downstream([heir]) & usable for heir in heirs)
     return {min(offer) for offer in offers if offer}
 
 
 def along_with(order: OnePass, parking: Parking, core: Core, barred: Set[str]) -> set[str]:
-    """Adds the creates and updates that pull in nothing destructive, and deletions that may free a name."""
+    """The core's blocks, with those that can go along at no cost.
+
+    Those are the creates and updates that pull in nothing destructive, and deletions that may free a name.
+    """
     outside = order.entries(order.blocks - core.blocks)
     entangled = _changed_after_a_destroy(order, [entry for entry in outside if entry[0] not in parking.kept])
     held = {
@@ -68,7 +74,10 @@ def along_with(order: OnePass, parking: Parking, core: Core, barred: Set[str]) -
 
 
 def _changed_after_a_destroy(order: OnePass, entries: list[Entry]) -> set[Address]:
-    """Without create_before_destroy, an object goes before what it uses or is used by is updated."""
+    """The objects that one pass would update only after it has destroyed one of these.
+
+    Without create_before_destroy, an object goes before what it uses or is used by is updated.
+    """
     stored, found = order.facts.stored, set[Address]()
     going = (a for a, c in entries if c.destroys and not order.creates_first(a, c) and a in stored.objects)
     used = set[str]()
@@ -79,7 +88,10 @@ def _changed_after_a_destroy(order: OnePass, entries: list[Entry]) -> set[Addres
 
 
 def _freeing_names(order: OnePass, parking: Parking, blocks: Set[str], barred: Set[str]) -> set[str]:
-    """One pass starts a deletion at once, so a new object of that type can usually have its name."""
+    """The further blocks whose deletions may free a name for what the stage creates.
+
+    One pass starts a deletion at once, so a new object of that type can usually have its name.
+    """
     created = {address.type for address, change in order.entries(blocks) if change.action == "create"}
     rest = order.blocks - blocks
 

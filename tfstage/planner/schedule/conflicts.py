@@ -24,7 +24,10 @@ def refuse_destroying_in_use(order: OnePass, parking: Parking, selection: Select
 
 
 def refuse_importing_again(facts: Facts, deleted: Set[Address]) -> None:
-    """An object that one stage deletes and a later one creates is not in the state in between."""
+    """Raise if an import block names an object that an early stage deletes and a later one creates.
+
+    Such an object is not in the state in between.
+    """
     for block in facts.graph.imports:
         if found := [str(a) for a in deleted if block.target.matches(a) and not facts.is_leaving(a)]:
             raise Refused(
@@ -35,7 +38,10 @@ def refuse_importing_again(facts: Facts, deleted: Set[Address]) -> None:
 
 
 def _under_the_kept(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:
-    """What a later stage needs counts too, so that the run stops before it has changed anything."""
+    """Refusals for what would be destroyed although it is kept, or something that stays still uses it.
+
+    What a later stage needs counts too, so that the run stops before it has changed anything.
+    """
     coming = [e for e in selection.held if e[0].block in parking.filling and not parking.allows(*e)]
     for address, change in (*selection.destroyed, *coming):
         if not change.destroys or change.deposed:
@@ -61,7 +67,10 @@ def _left_routers(order: OnePass, parking: Parking, selection: Selection, addres
 
 
 def _too_early(order: OnePass, parking: Parking, selection: Selection) -> Iterator[Refused]:
-    """Replacements with create_before_destroy that cannot be parked, although a later stage needs that."""
+    """Refusals for replacements with create_before_destroy that cannot be parked.
+
+    Only those count whose old object a later stage needs.
+    """
     graph, inheriting = order.facts.graph, order.inheriting(selection.blocks)
     for address, change in selection.destroyed:
         if not change.creates_first:
@@ -108,7 +117,10 @@ def _must_go_early(address: Address, user: Address | str, why: str, cause: Addre
 def order_warnings(
     order: OnePass, parking: Parking, selection: Selection, accounted: Set[Address]
 ) -> Iterator[Problem]:
-    """`accounted` goes with a host, or is torn down first."""
+    """Warn of each way in which the stages depart from the order of one pass.
+
+    `accounted` goes with a host, or is torn down first.
+    """
     if lines := list(_out_of_order(order, parking, selection, accounted)):
         yield Problem(
             "warning",

@@ -135,7 +135,10 @@ def _gated(facts: Facts, provider: str, moving: set[str]) -> bool:
 def _explained(
     error: Diagnostic, cause: Cause, nodes: list[Node], waiting: set[str], misinformed: set[str]
 ) -> bool:
-    """`misinformed` is what reads a deferred data source, and so may have been given nonsense."""
+    """Whether the deferral explains an error of the probe.
+
+    `misinformed` is what reads a deferred data source, and so may have been given nonsense.
+    """
     if cause in _NEVER_EXPLAINED or not waiting:
         return False
     if not nodes:

@@ -43,13 +43,16 @@ def has_contents(stored: Inventory) -> bool:
 
 
 def stages_would_cure(error: Diagnostic) -> bool:
-    """`plan -destroy` first runs a normal plan, whose errors a destroy can do without."""
+    """Whether an error of `plan -destroy` is one that a staged destroy avoids.
+
+    `plan -destroy` first runs a normal plan, whose errors a destroy can do without.
+    """
     half_known = error.summary.startswith("Provider configuration")
     return half_known or error.cause in (Cause.UNCONFIGURED, Cause.UNKNOWN_KEYS, Cause.MISSING_CRD)
 
 
 def doomed_objects(facts: Facts) -> dict[Address, Instance]:
-    """With -target or -exclude, a destroy plan tells how far they reach."""
+    """The objects that a destroy takes. With -target or -exclude, a destroy plan tells how far they reach."""
     whole = facts.probe if facts.one_pass else facts.config_only
     return {
         address: instance
@@ -71,7 +74,10 @@ def forgettable(losses: Sequence[Loss]) -> dict[Address, str]:
 
 
 def fatal_errors(facts: Facts, losses: Sequence[Loss]) -> list[Diagnostic]:
-    """Errors about live objects. A destroy plan without a refresh reads no data source and no condition."""
+    """The probe's errors that stop a destroy, which are those about live objects.
+
+    A destroy plan without a refresh reads no data source and no condition.
+    """
     if _missing_files(facts, losses) or _left_in_parked_hosts(facts):
         return []
     if facts.one_pass or not facts.request.refresh:
@@ -123,7 +129,10 @@ def schedule_destroy(facts: Facts, losses: Sequence[Loss]) -> Schedule:
 
 
 def _missing_files(facts: Facts, losses: Sequence[Loss]) -> list[Address]:
-    """A kubeconfig file that a new checkout lacks must be written before its provider can work."""
+    """The files that a provider reads and that have vanished.
+
+    A kubeconfig file that a new checkout lacks must be written before its provider can work.
+    """
     topology, gone = facts.topology, forgettable(losses)
     used = {facts.stored.provider(i).name for i in facts.stored.objects.values() if i.address not in gone}
     read = {r.address.block for name in used & topology.links.keys() for r in topology.connection(name)}
@@ -162,7 +171,10 @@ def _left_in_parked_hosts(facts: Facts) -> dict[Address, list[Instance]]:
 def _parked_hosts_first(
     facts: Facts, left_behind: Mapping[Address, list[Instance]], losses: Sequence[Loss]
 ) -> Schedule:
-    """Once those hosts are deleted, what was left in them may be forgotten."""
+    """Schedule the deletion of these parked hosts before the rest of a destroy.
+
+    Once those hosts are deleted, what was left in them may be forgotten.
+    """
     stored = facts.stored
     parks = sorted(attached_to(stored, left_behind) - stored.parked.keys(), key=str)
     users = {user.address for user in stored.dependents(host.block for host in left_behind)}
@@ -193,7 +205,7 @@ def _parked_hosts_first(
 
 
 def _empty_other_roots(facts: Facts, losses: Sequence[Loss]) -> list[Step]:
-    """Those that the run does not destroy by themselves, innermost first."""
+    """The steps that empty the tenants which the run does not destroy by themselves, innermost first."""
     staying = [tenant.stored.root for tenant in facts.tenants if not tenant.goes_first]
     steps = []
     for root in reversed(staying):
@@ -235,7 +247,10 @@ def _refuse_unconnected(facts: Facts, contents: Sequence[Instance]) -> None:
 
 
 def _the_rest(facts: Facts, rest: Sequence[Address], doomed: dict[Address, Instance]) -> list[Step]:
-    """The last plan cannot refresh, which would plan the contents again. So record first what is gone."""
+    """The last steps of a destroy: refreshes that record what is gone, then the destroy of the rest.
+
+    The last plan cannot refresh, which would plan the contents again.
+    """
     vanished = facts.probe.vanished
     if any(error.is_false_alarm for error in facts.probe.errors):  # their providers must delete them, then
         opening = facts.graph.downstream(

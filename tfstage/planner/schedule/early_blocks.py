@@ -12,7 +12,10 @@ from tfstage.planner.schedule.repetition import volatile_blocks
 
 
 def awaited_blocks(order: OnePass, blockers: Mapping[str, str], losses: Sequence[Loss]) -> set[str]:
-    """Those that end the wait. A block with unknown keys waits for its keys, not for all that it reads."""
+    """The blocks whose changes end the wait.
+
+    A block with unknown keys waits for its keys, not for all that it reads.
+    """
     graph, sources = order.facts.graph, [loss.host.block for loss in losses]
     for name in blockers.keys() & graph.nodes.keys():
         reads = graph.reads(name) if graph.nodes[name].repetition else ()
@@ -25,7 +28,10 @@ def awaited_blocks(order: OnePass, blockers: Mapping[str, str], losses: Sequence
 
 
 def with_their_hosts(order: OnePass, parking: Parking, losses: Sequence[Loss]) -> set[str]:
-    """Node pools, access entries and provisioners, which a chart needs although it does not refer to them."""
+    """The blocks that go into the stage of their hosts: node pools, access entries, provisioners and plugins.
+
+    A chart needs them although it does not refer to them.
+    """
     hosts = [(host.block, known) for host in order.facts.topology.hosts if (known := host_type(host.type))]
     attached = {kind for _, known in hosts for kind in known.attached}
     changing = {kind for block, known in hosts if block in order.blocks for kind in known.attached}
@@ -43,7 +49,10 @@ def with_their_hosts(order: OnePass, parking: Parking, losses: Sequence[Loss]) -
 
 
 def _reruns(order: OnePass, parking: Parking, losses: Sequence[Loss]) -> set[str]:
-    """While the old host serves, one that nothing inside needs may be what sends the users over."""
+    """The blocks of the blind resources to rerun now.
+
+    While the old host serves, one that nothing inside needs waits, since it may be what sends the users over.
+    """
     facts, stored, topology = order.facts, order.facts.stored, order.facts.topology
     blind = [instance.address for loss in losses for instance in loss.own.blind]
     blind += [  # as an earlier stage marked them

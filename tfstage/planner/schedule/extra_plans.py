@@ -40,13 +40,16 @@ def wants_config_only_plan(
 
 
 def unplanned_blocks(facts: Facts, deferral: Deferral) -> set[str]:
-    """All that the probe cannot be asked about."""
+    """The blocks that the probe cannot be asked about."""
     omitted = {a.block for a in facts.stored.objects.keys() - facts.probe.changes.keys()}
     return omitted | (deferral.nodes & {*facts.topology.resources, *(a.block for a in facts.stored.objects)})
 
 
 def config_only_request(facts: Facts, losses: Sequence[Loss], blocks: Collection[str]) -> Request:
-    """What goes with a host is planned as replaced, so that what reads it shows its changes too."""
+    """The request for the plan without a refresh.
+
+    What goes with a host is planned as replaced, so that what reads it shows its changes too.
+    """
     lost = (i.address for loss in losses if loss.returns for i in (*loss.own.blind, *loss.own.contents))
     again = next(batches(str(a) for a in lost if a.block in facts.graph.nodes and facts.selects(a)), ())
     return facts.request._replace(
@@ -90,7 +93,10 @@ def hosts_to_ask(facts: Facts, provider: str) -> list[ReachabilityCheck]:
 
 
 def reading_request(stored: Inventory, providers: Collection[str]) -> Request:
-    """The plan that reads their connections. A targeted plan has an output only with all that it needs."""
+    """The request for the plan that reads these providers' connections.
+
+    A targeted plan has an output only with all that it needs.
+    """
     graph = stored.topology.graph
     needed = (name for name in graph.upstream(providers) if graph.nodes[name].provider)
     return Request("refresh-only", targets_of(stored, needed))
@@ -133,7 +139,10 @@ def doubts(
 
 
 def live_host_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Problem]:
-    """`unasked` has the providers that the preview does without, with the reason."""
+    """Warn of the providers that the live-host plan does without, and of that plan's errors.
+
+    `unasked` has the providers that the preview does without, with the reason.
+    """
     nodes, stored = facts.graph.nodes, facts.stored
     used = {stored.provider(i).name for i in stored.objects.values() if facts.selects(i.address)}
     if lines := [f"{provider_label(nodes[name])}: {why}" for name, why in unasked.items() if name in used]:

@@ -26,7 +26,10 @@ Pending = Mapping[str, Sequence[Item]]  # by block
 def into_stages(
     facts: Facts, deferral: Deferral, known: PreviewTable, items: Sequence[Item], held: Sequence[Item]
 ) -> list[Stage]:
-    """`held` could be planned now, and goes last unless a stage needs it."""
+    """Divide the items that wait into stages.
+
+    `held` could be planned now, and goes last unless a stage needs it.
+    """
     if not deferral.blockers:
         left_out = [item for item in items if not facts.selects(address_of(item))]
         rest = [*(item for item in items if facts.selects(address_of(item))), *held]
@@ -68,7 +71,10 @@ def _stage(
     blockers: Mapping[str, str],
     still_waiting: Iterable[str],
 ) -> Stage:
-    """`blockers` are those whose wait ends with the stage before. That of `still_waiting` goes on."""
+    """Make a waiting stage of these items, with its name and its reasons.
+
+    `blockers` are those whose wait ends with the stage before. That of `still_waiting` goes on.
+    """
     own = [item for item in items if item not in held]
     if not own:
         return Stage("remaining changes", "waiting", items, "they follow the stage before")
@@ -113,7 +119,7 @@ def _blockers(facts: Facts, known: PreviewTable, items: Sequence[Item]) -> dict[
 
 
 def _awaited(facts: Facts, known: PreviewTable, reads: Iterable[Read], pending: Pending) -> str:
-    """The first of these that cannot be read yet, or ""."""
+    """The address behind the first of these reads that cannot be made yet, or "" if all can."""
     for read in reads:
         if not read.address.managed and not pending.keys().isdisjoint(
             facts.graph.upstream([read.address.block])
@@ -155,7 +161,7 @@ def _may_install_crds(facts: Facts, block: str) -> bool:
 
 
 def _may_be_custom(facts: Facts, block: str) -> bool:
-    """Whether it is a manifest that cannot be planned without a CRD, as far as its apiVersion is known."""
+    """Whether a block is a manifest that needs a CRD to be planned, as far as its apiVersion is known."""
     groups = _api_groups(facts, block)
     built_in = bool(groups) and all(
         "." not in g or (g.endswith(".k8s.io") and "gateway" not in g) for g in groups

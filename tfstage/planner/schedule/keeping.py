@@ -29,7 +29,10 @@ def able_to_stay(order: OnePass, doomed: Mapping[Address, Change], kept: Set[Add
     renewed = {address.unparked.block for address in kept}
 
     def turns_out_new(address: Address, name: str) -> bool:
-        """A value from a new object does, unless that only passes it on, as a cluster does its VPC's ID."""
+        """Whether an unknown attribute will get a new value.
+
+        A value from a new object does, unless that only passes it on, as a cluster does its VPC's ID.
+        """
         old = attribute(stored.objects[address], name)
         is_passed_on = isinstance(old, str) and old in lasting
         return not is_passed_on and not renewed.isdisjoint(graph.origins(address.block, [name]).blocks)

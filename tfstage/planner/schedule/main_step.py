@@ -45,7 +45,10 @@ def targeted_step(order: OnePass, selection: Selection) -> PlanStep:
 
 
 def last_steps(order: OnePass, phases: Phases) -> tuple[Selection, list[Step]]:
-    """The user's own plan, unless that would delete a host that is to stay, or change an object again."""
+    """The selection and the steps of the last stage.
+
+    They are the user's own plan, unless that would delete a host that is to stay, or change an object again.
+    """
     facts = order.facts
     if phases.stops_early:
         later = order.pulling_in(order.blocks)
@@ -92,7 +95,10 @@ def _leaving_out(order: OnePass, due: list[Entry], again: Set[str]) -> tuple[str
 
 
 def leftover_steps(facts: Facts, main: PlanStep) -> list[Step]:
-    """A successor that was never finished goes before the next try, which may need its name."""
+    """The step that deletes the unfinished successors of what `main` parks, if there are any.
+
+    Such a successor goes before the next try, which may need its name.
+    """
     stored = facts.stored
     found = [
         (a, key)
@@ -116,6 +122,9 @@ def _beside_the_old(reason: str) -> str:
 
 
 def _name(order: OnePass, items: Iterable[Item]) -> str:
-    """By its innermost layer. What is behind a provider only through an empty block does not count."""
+    """Name a stage by its innermost layer.
+
+    What is behind a provider only through an empty block does not count.
+    """
     blocks = {address_of(item).block for item in items} - order.facts.graph.downstream(order.deferred)
     return layer_name(max((order.facts.topology.depths.get(block, 0) for block in blocks), default=0))

@@ -21,7 +21,11 @@ class NodesAndPlugins(NamedTuple):
 
 
 def nodes_and_plugins(facts: Facts, host: Address) -> NodesAndPlugins:
-    """Empty unless a host is about to get both nodes and a plugin that waits for the host's providers."""
+    """The nodes and the network plugins of a host that must start together.
+
+    The result is empty unless the host is about to get both nodes and a plugin that waits for the host's
+    providers.
+    """
     graph = facts.graph
     coming = {address for address, change in facts.probe.pending if change.action in ("create", "replace")}
     replaced = [address for address, change in facts.probe.matching(host) if change.action == "replace"]
@@ -61,7 +65,10 @@ def _plugins_inside(facts: Facts, host: Address) -> set[str]:
 
 
 def _is_plugin(facts: Facts, address: Address) -> bool:
-    """By its address, or by its own name or its chart's, as the files or the probe have those."""
+    """Whether an object is a network plugin.
+
+    That goes by its address, or by its own name or its chart's, as the files or the probe have those.
+    """
     change = facts.probe.changes.get(address)
     sources = [facts.graph.literals(address.block), (decode(change.change.after) if change else None) or {}]
     names = [source.get(key) or "" for source in sources for key in ("name", "chart", "addon_name")]
@@ -86,7 +93,10 @@ def waiting_for_plugins(facts: Facts, blockers: Set[str]) -> dict[str, str]:
 def waiting_for_nodes(
     facts: Facts, created: Iterable[Address], new_hosts: Iterable[Address]
 ) -> dict[str, str]:
-    """The providers of these hosts, where node pools or access entries among `created` can come first."""
+    """The providers of new hosts that have to wait, with the reason.
+
+    They wait where node pools or access entries among `created` can come first.
+    """
     graph, found = facts.graph, {}
     types = {address.block: address.type for address in created}
     for address in new_hosts:

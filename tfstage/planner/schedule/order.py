@@ -60,11 +60,11 @@ class OnePass:
         return [entry for block in sorted(blocks) for entry in self._by_block.get(block, ())]
 
     def change(self, address: Address) -> Change | None:
-        """None if it needs none, or if that is not known."""
+        """An object's change, or None if it needs none or if that is not known."""
         return self._changes.get(address)
 
     def foreseen(self, address: Address) -> Change | None:
-        """Its change or, if it has to wait, what the plans at hand expect that to be."""
+        """An object's change or, if it has to wait, what the plans at hand expect that to be."""
         if address.block in self.deferred and address not in self.enclosed:
             return self.facts.expected(address)
         return self.change(address)
@@ -76,7 +76,10 @@ class OnePass:
         return address not in self.enclosed and (address.block in self.deferred or not planned)
 
     def creates_first(self, address: Address, change: Change) -> bool:
-        """For a replacement the probe has worked that out over the whole graph. Else the state has it."""
+        """Whether create_before_destroy holds for a change.
+
+        For a replacement the probe has worked that out over the whole graph. Else the state has it.
+        """
         if change.action != "delete":
             return change.creates_first
         instance = self.facts.stored.objects.get(address)
@@ -95,7 +98,7 @@ class OnePass:
         return self._users[resource]
 
     def pulled_in(self, blocks: Iterable[str]) -> set[str]:
-        """All that a plan holds when it targets these."""
+        """The blocks that a plan holds when it targets these."""
         graph = self.facts.graph
         found = graph.upstream(name for block in blocks for name in self._anchors(block))
         while more := {block for named, block in self._conditioned if named in found} - found:
@@ -103,14 +106,14 @@ class OnePass:
         return found
 
     def pulling_in(self, blocks: Iterable[str]) -> set[str]:
-        """All that cannot be targeted without one of these."""
+        """The blocks that cannot be targeted without one of these."""
         found = self.facts.graph.downstream(blocks)
         while more := {named for named, block in self._conditioned if block in found} - found:
             found |= self.facts.graph.downstream(more)
         return found | {block for block in self.blocks if not found.isdisjoint(self._anchors(block))}
 
     def inheriting(self, blocks: Set[str]) -> set[str]:
-        """What has create_before_destroy in a plan of exactly these."""
+        """The blocks that have create_before_destroy in a plan of exactly these."""
         return self.facts.graph.upstream(self.donors & blocks)
 
     @cached_property
@@ -126,7 +129,10 @@ class OnePass:
         }
 
     def targets_for(self, block: str) -> list[Address]:
-        """For a block without changes. In a module with keys, only an instance's address matches."""
+        """The target that brings a block without changes into a plan, if there is one.
+
+        In a module with keys, only an instance's address matches.
+        """
         facts, address = self.facts, parse_address(block)
         stored = [i.address for i in facts.stored.in_block(block) if facts.selects(i.address)]
         keyed = any(facts.graph.nodes[module].repetition for module in address.modules)
@@ -134,12 +140,18 @@ class OnePass:
 
     @cached_property
     def _conditioned(self) -> list[tuple[str, str]]:
-        """A target also plans each resource whose action's condition names it, but without that action."""
+        """Pairs of a block and a resource whose action's condition names that block.
+
+        A target on the block also plans the resource, but without that action.
+        """
         nodes = (node for node in self.facts.graph.nodes.values() if node.name not in self.deferred)
         return [(named, node.name) for node in nodes for named in node.pulled_in_by]
 
     def _anchors(self, block: str) -> list[str]:
-        """A block that has left the files still needs its provider and its modules."""
+        """The nodes that a target on a block starts from.
+
+        A block that has left the files still needs its provider and its modules.
+        """
         stored = self.facts.stored
         if block in self.facts.graph.nodes:
             return [block]
@@ -154,7 +166,10 @@ def _deleting_first(change: Change) -> Change:
 
 
 def by_resource(entries: Iterable[Entry]) -> dict[Address, list[Entry]]:
-    """The instances of one resource have the same users, so a rule need ask only once."""
+    """Group changes by their resource.
+
+    The instances of one resource have the same users, so a rule need ask only once.
+    """
     found = defaultdict(list)
     for entry in entries:
         found[entry[0]._replace(key=None)].append(entry)

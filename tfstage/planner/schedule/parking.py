@@ -97,7 +97,10 @@ class Parking:
         return address.block in blocks and action not in ("no-op", "move", "import")
 
     def kept_users(self, address: Address) -> list[Address]:
-        """The kept objects that need this one to stay. Only a host or a script needs a timer or script to."""
+        """The kept objects that need this one to stay.
+
+        Only a host or a script needs a timer or a script to stay.
+        """
         users = [user for user in self._order.users(address) if user in self.kept] if self.kept else []
         if self.hosts and is_fleeting(address.type):
             return [user for user in users if user in self.hosts or is_fleeting(user.type)]
@@ -149,7 +152,7 @@ class Parking:
         return self.suits(address, change) and not self.obstacle(address)
 
     def choose(self, candidates: Sequence[Entry], blocks: Set[str]) -> list[Entry]:
-        """Those whose old object a stage of these blocks cannot destroy when one pass would."""
+        """The candidates to park, because a stage of these blocks cannot destroy them when one pass would."""
         order, inheriting = self._order, self._order.inheriting(blocks)
         parks = {
             address
@@ -189,7 +192,10 @@ class Parking:
         )
 
     def is_new_nodes(self, address: Address, change: Change) -> bool:
-        """As an autoscaling group may be, which the catalog does not know for a node pool."""
+        """Whether a change may make nodes for a new host.
+
+        An autoscaling group may, which the catalog does not know for a node pool.
+        """
         return self.is_replaced_with_host(address, change) and not self._may_route(address.block)
 
     def _may_route(self, block: str) -> bool:

@@ -62,7 +62,10 @@ class Phases:
         return (self.until < Phase.SWITCH and has_a_switch) or (self.until < Phase.RETIRE and self._retires)
 
     def next_blocks(self) -> set[str]:
-        """The blocks of the next targeted stage, once nothing is deferred. None if the last stage is next."""
+        """The blocks of the next targeted stage, once nothing is deferred.
+
+        The set is empty if the last stage is next.
+        """
         order, parking = self._order, self._parking
         barred = self.retiring | repeated_blocks(order)
         due = [
@@ -89,7 +92,10 @@ class Phases:
         return destroys or bool(self.retiring & order.blocks)
 
     def _limit_of_the_targets(self) -> Phase:
-        """Nothing may move to a host whose contents are left out, and only a whole run deletes a host."""
+        """The last phase that the user's -target or -exclude allows.
+
+        Nothing may move to a host whose contents are left out, and only a whole run deletes a host.
+        """
         if not self._order.facts.narrowed:
             return Phase.RETIRE
         return Phase.FILL if self._parking.leaves_out_contents else Phase.SWITCH
@@ -148,7 +154,7 @@ def left_for_another_run(facts: Facts, parking: Parking, left: Sequence[Stage]) 
 
 
 def _as_successors(items: Sequence[Item], kept: set[Address]) -> list[Item]:
-    """Shows a kept object's replacement as a create. The old one's deletion is listed by itself."""
+    """Show a kept object's replacement as a create. The old one's deletion is listed by itself."""
     return [
         Item(item.address, "create", item.reason)
         if item.action == "replace" and address_of(item) in kept
@@ -158,7 +164,7 @@ def _as_successors(items: Sequence[Item], kept: set[Address]) -> list[Item]:
 
 
 def changes_under_the_old(order: OnePass, parking: Parking, items: Iterable[Item]) -> Iterator[Problem]:
-    """Warns of those of the changes before the switch-over that reach what the old hosts rely on."""
+    """Warn of the changes before the switch-over that reach what the old hosts rely on."""
     lines = [
         f"{item.address} ({_what_changes(order, item)})"
         for item in items

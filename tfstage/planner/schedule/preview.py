@@ -25,7 +25,10 @@ def later_stages(
     replaced: Collection[Address],
     earlier: Sequence[Item],
 ) -> tuple[list[Stage], Sources]:
-    """`earlier` is what the steps before these stages do; `replaced` is carried over with -replace."""
+    """Foresee the stages after the next, and tell which plan each object's values come from.
+
+    `earlier` is what the steps before these stages do; `replaced` is carried over with -replace.
+    """
     lost = {address for loss in losses for address in loss.takes(facts.root)}
     known = PreviewTable(facts, deferral, lost.union(replaced))
     items = _expected(facts, known, losses, replaced, {address_of(item) for item in earlier})
@@ -138,7 +141,7 @@ def _unreached(facts: Facts, known: PreviewTable, items: Sequence[Item]) -> Iter
 
 
 def _arrival(graph: Graph, address: Address) -> Item:
-    """Of an object that the state lacks and no plan has reached."""
+    """The item for an object that the state lacks and no plan has reached."""
     if any(found.target.matches(address) for found in graph.imports):
         return Item(str(address), "import", "it may then be changed or replaced", imported=True)
     return Item(str(address), "create")

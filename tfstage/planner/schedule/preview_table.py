@@ -39,7 +39,10 @@ class PreviewTable:
     """The deferred objects as the best plan for each has them."""
 
     def __init__(self, facts: Facts, deferral: Deferral, lost: Set[Address]) -> None:
-        """`lost` is all that this round destroys or has replaced, whatever a plan says of it."""
+        """Choose the plan to believe about each deferred object.
+
+        `lost` is all that this round destroys or has replaced, whatever a plan says of it.
+        """
         self._facts, self._deferred, self._lost = facts, deferral.nodes, lost
         self._variables = facts.probe.plan.variable_values()
         self.certain: set[Address] = set()  # planned against the live host: no change means none
@@ -75,11 +78,14 @@ class PreviewTable:
         )
 
     def instances(self, block: str) -> list[Address] | None:
-        """Of a block that no plan reached, where the files tell."""
+        """The instances of a block that no plan reached, or None if the files do not tell."""
         return self._facts.graph.instances(block, self._variables)
 
     def _believes(self, role: Role, address: Address, change: Change) -> bool:
-        """Only the pinned plan has asked a deferred provider about the objects that exist."""
+        """Whether the plan with this role can be believed about a change.
+
+        Only the live-host plan has asked a deferred provider about the objects that exist.
+        """
         if role != "probe":
             return change.pending or (role == "pinned" and address.managed)
         facts, node = self._facts, self._facts.graph.nodes.get(address.block)
@@ -88,7 +94,10 @@ class PreviewTable:
         return change.pending and (new or (connected and not facts.intent(address)))
 
     def _reached(self, seen: Observation, blocks: Collection[str]) -> Iterator[str]:
-        """The engine goes on with all that does not depend on an error, but some errors name nothing."""
+        """The blocks among these that a plan has got through.
+
+        The engine goes on with all that does not depend on an error, but some errors name nothing.
+        """
         facts = self._facts
         located = [locate(facts, error) for error in seen.errors]
         left_out = () if facts.probed_all else facts.still_deferred

@@ -15,7 +15,10 @@ from tfstage.planner.hosts.unique_names import can_exist_beside
 
 
 def rebuilt_in_place(facts: Facts, losses: Sequence[Loss]) -> set[str]:
-    """The blocks of such hosts, and of what they stand on and keeps its name too, with all behind those."""
+    """The blocks that are rebuilt under their own name, with all behind those.
+
+    They are the hosts whose successor needs their name, and what those stand on that keeps its name too.
+    """
     graph, hosts = facts.graph, [loss.host for loss in losses if loss.name_is_taken]
     if not hosts:
         return set()
@@ -62,7 +65,10 @@ def _refuse_own_setting(facts: Facts, loss: Loss) -> None:
 
 
 def _refuse_deposed(facts: Facts, loss: Loss) -> None:
-    """Only a plan of its own block deletes a deposed node pool, and the host cannot go before it."""
+    """Raise if something that is attached to a host has a deposed object.
+
+    Only a plan of its own block deletes a deposed node pool, and the host cannot go before it.
+    """
     behind = facts.graph.downstream([loss.host.block])
     for address, _ in facts.state.deposed():
         if is_attached(address.type) and address.block in behind:
@@ -74,7 +80,10 @@ def _refuse_deposed(facts: Facts, loss: Loss) -> None:
 
 
 def _refuse_another_gap(facts: Facts, loss: Loss, losses: Sequence[Loss], heirs: Set[str]) -> None:
-    """`heirs` lose create_before_destroy. No cluster or database among them may do so unannounced."""
+    """Raise if a cluster or a database among `heirs` would lose create_before_destroy unannounced.
+
+    `heirs` are the blocks that lose that setting.
+    """
     guarded = {other.host for other in losses if other.name_is_taken or other.population}
     for address, change in facts.probe.pending:
         if (

@@ -76,7 +76,7 @@ def token_readers(order: OnePass) -> set[str]:
 
 
 def is_volatile(facts: Facts, block: str) -> bool:
-    """Whether its own expressions, or the locals and variables in them, differ in every plan."""
+    """Whether a block's own expressions, or the locals and variables in them, differ in every plan."""
     nodes, seen, queue = facts.graph.nodes, {block}, [block]
     while queue:
         node = nodes.get(queue.pop())
@@ -91,7 +91,10 @@ def is_volatile(facts: Facts, block: str) -> bool:
 
 
 def standstill(facts: Facts, schedule: Schedule) -> NeedsPerson | None:
-    """The error, if the later stages wait only for changes that this run has already made."""
+    """The error to raise if a schedule can make no progress, or None.
+
+    That is so if it has no step, or if the later stages wait only for changes that this run has already made.
+    """
     if not schedule.steps:
         return NeedsPerson(
             "No stage can make progress",

@@ -10,7 +10,10 @@ from tfstage.planner.schedule.targets import batches
 
 
 def request_behind(plan: Plan, stored: Set[Address], topology: Topology) -> Request:
-    """A plan does not record its flags. One that left objects out is held to those that it changes."""
+    """Work out the request that an engine's saved plan was made with.
+
+    A plan does not record its flags. One that left objects out is held to those that it changes.
+    """
     if stored and not plan.resource_changes:
         return Request("refresh-only")
     pending = [change for change in plan.resource_changes if change.pending]

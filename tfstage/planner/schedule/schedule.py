@@ -43,14 +43,20 @@ def assess(facts: Facts) -> Assessment:
 
 
 def config_only_plan_for(facts: Facts, found: Assessment, *, reviewed: bool) -> Request | None:
-    """A plan without a refresh, where that tells anything that matters about the deferred objects."""
+    """The request for the plan without a refresh, if one is worth making.
+
+    It is if it tells anything that matters about the deferred objects.
+    """
     if not wants_config_only_plan(facts, found.deferral, found.losses, reviewed=reviewed):
         return None
     return config_only_request(facts, found.losses, unplanned_blocks(facts, found.deferral))
 
 
 def old_host_refresh_for(facts: Facts, found: Assessment, consent: Consent) -> Request | None:
-    """A refresh-only plan takes a host from the state, so it asks the old one about what is to be drained."""
+    """The request for the old host's refresh, if anything is to be drained.
+
+    A refresh-only plan takes a host from the state, so it asks the old one about what is to be drained.
+    """
     drained = [i.address for loss in found.losses if wants_drain(loss, consent) for i in loss.own.contents]
     return refresh_of(facts.stored, drained) if drained and facts.request.mode == "normal" else None
 

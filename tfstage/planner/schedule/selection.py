@@ -36,7 +36,7 @@ class Selection(NamedTuple):
 def select(
     order: OnePass, parking: Parking, phases: Phases, deferral: Deferral, losses: Sequence[Loss]
 ) -> Selection | None:
-    """None if what is left is the last stage."""
+    """Choose what the next targeted stage holds, or return None if what is left is the last stage."""
     # A renamed host goes before its successor comes, as a replaced one does: they may share a name.
     renamed = {loss.host for loss in losses if loss.how == "deleted" and loss.returns and loss.unlinked}
     if renamed and deferral.blockers:
@@ -56,7 +56,10 @@ def select(
 def _around(
     order: OnePass, parking: Parking, phases: Phases, reruns: Sequence[Address], needed: Set[str]
 ) -> Selection:
-    """`reruns` are to be replaced, although the probe does not say so."""
+    """Build a selection around the needed blocks.
+
+    `reruns` are to be replaced, although the probe does not say so.
+    """
     changing, core = order.blocks | {address.block for address in reruns}, core_of(order, parking, needed)
     barred = volatile_blocks(order) | repeated_blocks(order) | phases.retiring | {a.block for a in reruns}
     blocks = along_with(order, parking, core, barred)
@@ -85,7 +88,7 @@ def _around(
 
 
 def with_lifted(order: OnePass, selection: Selection, addresses: Sequence[Address]) -> Selection:
-    """The stage also deletes these objects, whose own blocks it cannot target."""
+    """Add to a selection the deletion of these objects, whose own blocks the stage cannot target."""
     deletions = [(a, Change(str(a), Delta(("delete",)), action_reason=BEFORE_ITS_HOST)) for a in addresses]
     parked = collapse((address.parked for address in addresses), order.facts.stored.parked)
     return selection._replace(
@@ -96,7 +99,7 @@ def with_lifted(order: OnePass, selection: Selection, addresses: Sequence[Addres
 
 
 def _deleting(order: OnePass, parking: Parking, hosts: Set[Address]) -> Selection:
-    """These alone, with the users that go before them."""
+    """A selection that deletes these hosts alone, with the users that go before them."""
     first = {user for host in hosts for user in order.users(host) if user not in parking.kept}
     now = [(a, c) for a, c in order.ready if a in hosts or (a in first and c.change.actions[0] == "delete")]
     chosen = {id(change) for _, change in now}

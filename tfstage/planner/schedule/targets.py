@@ -23,9 +23,10 @@ def collapse(wanted: Iterable[Address], unwanted: Collection[Address]) -> list[s
 
 
 def targets_of(stored: Inventory, blocks: Iterable[str]) -> tuple[str, ...]:
-    """For a plan that is only read. With both ends of each pending move, as the engine wants.
+    """The targets that reach these blocks in a plan that is only read.
 
-    None at all if they are too many.
+    They include both ends of each pending move, as the engine wants. There are none at all if they are too
+    many.
     """
     nodes, found = stored.topology.graph.nodes, list[Address]()
     for name in sorted(blocks):
@@ -41,7 +42,7 @@ def targets_of(stored: Inventory, blocks: Iterable[str]) -> tuple[str, ...]:
 
 
 def batches(arguments: Iterable[str]) -> Iterator[tuple[str, ...]]:
-    """Parts that each fit on a command line."""
+    """Split arguments into parts that each fit on a command line."""
     batch: list[str] = []
     size = 0
     for argument in arguments:
@@ -64,10 +65,11 @@ def _widest(address: Address, closed: set[str]) -> Address:
 
 
 def needs_moves_first(stored: Inventory, targets: Sequence[str], parks: Collection[Address] = ()) -> bool:
-    """The engine refuses a targeted plan unless it covers both ends of every pending move.
+    """Whether the pending moves must be made in the state before a plan with these targets.
 
-    An object is parked from its new address. If one move must be made first, all are: the engine does
-    not finish a `moved` block that is half done.
+    The engine refuses a targeted plan unless it covers both ends of every pending move. An object is parked
+    from its new address. If one move must be made first, all are: the engine does not finish a `moved` block
+    that is half done.
     """
     parsed = [parse_address(target) for target in targets]
     outside = [
@@ -90,7 +92,10 @@ def needs_moves_first(stored: Inventory, targets: Sequence[str], parks: Collecti
 
 
 def rejected_moves(stored: Inventory) -> Iterator[TfstageError]:
-    """The engine checks a `moved` block only in a plan that reaches its source, which may be too late."""
+    """The errors for pending moves that the engine would reject, or that it reads otherwise than tfstage.
+
+    The engine checks a `moved` block only in a plan that reaches its source, which may be too late.
+    """
     if source := still_declared(stored.topology.graph, stored.moves):
         yield NeedsPerson(
             "Moved object still exists",

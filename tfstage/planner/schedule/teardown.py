@@ -25,7 +25,7 @@ _WORKLOADS = ("helm_release", "deployment", "daemonset", "daemon_set", "_addon")
 
 
 def drain_steps(stored: Inventory, doomed: Sequence[Instance], may_go: Collection[Address]) -> list[Step]:
-    """Destroy `doomed`, controllers last. `may_go` is what else the run destroys anyway."""
+    """The steps that destroy `doomed`, controllers last. `may_go` is what else the run destroys anyway."""
     if not doomed:
         return []
     limit = frozenset(may_go) | {instance.address for instance in doomed}
@@ -120,7 +120,10 @@ def progress_of_emptying(loss: Loss, root: str, items: Sequence[Item]) -> Litera
 
 
 def _waves(stored: Inventory, doomed: Sequence[Instance]) -> list[list[Instance]]:
-    """Controllers, and what they or the nodes depend on, must outlast the objects that they serve."""
+    """Split doomed objects into up to two waves, in the order of their destruction.
+
+    Controllers, and what they or the nodes depend on, must outlast the objects that they serve.
+    """
     attached = {
         kind for host in stored.topology.hosts if (known := host_type(host.type)) for kind in known.attached
     }
@@ -138,7 +141,7 @@ def _is_controller(instance: Instance) -> bool:
 
 
 def token_sources(stored: Inventory, contents: Iterable[Instance]) -> list[str]:
-    """The data sources that their providers read, and the hosts whose stored credentials are out of date."""
+    """The data sources that these objects' providers read, and the hosts with stale stored credentials."""
     providers = {stored.provider(instance).name for instance in contents}
     reads = (read for provider in sorted(providers) for read in stored.topology.connection(provider))
     found = dict.fromkeys(instance.address for read in reads for instance in stored.matching(read.address))

@@ -17,7 +17,10 @@ def whole_plan(
     trusts: Callable[[str, str], bool],
     is_rebuilt_in_place: Callable[[str], bool],
 ) -> Json:
-    """`plans` are the engine's by role, the probe first. For each object the last trusted one wins."""
+    """Combine a root's preview and the plans behind it into one plan.
+
+    `plans` are the engine's by role, the probe first. For each object the last trusted one wins.
+    """
     entries: dict[str, Json] = {}
     drift: dict[str, Json] = {}
     prior: dict[str, Json] = {}
@@ -71,7 +74,7 @@ def whole_plan(
 def _invocations(
     preview: Sequence[Stage], plans: Mapping[Any, Json], trusts: Callable[[str, str], bool]
 ) -> Iterator[Json]:
-    """The engine's own entries, where a trusted plan has them."""
+    """An entry for each action that the preview invokes: the engine's own, where a trusted plan has one."""
     native: dict[tuple[str, str], dict[str, Json]] = {}
     for role, plan in plans.items():
         for entry in plan.get("action_invocations") or ():
@@ -173,7 +176,10 @@ def _entry(items: Sequence[Item], native: Json | None, prior: Json, *, in_place:
 
 
 def _unknown(address: Address, prior: Json, *, exists: bool) -> Json:
-    """A `?` row. The schema has no action for one, so it has the likeliest and a mark of its own."""
+    """The entry for a `?` row of the preview.
+
+    The schema has no action for one, so it has the likeliest and a mark of its own.
+    """
     change = {
         "actions": ["update" if exists else "create"],
         "before": prior.get("values", {}) if exists else None,
@@ -186,7 +192,7 @@ def _unknown(address: Address, prior: Json, *, exists: bool) -> Json:
 
 
 def _name(entry: Json) -> str:
-    """As an item has it."""
+    """The address of an entry as an item has it, with the key of a deposed object."""
     address: str = entry["address"]
     return deposed_item(address, entry["deposed"]).address if entry.get("deposed") else address
 
@@ -210,7 +216,7 @@ def _planned_outputs(changes: Json) -> Json:
 
 
 def _nested(objects: Iterable[Json]) -> Json:
-    """As a root module with its child modules."""
+    """Arrange objects as a root module with its child modules."""
     modules: dict[tuple[ModuleCall, ...], Json] = {(): {}}
     for found in sorted(objects, key=lambda found: found["address"]):
         path = parse_address(found["address"]).module

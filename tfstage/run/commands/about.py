@@ -11,7 +11,10 @@ from tfstage.run.settings import engine_setting, find_settings
 
 
 def about(folder: Path, stages: str, environ: Mapping[str, str]) -> str:
-    """tfstage's own version needs no engine, so a missing one is only mentioned."""
+    """The versions of tfstage and of the engine, as text.
+
+    tfstage's own version needs no engine, so a missing one is only mentioned.
+    """
     try:
         binary = find_engine(engine_setting(find_settings(folder, stages)), environ)
         engine = f"{engine_version(binary, folder, environ)} ({binary})"

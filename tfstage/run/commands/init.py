@@ -16,7 +16,10 @@ from tfstage.run.run import Run
 
 
 def init_roots(run: Run) -> Failures:
-    """The selected roots, and those whose state they read: what they need, and what lives in them."""
+    """Run `init` in the selected roots and in those whose state they read.
+
+    Those are the roots that they need, and the roots that live in them.
+    """
     open_roots(run)
     inside = [*run.selected, *run.tenants_of(*(root.name for root in run.selected))]
     wanted = {name for root in inside for name in (root.name, *root.relations.after)}

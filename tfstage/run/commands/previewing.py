@@ -22,7 +22,10 @@ from tfstage.run.run import Run
 
 
 def preview_all(run: Run, *, reviewed: bool) -> tuple[bool, Failures]:
-    """Tell whether the run can go on. If it can, the failures are of roots that it goes on without."""
+    """Plan and preview the selected roots, and return whether the run can go on, with the failures.
+
+    If it can, the failures are of roots that it goes on without.
+    """
     session, options, first = run.session, run.session.options, run.first
     failures = plan_all(run, reviewed=reviewed)
     all_or_nothing = len(run.roots) == 1 or options.request.mode == "destroy"

@@ -48,7 +48,11 @@ def again(run: Run, more: Sequence[str] = (), *, review: bool = False, without: 
 
 
 def _replacements_to_repeat(root: Root) -> list[str]:
-    """The user's own that are still to do. The journal has all others, but no consent to lose a host."""
+    """The addresses that the next command needs -replace for.
+
+    These are the user's own that are still to do, and the hosts that are still to be rerun. The journal has
+    all others, but no consent to lose a host.
+    """
     touched = root.history.touched
     hosts = [str(a) for a in root.history.rerun_hosts if root.topology.is_host(a) and str(a) not in touched]
     return list(dict.fromkeys([*root.request.replaces, *sorted(hosts)]))

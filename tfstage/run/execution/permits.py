@@ -36,7 +36,10 @@ def verdict_on(run: Run, write: Write, round_: Round | None, show: Show) -> Perm
 def permit_for(
     run: Run, write: Write, round_: Round | None = None, show: Show = lambda: None
 ) -> Permit[Write]:
-    """The same for a write that cannot go out of date, which is any but a plan that destroys something."""
+    """Get the permit for a write that cannot go out of date.
+
+    That is any write but a plan that destroys something.
+    """
     verdict = verdict_on(run, write, round_, show)
     assert isinstance(verdict, Permit)
     return verdict

@@ -52,9 +52,9 @@ class Clusters:
         return self._connections[provider]
 
     def sighting(self, check: IdentityCheck) -> Sighting | None:
-        """What is at the other end of a provider's connection.
+        """Ask what is at the other end of a provider's connection.
 
-        None, with a warning, if that cannot be made.
+        The answer is None, with a warning, if that connection cannot be made.
         """
         try:
             return _sighting(self.connection(check.provider), check)
@@ -123,7 +123,7 @@ def _installed(client: ApiClient, namespaces: Iterable[str], storage: str) -> It
 def entered(clusters_of: ClustersOf, cluster: ClusterToScan) -> Iterator[tuple[ApiClient, bool]]:
     """Connect to a cluster by the first provider that reaches it.
 
-    Yield the client, and whether it is proved.
+    Yield the client, and whether it is proved that the cluster at the other end is the one that goes.
     """
     why = "no kubernetes, helm or kubectl provider connects to it"
     for route in cluster.routes:

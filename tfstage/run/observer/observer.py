@@ -188,7 +188,7 @@ class Observer:
         return Inventory(root.topology, root.state.current(), variables=self._variables.get(root.name, {}))
 
     def _verdict(self, root: Root, plan: PlanFile | None, subject: str) -> PolicyVerdict:
-        """Ask the policy.
+        """Ask the policy about a plan or, without one, about the root's preview.
 
         Each root's preview is judged by itself, with the addresses that its stages have.
         """

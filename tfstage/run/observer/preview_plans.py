@@ -50,7 +50,7 @@ class PreviewPlans:
         return whole_plan(preview, plans, self.trusts, self._is_rebuilt_in_place)
 
     def diff(self, item: Item, role: Role) -> str:
-        """The engine's own, or "" if that plan has none for the object."""
+        """The engine's diff of an item in the plan with this role, or "" if that plan has none."""
         if role not in self._diffs:
             self._diffs[role] = diff.by_object(self.plans[role].text)
         part = self._diffs[role].get(item.address, "")

@@ -33,7 +33,7 @@ def run_probe(session: Session, root: Root, request: Request) -> Planned:
 
 
 def _start(session: Session, root: Root, request: Request) -> Planned:
-    """Start a plan.
+    """Start a probe, or take over the one that was started early.
 
     Only the very first may write generated configuration, which the engine does not do twice.
     """

@@ -58,6 +58,9 @@ def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
 
 
 def _digests(folder: Path, pattern: str) -> dict[str, str]:
-    """A pattern such as `*.yaml` also matches the settings, where an exemption is added after the plan."""
+    """A digest of each file that matches a pattern, except stages.yaml.
+
+    A pattern such as `*.yaml` also matches the settings, where an exemption is added after the plan.
+    """
     names = glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207 (`**` must match files)
     return {name: digest for name in names if name != DEFAULT_NAME and (digest := file_digest(folder / name))}

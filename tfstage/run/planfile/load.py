@@ -18,7 +18,10 @@ from tfstage.run.settings import workspace_of
 
 
 def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, Planned]:
-    """Checks every root before any is changed. Returns the plan of each root's first stage."""
+    """Open the roots of a saved plan, and return the plan of each root's first stage.
+
+    Every root is checked before any is changed.
+    """
     session, own, saved = run.session, run.session.options.own, {root.name: root for root in manifest.roots}
     own = own._replace(
         allow_replace=(*own.allow_replace, *manifest.allow_replace),
@@ -57,7 +60,10 @@ def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Pr
 
 
 def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
-    """--root applies a part of the plan, if that part does not count on the rest."""
+    """Leave out the roots that the saved plan does not select, and check --root against the plan.
+
+    --root applies a part of the plan, if that part does not count on the rest.
+    """
     for name in run.session.options.own.roots:
         if not saved[name].selected:
             raise Refused(f'The saved plan leaves the root "{name}" out', AGAIN)

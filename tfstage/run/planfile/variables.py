@@ -16,7 +16,11 @@ from tfstage.run.roots.root import Root
 
 
 def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
-    """They come last, and so win. Inputs from other roots are passed when they are real."""
+    """Give a root the variable values that a plan has.
+
+    They come last, and so win. Inputs from other roots are passed when they are real. With `check`, a -var
+    that gives another value is refused.
+    """
     engine, declared = root.engine, root.topology.variables
     values = {
         name: variable.value
@@ -35,7 +39,10 @@ def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
 
 
 def unset_ephemeral(root: Root) -> str:
-    """A required one that certainly has no value. With a variable file, only the engine can tell."""
+    """The name of a required ephemeral variable that certainly has no value, or "" if there is none.
+
+    With a variable file, only the engine can tell.
+    """
     words = root.engine.flags.variables
     files = [word for word in words if is_var_file(word) and str(root.engine.scratch) not in word]
     if files or any(root.folder.glob("*.tfvars*")):
@@ -49,7 +56,7 @@ def unset_ephemeral(root: Root) -> str:
 
 
 def save_variables(root: Root, folder: Path, saved: SavedRoot) -> None:
-    """Of a root that has no plan to hold them."""
+    """Record in `saved` the variables of a root that has no plan to hold them."""
     kept, env = _kept(root), root.engine.env
     saved.environment = {key: env[key] for name in kept if (key := f"TF_VAR_{name}") in env}
     saved.variables = [w for w in root.variable_flags if var_file_in(w) or assignment(w)[0] in kept]
@@ -69,7 +76,10 @@ def use_saved_variables(root: Root, saved: SavedRoot, folder: Path) -> None:
 
 
 def _allow_no_others(root: Root, saved: SavedRoot, folder: Path) -> None:
-    """The environment is passed over, as by the engine, except for a variable that would have no value."""
+    """Refuse a flag that sets a variable otherwise than the saved plan did.
+
+    The environment is passed over, as by the engine, except for a variable that would have no value.
+    """
     kept = _kept(root)
     for word in root.variable_flags:
         if word in saved.variables:
@@ -86,7 +96,10 @@ def _allow_no_others(root: Root, saved: SavedRoot, folder: Path) -> None:
 
 
 def _kept(root: Root) -> set[str]:
-    """Ephemeral values are never saved, nor any where plans are encrypted."""
+    """The variables whose values may be saved.
+
+    Ephemeral values are never saved, nor any where plans are encrypted.
+    """
     variables = root.topology.variables
     return {name for name, variable in variables.items() if not (variable.ephemeral or root.encrypted)}
 

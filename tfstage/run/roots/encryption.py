@@ -11,7 +11,7 @@ _CONFIGURATION = (".tf", ".tf.json", ".tofu", ".tofu.json")
 
 
 def encrypting_engine(root: Root) -> Launcher:
-    """For a throwaway root module with a local state, and nothing but this one's encryption."""
+    """A launcher for a throwaway root module with a local state, and nothing but this root's encryption."""
     folder, module = new_folder(root.engine.scratch), encryption_module(root.folder)
     if root.topology.graph.encrypted and not any("encryption" in text for text in module.values()):
         raise TfstageError(

@@ -22,7 +22,10 @@ from tfstage.settings.model import RootSettings, Settings
 def read_roots(
     folder: Path, settings: Settings, environ: Mapping[str, str], *, tofu: bool | None = None
 ) -> dict[str, RootFiles]:
-    """Each after those that it needs. Without `tofu`, the engine's name decides which files count."""
+    """Read the files of every root, and return each root after those that it needs.
+
+    Without `tofu`, the engine's name decides which files count.
+    """
     roots = {}
     for name, given in (settings.roots or {".": RootSettings(folder)}).items():
         env = root_environment(name, given, environ)
@@ -48,7 +51,10 @@ def read_roots(
 
 
 def check_valid(folder: Path, graph: Graph, settings: Settings, environ: Mapping[str, str]) -> None:
-    """For a command that makes no plan, which would report these."""
+    """Raise for invalid syntax or a cycle in the configuration.
+
+    This is for a command that makes no plan, since a plan would report these.
+    """
     for file in dict.fromkeys(place.file for place in graph.unparsed):
         line = min(place.line for place in graph.unparsed if place.file == file)
         if file.endswith(".json"):
@@ -65,7 +71,10 @@ def check_valid(folder: Path, graph: Graph, settings: Settings, environ: Mapping
 def _ask_the_engine(
     folder: Path, file: str, line: int, settings: Settings, environ: Mapping[str, str]
 ) -> None:
-    """The parser rejects some valid syntax, so the engine, where there is one, judges such a file."""
+    """Raise the engine's error about a file, if there is an engine and it finds one.
+
+    The parser rejects some valid syntax, so the engine judges such a file.
+    """
     if (binary := _engine(settings, environ)) and (found := syntax_error(binary, folder, file, environ)):
         line = found.range.start.line if found.range else line
         raise TfstageError(found.summary, found.detail, file=str(folder / file), line=line)

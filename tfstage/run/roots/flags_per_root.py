@@ -60,7 +60,7 @@ def check_shared(options: Options, settings: Settings, roots: Sequence[Topology]
 
 
 def request_for(request: Request, root: Topology) -> Request:
-    """An address goes to each root that has it, or with `ROOT:` to one."""
+    """One root's share of a request. An address goes to each root that has it, or with `ROOT:` to one."""
     if root.root == ".":
         return request
     targets, excludes, replaces = (
@@ -71,7 +71,10 @@ def request_for(request: Request, root: Topology) -> Request:
 
 
 def flags_for(options: Options, files: RootFiles) -> Flags:
-    """A -var goes to each root that declares it. The TF_CLI_ARGS in a root's `env` go to that root."""
+    """One root's share of the flags.
+
+    A -var goes to each root that declares it. The TF_CLI_ARGS in a root's `env` go to that root.
+    """
     if files.topology.root == ".":
         return options.flags
     flags, variables = options.with_flags_from(files.settings.env).flags, []
@@ -89,13 +92,19 @@ def flags_for(options: Options, files: RootFiles) -> Flags:
 
 
 def unknown_flags(options: Options, settings: Settings) -> tuple[str, ...]:
-    """Those of any root, since one root may live in the host that another loses."""
+    """The names of the flags that tfstage does not know, in any root.
+
+    All roots count, since one may live in the host that another loses.
+    """
     every = (options, *(options.with_flags_from(given.env) for given in settings.roots.values()))
     return tuple(dict.fromkeys(name for one in every for name in one.flags.unknown))
 
 
 def engine_flags(flags: Flags, folder: Path, given: RootSettings, scratch: Path) -> Flags:
-    """The user's variables come last, and so win over a root's files and inputs."""
+    """The flags for a root's engine, with the root's variable files and inputs added.
+
+    The user's variables come last, and so win over a root's files and inputs.
+    """
     files = [*given.var_files, *([private_file(scratch / INPUTS_FILE, b"{}")] if given.inputs else [])]
     words = (*map(var_file_flag, files), *(anchored(word, folder) for word in flags.variables))
     return flags._replace(variables=words)

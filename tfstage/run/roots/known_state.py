@@ -77,9 +77,10 @@ class KnownState:
             self._confirmed.add(planned.file)
 
     def written(self, unexplained: Unexplained, *, maybe: bool) -> None:
-        """Call after each write. `unexplained` names what it cannot have done.
+        """Note that the run has written to the state.
 
-        `maybe` is for one that failed or had nothing to do, after which the state may also be as it was.
+        Call this after each write. `unexplained` names what the write cannot have done. `maybe` is for one
+        that failed or had nothing to do, after which the state may also be as it was.
         """
         known = self._stamp
         with self.lock:
@@ -107,5 +108,8 @@ class KnownState:
         return parse_state(pull()) if pull else None
 
     def _pulled(self) -> bytes:
-        """Once the run has written, it must be able to read even after a signal, to take back a taint."""
+        """Read the state from the backend.
+
+        Once the run has written, it must be able to read even after a signal, to take back a taint.
+        """
         return self._engine.start_pull(cleanup=bool(self.writes))()

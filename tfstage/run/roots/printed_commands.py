@@ -36,7 +36,10 @@ def commands_for(session: Session, name: str, engine: Engine, roots: Collection[
 
 
 def without_secrets(words: Iterable[str], roots: Collection[Topology]) -> Iterator[str]:
-    """Also makes one word of each flag that advice may drop or repeat."""
+    """The words of a command, with the value of each secret -var redacted.
+
+    Each flag that advice may drop or repeat also becomes one word.
+    """
     rest = iter(words)
     for word in rest:
         name, equals, value = word.partition("=")

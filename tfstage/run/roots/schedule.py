@@ -19,7 +19,10 @@ Order = Literal["needed first", "needed last", "any"]
 def run_all(
     session: Session, roots: Sequence[Root], work: Callable[[Root], None], order: Order = "needed first"
 ) -> Failures:
-    """A root that waits for a failed one is not started."""
+    """Run `work` in these roots, side by side as far as `order` allows, and return the failures.
+
+    A root that waits for a failed one is not started.
+    """
     failures: Failures = {}
 
     def succeeds(root: Root) -> bool:

@@ -13,7 +13,10 @@ class RootView:
     """Passes on what one root's engine says, and what the run has to say about that root."""
 
     def __init__(self, session: Session, root: str, folder: Path, *, targeted: bool) -> None:
-        """`targeted`: the user gave -target or -exclude, so the engine's warning about that is theirs."""
+        """Make the view of one root.
+
+        `targeted` says that the user gave -target or -exclude, so the engine's warning about that is theirs.
+        """
         self._session, self._root, self._folder, self._targeted = session, root, folder, targeted
         self._warned: set[str] = set()
         self.probed = False  # later plans do not repeat the first one's refresh lines
@@ -26,7 +29,10 @@ class RootView:
         self._session.tell(self._root, self._folder, shown)
 
     def warn_of(self, problems: Iterable[Problem]) -> None:
-        """The planner's warnings. Each round repeats those that still hold, and only the first is news."""
+        """Show the planner's warnings that have not been shown yet.
+
+        Each round repeats those that still hold.
+        """
         fresh = [problem for problem in problems if (problem.address or problem.summary) not in self._warned]
         self._warned |= {problem.address or problem.summary for problem in fresh}
         self.warn(Diagnostic("warning", problem.summary, problem.detail) for problem in fresh)

@@ -12,7 +12,7 @@ from tfstage.run.roots.root import Root
 
 
 def variables_for(root: Root, planned: Planned) -> tuple[Sequence[str], Mapping[str, str]]:
-    """As flags, and as environment variables."""
+    """The variables that the apply of a plan needs, as flags and as environment variables."""
     if root.encrypted and not root.engine.version().takes_variables_with_a_plan:
         return (), _keys_as_environment(root, planned)
     if planned.file.parent != root.engine.scratch and not planned.child:  # the user's own file
@@ -22,7 +22,10 @@ def variables_for(root: Root, planned: Planned) -> tuple[Sequence[str], Mapping[
 
 
 def _keys_as_environment(root: Root, planned: Planned) -> dict[str, str]:
-    """With the values that the plan has, so that whichever source won for the plan wins again."""
+    """The variables that the encryption uses, as environment variables.
+
+    They have the values that the plan has, so that whichever source won for the plan wins again.
+    """
     graph, values = root.topology.graph, planned.json.variables
     named = re.findall(r"\b(?:var|local)\.[\w-]+", root.engine.env.get("TF_ENCRYPTION", ""))
     names = {name for name in values if f"var.{name}" in graph.upstream([*graph.key_sources, *named])}
@@ -36,7 +39,10 @@ def _keys_as_environment(root: Root, planned: Planned) -> dict[str, str]:
 
 
 def _require_unshadowed(root: Root, names: set[str]) -> None:
-    """A flag wins over terraform.tfvars, but the environment does not."""
+    """Raise if both a flag and an automatic variable file set one of these variables.
+
+    A flag wins over terraform.tfvars, but the environment does not.
+    """
     flagged = set(root.settings.inputs)
     for word in root.engine.flags.variables:
         path = root.folder / var_file_in(word)
