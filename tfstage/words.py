@@ -11,7 +11,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(lines: Iterable[str]) -> str:
-    """Sorted and indented, and cut short if there are many."""
+    """Join lines into a sorted and indented list, which is cut short if it is long."""
     every = sorted(lines)
     more = [f"and {len(every) - MOST_LISTED} more"] if len(every) > MOST_LISTED else []
     return "\n".join(f"  {line}" for line in (*every[:MOST_LISTED], *more))
@@ -20,7 +20,11 @@ def listed(lines: Iterable[str]) -> str:
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes}m" if hours else f"{minutes}m{rest}s" if minutes else f"{rest}s"
+    if hours:
+        return f"{hours}h{minutes}m"
+    if minutes:
+        return f"{minutes}m{rest}s"
+    return f"{rest}s"
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -53,12 +53,18 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
 
     @property
     def cause(self) -> Cause:
-        """By the built-in signatures alone. The user's lists decide only what is retried."""
+        """The cause of the error, by the built-in signatures alone.
+
+        The user's lists decide only what is retried.
+        """
         return classify(self.summary, self.detail).cause
 
     @property
     def is_false_alarm(self) -> bool:
-        """OpenTofu 1.11 takes an ephemeral resource for a change. The plan can be read, not applied."""
+        """Whether this is OpenTofu 1.11 taking an ephemeral resource for a change.
+
+        The plan can be read, not applied.
+        """
         return self.summary == "Invalid refresh-only plan"
 
     @property
@@ -165,7 +171,8 @@ class Log:
                 self.changes.append(subject)
             case "resource_drift":
                 self.drifted.add(address)
-                self.vanished.update([address] if subject.action == "delete" else [])
+                if subject.action == "delete":
+                    self.vanished.add(address)
             case "refresh_complete":
                 self.refreshed.add(address)
             case "apply_start":
@@ -178,9 +185,10 @@ class Log:
             case "outputs":
                 self.outputs = event.outputs or {}
             case "diagnostic" if event.diagnostic:
-                (self.errors if event.diagnostic.severity == "error" else self.warnings).append(
-                    event.diagnostic
-                )
+                if event.diagnostic.severity == "error":
+                    self.errors.append(event.diagnostic)
+                else:
+                    self.warnings.append(event.diagnostic)
             case "planned_action_invocation" | "action_start" | "action_complete":
                 self.about_actions.append(event)
             case "text":

@@ -17,7 +17,10 @@ _GATEWAY_ERRORS = (502, 503, 504)
 
 
 def answers(check: ReachabilityCheck, folder: Path, env: Mapping[str, str]) -> bool:
-    """`folder` and `env` are those of the host's root."""
+    """Whether a host passes its `ready` check, or responds at its address.
+
+    `folder` and `env` are those of the host's root.
+    """
     if check.ready and not ready_failure(check.ready, folder, env, ANSWER_SECONDS):
         return True
     if check.endpoints:
@@ -38,18 +41,21 @@ def responds(endpoint: str) -> bool:
 
 
 def ready_failure(check: ReadyCheck, folder: Path, env: Mapping[str, str], seconds: float) -> str:
-    """How the check failed, or "" if it passed."""
+    """Run a `ready` check, and return how it failed, or "" if it passed."""
     if not check.url:
         return command_failure(check.command, folder, env, seconds)
     status = _status(check.url, min(seconds, ANSWER_SECONDS))
-    passed = status is not None and (status < 400 or status in (401, 403))
-    return "" if passed else f"got status {status}." if status else "got no answer."
+    if status is None:
+        return "got no answer."
+    if status < 400 or status in (401, 403):
+        return ""
+    return f"got status {status}."
 
 
 def command_failure(
     command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float, stdin: bytes | None = None
 ) -> str:
-    """How it failed, with the last lines of its output, or "" if it exited 0."""
+    """Run a command, and return how it failed with the last lines of its output, or "" if it exited 0."""
     child = process.Child(command, folder, env, stdin=stdin)
     code = child.wait_or_stop(seconds)
     process.raise_if_interrupted()

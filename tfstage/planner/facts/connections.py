@@ -10,7 +10,7 @@ from tfstage.planner.facts.facts import Facts
 
 
 def unsettled_providers(facts: Facts) -> dict[str, str]:
-    """Those that the run uses, with the reason."""
+    """The providers that the run uses and whose connection the probe changes, with the reason."""
     return {
         provider: f"{name_of(facts.graph.nodes[provider])}, needs {why}"
         for provider in facts.topology.links
@@ -56,14 +56,9 @@ def _unsettled(facts: Facts, provider: str) -> str:
                 return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
     upstream = facts.graph.upstream([provider])
     if any(facts.graph.nodes[name].estimated for name in upstream):
-        return next(
-            (
-                f"{address}, which is changed first"
-                for address, _ in probe.pending
-                if address.block in upstream
-            ),
-            "",
-        )
+        for address, _ in probe.pending:
+            if address.block in upstream:
+                return f"{address}, which is changed first"
     return ""
 
 

@@ -37,12 +37,16 @@ _IN_A_HOOK = ("hook.action.addr", "hook.lifecycle.resource.addr", "hook.lifecycl
 
 
 def foreseen_invocations(graph: Graph, items: Iterable[Item]) -> list[Invocation]:
-    """From the files, where no plan tells them yet."""
+    """The invocations that the files show for these changes, where no plan tells them yet."""
     found = []
-    for item in (item for item in items if not is_deposed(item)):
+    for item in items:
+        if is_deposed(item):
+            continue
         address = address_of(item)
         node = graph.nodes.get(address.block)
-        for trigger in node.invokes if node else ():
+        if not node:
+            continue
+        for trigger in node.invokes:
             if trigger.event.partition("_")[2] in _OCCASIONS.get(item.action, ()):
                 action = Address(address.module, ".".join(trigger.action.split(".")[-3:]))
                 certain = not trigger.conditional and item.action != "unknown"
@@ -53,7 +57,10 @@ def foreseen_invocations(graph: Graph, items: Iterable[Item]) -> list[Invocation
 def dropped_invocations(
     probed: Iterable[Invocation], planned: Collection[Invocation], items: Iterable[Item]
 ) -> list[Invocation]:
-    """Those that these changes would have had in one pass. A destroy plan invokes none."""
+    """The invocations that a plan lacks, although these changes would have had them in one pass.
+
+    A destroy plan invokes none.
+    """
     due = {(item.address, occasion) for item in items for occasion in _OCCASIONS.get(item.action, ())}
     lost = (one for one in probed if one not in planned and not one.event.endswith("destroy"))
     return [one for one in lost if (one.trigger, one.event.partition("_")[2]) in due]
@@ -72,18 +79,18 @@ def completed_invocations(log: Log) -> list[Invocation]:
 
 
 def missed_invocations(planned: Sequence[Invocation], log: Log) -> list[Invocation]:
-    """Those that an apply left undone, and that no later plan holds if their trigger is done.
+    """The invocations that an apply left undone, and that no later plan holds if their trigger is done.
 
     That is not certain of an update that failed. A create that failed is made again, with its actions.
     """
     done = {(subject.resource.addr, subject.action) for subject in log.completed}
     occasions = {"after_create": "create", "after_update": "update", "after_destroy": "delete"}
-    return [
-        replace(one, certain=trigger in done)
-        for one in Counter(planned) - Counter(completed_invocations(log))
-        if (trigger := (one.trigger, occasions.get(one.event))) in done
-        or (trigger in log.unfinished and one.event != "after_create")
-    ]
+    missed = []
+    for one in Counter(planned) - Counter(completed_invocations(log)):
+        trigger = (one.trigger, occasions.get(one.event))
+        if trigger in done or (trigger in log.unfinished and one.event != "after_create"):
+            missed.append(replace(one, certain=trigger in done))
+    return missed
 
 
 def _told(log: Log, kind: str, paths: Sequence[str]) -> list[Invocation]:

@@ -13,7 +13,10 @@ _BUILDS = ("create", "update", "replace", "recreate", "rerun")
 
 
 def unexplained_by_edit(pushed: State, after: State, imported: Collection[Address] = ()) -> list[str]:
-    """`imported` is what the engine was to add by itself."""
+    """The objects and outputs in which a state differs from the one that was pushed.
+
+    `imported` is what the engine was to add by itself.
+    """
     changed = [
         address for address, _ in _differing(pushed.objects(), after.objects()) if address not in imported
     ]
@@ -21,7 +24,10 @@ def unexplained_by_edit(pushed: State, after: State, imported: Collection[Addres
 
 
 def unexplained_by_apply(prior: Objects, items: Sequence[Item], log: Log, after: State) -> list[str]:
-    """`prior` is what the plan's refresh found. Only the plan's own objects may differ from it."""
+    """The objects and outputs of a state that an apply does not explain.
+
+    `prior` is what the plan's refresh found. Only the plan's own objects may differ from it.
+    """
     found = after.objects()
     own = {(address_of(i), deposed_key(i)) for i in items if i.action in (*_BUILDS, *DESTRUCTIVE, "forget")}
     changed = [
@@ -39,7 +45,9 @@ def _undone(items: Sequence[Item], log: Log, found: Objects) -> Iterator[Address
     """The plan's own objects that are not as a successful apply left them."""
     named = (done for done in log.completed if done.id_key == "id" and done.id_value != "<sensitive>")
     ids = {parse_address(done.resource.addr): done for done in named}
-    for item in (item for item in items if not deposed_key(item)):
+    for item in items:
+        if deposed_key(item):
+            continue
         address = address_of(item)
         stored = found.get((address, ""))
         if item.action in ("delete", "forget") and stored:
@@ -67,7 +75,10 @@ def _same(one: StoredObject | None, other: StoredObject | None) -> bool:
 
 
 def _differing_outputs(expected: dict[str, Output] | None, after: State) -> list[str]:
-    """Events leave out sensitive values, and the apply of some destroy plans gives no outputs at all."""
+    """The names of the outputs that are not as expected.
+
+    Events leave out sensitive values, and the apply of some destroy plans gives no outputs at all.
+    """
     if expected is None:
         return []
 

@@ -19,7 +19,7 @@ _FATES = {
 _MOST_STUCK = 10
 
 
-def warnings_about(look: ClusterToScan, remains: Remains) -> Iterator[Problem]:
+def warnings_about(cluster: ClusterToScan, remains: Remains) -> Iterator[Problem]:
     if remains.unseen:
         detail = (
             f"{listed(remains.unseen)}\n\nIt may hold volumes, load balancers and more that are not listed."
@@ -42,15 +42,15 @@ def warnings_about(look: ClusterToScan, remains: Remains) -> Iterator[Problem]:
     if remains.leaked_load_balancers:
         summary = f"{remains.host} may leave {counted(remains.leaked_load_balancers, 'load balancer')} behind"
         cost = "Nothing deletes what a Service or an ingress has made in the cloud, once its cluster is gone."
-        yield Problem("warning", summary, f"{cost}\n{_against_leaks(look, remains)}")
+        yield Problem("warning", summary, f"{cost}\n{_against_leaks(cluster, remains)}")
 
 
-def _against_leaks(look: ClusterToScan, remains: Remains) -> str:
-    if look.loss.parked:
+def _against_leaks(cluster: ClusterToScan, remains: Remains) -> str:
+    if cluster.loss.parked:
         return "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
-    if not look.is_emptied:
+    if not cluster.is_emptied:
         return "To free those first, add --on-replace=drain."
-    if look.keeps_load_balancers:
+    if cluster.keeps_load_balancers:
         return "Without --keep-load-balancers they are freed first."
     if remains.deletes_load_balancers:
         return "These are the system's, or Helm keeps them, or a resource that this run leaves manages them."
@@ -73,7 +73,7 @@ def _workload_lines(remains: Remains) -> list[str]:
 
 
 def disks_left(remains: Remains) -> str:
-    """For when the cluster is gone, or ""."""
+    """The note about the disks that a deleted cluster has left in the cloud, or "" if it left none."""
     lines = [f"{c.disk} ({c.size}, of {_name(c)})" for c in remains.claims if c.fate == "left"]
     return f"These disks of {remains.host} were left in the cloud:\n{listed(lines)}" if lines else ""
 
@@ -87,7 +87,8 @@ def what_holds(address: str, stuck: Sequence[Stuck]) -> str:
             *(f"    {name}, for {controller_of(name)}" for name in one.finalizers),
         ]
         lines.append(f"    {shlex.join(['kubectl', 'describe', one.resource, one.identity.name, *scope])}")
-    lines += [f"  and {len(stuck) - _MOST_STUCK} more"] if len(stuck) > _MOST_STUCK else []
+    if len(stuck) > _MOST_STUCK:
+        lines.append(f"  and {len(stuck) - _MOST_STUCK} more")
     return "\n".join(
         [*lines, "Check that each controller runs, and read its log. tfstage removes no finalizer."]
     )

@@ -32,7 +32,9 @@ class Comparison(NamedTuple):
 
 def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -> Comparison:
     found = Comparison({}, set())
-    for change in (change for change in changes if change.mode == "managed" and change.action in SETS_VALUES):
+    for change in changes:
+        if change.mode != "managed" or change.action not in SETS_VALUES:
+            continue
         shown, address = reviewed.changes.get(change.address), parse_address(change.address)
         if not shown or address.block not in topology.graph.nodes:
             continue
@@ -41,7 +43,8 @@ def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -
             departures = _other_values(shown, change, held)
         elif (shown.action, change.action) == ("no-op", "update"):
             departures, excused = _unshown_update(change, held)
-            found.excused.update([change.address] if excused else [])
+            if excused:
+                found.excused.add(change.address)
         else:
             continue
         if departures:
@@ -67,7 +70,10 @@ class HeldValues:
 
 
 def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Difference]:
-    """An update that leaves an attribute as it is sets nothing there."""
+    """The held values that a real change sets otherwise than the shown one.
+
+    An update that leaves an attribute as it is sets nothing there.
+    """
     existing = before(real) if real.action == "update" else None
     # A node pool that is rebuilt with its host was planned as an update. Its other values were the old one's.
     is_rebuilt = (shown.action, real.action) == ("update", "create") and is_attached(
@@ -88,7 +94,10 @@ def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Differe
 
 
 def _unshown_update(real: Change, held: HeldValues) -> tuple[list[Difference], bool]:
-    """The attributes to name, and whether the update is excused. What a provider derives goes along."""
+    """The attributes to name for an update that was shown as no change, and whether it is excused.
+
+    What a provider derives goes along.
+    """
 
     def is_held(found: Difference) -> bool:
         return not (held.is_token(found) or held.may_differ(found))
@@ -106,9 +115,12 @@ def files_to_hold(
     items: Iterable[Item], reviewed: Reviewed, topology: Topology, variables: Mapping[str, Any]
 ) -> Iterator[tuple[Address, FileRead]]:
     objects = defaultdict[str, dict[Address, Change | None]](dict)
-    for address, change in ((parse_address(name), change) for name, change in reviewed.changes.items()):
+    for name, change in reviewed.changes.items():
+        address = parse_address(name)
         objects[address.block][address] = change
-    for item in (item for item in items if item.action not in ("delete", "forget")):
+    for item in items:
+        if item.action in ("delete", "forget"):
+            continue
         address = address_of(item)
         objects[address.block].setdefault(address, None)
     for block, changes in objects.items():
@@ -119,7 +131,10 @@ def files_to_hold(
 
 
 def _is_unheld(read: FileRead, shown: Change | None, held: HeldValues) -> bool:
-    """A secret that a plan sets may be a short-lived one, read from a file. A document is not that."""
+    """Whether the reviewed values fail to hold what an object takes from a file.
+
+    A secret that a plan sets may be a short-lived one, read from a file. A document is not that.
+    """
     if not shown:
         return read.content != "secret"
 

@@ -24,7 +24,7 @@ def described(departures: Departures) -> str:
 
 
 def ignore_lines(departures: Departures, root: str) -> str:
-    """The part of stages.yaml that exempts them."""
+    """The part of stages.yaml that exempts these departures."""
     prefix = "" if root == "." else f"{root}:"
     entries = {
         f"{prefix}{parse_address(address).block}.{found.attribute}"
@@ -50,11 +50,12 @@ def _lines(address: str, found: Difference) -> Iterator[str]:
     diff = islice(unified_diff(old.splitlines(), new.splitlines(), n=0), 2, None)
     changed = [f"  {line[0]} {line[1:]}" for line in diff if not line.startswith("@@")]
     yield from changed[:_MOST_LINES]
-    yield from [f"  and {len(changed) - _MOST_LINES} more lines"] if len(changed) > _MOST_LINES else []
+    if len(changed) > _MOST_LINES:
+        yield f"  and {len(changed) - _MOST_LINES} more lines"
 
 
 def _text(value: Any) -> str:
-    """A structure is not spelt out, since a part of it may be sensitive."""
+    """A value as a message shows it. A structure is not spelt out, since a part of it may be sensitive."""
     if value is UNKNOWN:
         return "(known after apply)"
     if isinstance(value, dict | list):

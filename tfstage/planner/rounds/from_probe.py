@@ -22,10 +22,10 @@ from tfstage.planner.schedule.extra_plans import (
     blocks_behind,
     doubts,
     hosts_to_ask,
+    live_host_providers,
     live_host_request,
+    live_host_warnings,
     missing_reads,
-    pinnable,
-    pinning_warnings,
 )
 from tfstage.planner.schedule.preview_table import Role
 from tfstage.planner.schedule.repetition import standstill
@@ -43,7 +43,10 @@ from tfstage.planner.schedule.steps import Schedule
 def round_from(
     run: AllRoots, root: RootModule, probe: PlanFile, aim: Aim, deferred: Mapping[str, str] | None = None
 ) -> Rule[Round]:
-    """`deferred` is what waits, where the probe is the next stage's own plan and so cannot show that."""
+    """Make a round from a probe.
+
+    `deferred` is what waits, where the probe is the next stage's own plan and so cannot show that.
+    """
     consent, deferred = root.consent, deferred or root.history.still_deferred
     facts = yield from gather(run, root, probe, aim, values=aim.reviewed, deferred=deferred)
     if facts.request.mode == "destroy" and facts.narrowed and not facts.one_pass:
@@ -69,7 +72,7 @@ def round_from(
         facts = facts.with_more(old_host=(yield from ValuesOf(root.name, refresh)))
 
     schedule = make_schedule(facts, found, consent)
-    schedule = replace(schedule, warnings=[*schedule.warnings, *pinning_warnings(facts, unasked)])
+    schedule = replace(schedule, warnings=[*schedule.warnings, *live_host_warnings(facts, unasked)])
     if stuck := standstill(facts, schedule):
         yield from ValuesOf(root.name, probe)  # The observer learns the secrets that an error may quote.
         raise _with_errors_behind(stuck, facts, probe, schedule)
@@ -84,7 +87,10 @@ def _reach_of_a_destroy(facts: Facts) -> Rule[Observation]:
 
 
 def _past_the_stop(facts: Facts, request: Request) -> Request:
-    """With -exclude, a plan that is only read can leave the journal's stop out."""
+    """Add the journal's stop to a request's -exclude, if it has any.
+
+    A plan that is only read can leave the stop out in that way.
+    """
     if request.excludes and facts.state.has_stop:
         return request._replace(excludes=(*request.excludes, STOP_MODULE))
     return request
@@ -93,8 +99,11 @@ def _past_the_stop(facts: Facts, request: Request) -> Request:
 def _plan_against_live_hosts(
     facts: Facts, found: Assessment
 ) -> Rule[tuple[tuple[PlanFile, LiveHostView] | None, dict[str, str]]]:
-    """Plan what waits while its providers keep today's connection. Also give why some providers could not."""
-    providers = pinnable(facts, found.deferral, found.losses)
+    """Make the live-host plan of what waits, and give the reason for each provider that it does without.
+
+    In that plan the providers keep today's connection.
+    """
+    providers = live_host_providers(facts, found.deferral, found.losses)
     unasked = yield from _unaskable(facts, found, providers)
     providers -= unasked.keys()
     if not (providers and (blocks := blocks_behind(facts, found.deferral, providers))):
@@ -157,12 +166,16 @@ def _probe_failure(facts: Facts, probe: PlanFile, errors: Sequence[Diagnostic]) 
 def _with_errors_behind(
     stuck: TfstageError, facts: Facts, probe: PlanFile, schedule: Schedule
 ) -> TfstageError:
-    """The errors that a later stage was to cure, if there are any. They say more than that no stage does."""
+    """The failure for the errors that a later stage was to cure, or `stuck` if there are none.
+
+    Those errors say more than that no stage cures them.
+    """
     errors = [
         error for error in facts.probe.errors if not schedule.steps or error.cause is not Cause.UNCONFIGURED
     ]
     if not errors:
         return stuck
     failure = _probe_failure(facts, probe, errors)
-    failure.advice += [f"{stuck.summary}:\n{stuck.detail}"] if schedule.steps else []
+    if schedule.steps:
+        failure.advice.append(f"{stuck.summary}:\n{stuck.detail}")
     return failure

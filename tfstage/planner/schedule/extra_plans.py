@@ -30,23 +30,26 @@ def wants_config_only_plan(
     going = {address.block for address, change in facts.probe.pending if change.destroys}
     inside = {instance.address for loss in losses for instance in (*loss.own.contents, *loss.own.blind)}
     outside = any(i.address not in inside and not going.isdisjoint(i.dependencies) for i in waiting)
-    pinned = facts.live_host
-    unseen = not pinned or any(
-        i.address.block not in pinned.blocks
-        or not (pinned.seen.action(i.address) or i.address in pinned.seen.vanished)
+    live_host = facts.live_host
+    unseen = not live_host or any(
+        i.address.block not in live_host.blocks
+        or not (live_host.seen.action(i.address) or i.address in live_host.seen.vanished)
         for i in waiting
     )
     return (reviewed and unseen) or outside or any(not loss.returns for loss in losses)
 
 
 def unplanned_blocks(facts: Facts, deferral: Deferral) -> set[str]:
-    """All that the probe cannot be asked about."""
+    """The blocks that the probe cannot be asked about."""
     omitted = {a.block for a in facts.stored.objects.keys() - facts.probe.changes.keys()}
     return omitted | (deferral.nodes & {*facts.topology.resources, *(a.block for a in facts.stored.objects)})
 
 
 def config_only_request(facts: Facts, losses: Sequence[Loss], blocks: Collection[str]) -> Request:
-    """What goes with a host is planned as replaced, so that what reads it shows its changes too."""
+    """The request for the plan without a refresh.
+
+    What goes with a host is planned as replaced, so that what reads it shows its changes too.
+    """
     lost = (i.address for loss in losses if loss.returns for i in (*loss.own.blind, *loss.own.contents))
     again = next(batches(str(a) for a in lost if a.block in facts.graph.nodes and facts.selects(a)), ())
     return facts.request._replace(
@@ -56,7 +59,7 @@ def config_only_request(facts: Facts, losses: Sequence[Loss], blocks: Collection
     )
 
 
-def pinnable(facts: Facts, deferral: Deferral, losses: Sequence[Loss]) -> set[str]:
+def live_host_providers(facts: Facts, deferral: Deferral, losses: Sequence[Loss]) -> set[str]:
     """The deferred providers whose host is there today, and will be again."""
     stored, topology = facts.stored, facts.topology
     ended = [loss for loss in losses if loss.unlinked or not (loss.live and loss.returns)]
@@ -90,7 +93,10 @@ def hosts_to_ask(facts: Facts, provider: str) -> list[ReachabilityCheck]:
 
 
 def reading_request(stored: Inventory, providers: Collection[str]) -> Request:
-    """The plan that reads their connections. A targeted plan has an output only with all that it needs."""
+    """The request for the plan that reads these providers' connections.
+
+    A targeted plan has an output only with all that it needs.
+    """
     graph = stored.topology.graph
     needed = (name for name in graph.upstream(providers) if graph.nodes[name].provider)
     return Request("refresh-only", targets_of(stored, needed))
@@ -121,10 +127,8 @@ def doubts(
         named = {node.provider or node.name for node in locate(facts, error)}
         if error.cause in NO_ACCESS:
             found |= dict.fromkeys(named or providers, "it was not let in, or got no answer")
-        elif not error.address:
-            found |= dict.fromkeys(
-                named if error.cause is Cause.UNKNOWN else (), "it could not be configured"
-            )
+        elif not error.address and error.cause is Cause.UNKNOWN:
+            found |= dict.fromkeys(named, "it could not be configured")
     for name in providers:
         own = {a for a, i in facts.stored.objects.items() if facts.stored.provider(i).name == name}
         if own & seen.impostors:
@@ -134,8 +138,11 @@ def doubts(
     return {name: why for name, why in found.items() if name in providers}
 
 
-def pinning_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Problem]:
-    """`unasked` has the providers that the preview does without, with the reason."""
+def live_host_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Problem]:
+    """Warn of the providers that the live-host plan does without, and of that plan's errors.
+
+    `unasked` has the providers that the preview does without, with the reason.
+    """
     nodes, stored = facts.graph.nodes, facts.stored
     used = {stored.provider(i).name for i in stored.objects.values() if facts.selects(i.address)}
     if lines := [f"{provider_label(nodes[name])}: {why}" for name, why in unasked.items() if name in used]:

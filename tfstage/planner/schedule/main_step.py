@@ -19,13 +19,12 @@ from tfstage.planner.schedule.targets import batches, needs_moves_first
 
 def targeted_step(order: OnePass, selection: Selection) -> PlanStep:
     facts, old = order.facts, dict(selection.parks)
-    items = [
-        Item(str(address), "create", _beside_the_old(reason_of(change)))
-        if old.get(address) is change
-        else item_of(change)
-        for address, change in selection.now
-        if old.get(address) is not change or change.action == "replace"
-    ]
+    items = []
+    for address, change in selection.now:
+        if old.get(address) is not change:
+            items.append(item_of(change))
+        elif change.action == "replace":
+            items.append(Item(str(address), "create", _beside_the_old(reason_of(change))))
     # The create of a parked object's successor fires no replace_triggered_by.
     fired = [str(a) for a, c in selection.now if old and c.action_reason == "replace_by_triggers"]
     replaces = tuple(dict.fromkeys([*facts.request.replaces, *fired]))
@@ -46,7 +45,10 @@ def targeted_step(order: OnePass, selection: Selection) -> PlanStep:
 
 
 def last_steps(order: OnePass, phases: Phases) -> tuple[Selection, list[Step]]:
-    """The user's own plan, unless that would delete a host that is to stay, or change an object again."""
+    """The selection and the steps of the last stage.
+
+    They are the user's own plan, unless that would delete a host that is to stay, or change an object again.
+    """
     facts = order.facts
     if phases.stops_early:
         later = order.pulling_in(order.blocks)
@@ -93,7 +95,10 @@ def _leaving_out(order: OnePass, due: list[Entry], again: Set[str]) -> tuple[str
 
 
 def leftover_steps(facts: Facts, main: PlanStep) -> list[Step]:
-    """A successor that was never finished goes before the next try, which may need its name."""
+    """The step that deletes the unfinished successors of what `main` parks, if there are any.
+
+    Such a successor goes before the next try, which may need its name.
+    """
     stored = facts.stored
     found = [
         (a, key)
@@ -117,6 +122,9 @@ def _beside_the_old(reason: str) -> str:
 
 
 def _name(order: OnePass, items: Iterable[Item]) -> str:
-    """By its innermost layer. What is behind a provider only through an empty block does not count."""
+    """Name a stage by its innermost layer.
+
+    What is behind a provider only through an empty block does not count.
+    """
     blocks = {address_of(item).block for item in items} - order.facts.graph.downstream(order.deferred)
     return layer_name(max((order.facts.topology.depths.get(block, 0) for block in blocks), default=0))

@@ -97,7 +97,10 @@ class Parking:
         return address.block in blocks and action not in ("no-op", "move", "import")
 
     def kept_users(self, address: Address) -> list[Address]:
-        """The kept objects that need this one to stay. Only a host or a script needs a timer or script to."""
+        """The kept objects that need this one to stay.
+
+        Only a host or a script needs a timer or a script to stay.
+        """
         users = [user for user in self._order.users(address) if user in self.kept] if self.kept else []
         if self.hosts and is_fleeting(address.type):
             return [user for user in users if user in self.hosts or is_fleeting(user.type)]
@@ -128,14 +131,17 @@ class Parking:
         if address.parked in stored.objects:
             ways = ways_on(self._order.facts.commands, address)
             return f"an earlier replacement has not finished, and its old object is there.\n\n{ways}"
-        for block in (found for found in self._order.facts.graph.imports if found.target.matches(address)):
-            return (
-                f"the import block at {block.place} would then import it again, as its own successor.\n\n"
-                "Remove that block, whose work is done."
-            )
-        node = stored.topology.graph.nodes.get(address.block)
-        for trigger in (t for t in (node.invokes if node else ()) if t.event.endswith("destroy")):
-            return f"{trigger.action} would not run.\n\nRemove its {trigger.event} trigger, and use -invoke."
+        for block in self._order.facts.graph.imports:
+            if block.target.matches(address):
+                return (
+                    f"the import block at {block.place} would then import it again, as its own successor.\n\n"
+                    "Remove that block, whose work is done."
+                )
+        if node := stored.topology.graph.nodes.get(address.block):
+            for trigger in node.invokes:
+                if trigger.event.endswith("destroy"):
+                    advice = f"Remove its {trigger.event} trigger, and use -invoke."
+                    return f"{trigger.action} would not run.\n\n{advice}"
         link = stored.topology.links.get(stored.provider(stored.objects[address]).name)
         turning = {*self.successors, *(loss.host.block for loss in self._losses)}
         if link and any(host.block in turning for host in link.hosts):
@@ -146,7 +152,7 @@ class Parking:
         return self.suits(address, change) and not self.obstacle(address)
 
     def choose(self, candidates: Sequence[Entry], blocks: Set[str]) -> list[Entry]:
-        """Those whose old object a stage of these blocks cannot destroy when one pass would."""
+        """The candidates to park, because a stage of these blocks cannot destroy them when one pass would."""
         order, inheriting = self._order, self._order.inheriting(blocks)
         parks = {
             address
@@ -186,7 +192,10 @@ class Parking:
         )
 
     def is_new_nodes(self, address: Address, change: Change) -> bool:
-        """As an autoscaling group may be, which the catalog does not know for a node pool."""
+        """Whether a change may make nodes for a new host.
+
+        An autoscaling group may, which the catalog does not know for a node pool.
+        """
         return self.is_replaced_with_host(address, change) and not self._may_route(address.block)
 
     def _may_route(self, block: str) -> bool:

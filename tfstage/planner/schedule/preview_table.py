@@ -14,6 +14,8 @@ from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.schedule.deferral import Deferral
 
+# "lookahead" is the plan without a refresh, and "pinned" is the live-host plan.
+# Saved plans store these strings, so they must stay as they are.
 Role = Literal["probe", "lookahead", "pinned", "first"]
 ROLES: tuple[Role, ...] = ("probe", "lookahead", "pinned", "first")  # a later one knows better
 
@@ -37,7 +39,10 @@ class PreviewTable:
     """The deferred objects as the best plan for each has them."""
 
     def __init__(self, facts: Facts, deferral: Deferral, lost: Set[Address]) -> None:
-        """`lost` is all that this round destroys or has replaced, whatever a plan says of it."""
+        """Choose the plan to believe about each deferred object.
+
+        `lost` is all that this round destroys or has replaced, whatever a plan says of it.
+        """
         self._facts, self._deferred, self._lost = facts, deferral.nodes, lost
         self._variables = facts.probe.plan.variable_values()
         self.certain: set[Address] = set()  # planned against the live host: no change means none
@@ -73,11 +78,14 @@ class PreviewTable:
         )
 
     def instances(self, block: str) -> list[Address] | None:
-        """Of a block that no plan reached, where the files tell."""
+        """The instances of a block that no plan reached, or None if the files do not tell."""
         return self._facts.graph.instances(block, self._variables)
 
     def _believes(self, role: Role, address: Address, change: Change) -> bool:
-        """Only the pinned plan has asked a deferred provider about the objects that exist."""
+        """Whether the plan with this role can be believed about a change.
+
+        Only the live-host plan has asked a deferred provider about the objects that exist.
+        """
         if role != "probe":
             return change.pending or (role == "pinned" and address.managed)
         facts, node = self._facts, self._facts.graph.nodes.get(address.block)
@@ -86,13 +94,18 @@ class PreviewTable:
         return change.pending and (new or (connected and not facts.intent(address)))
 
     def _reached(self, seen: Observation, blocks: Collection[str]) -> Iterator[str]:
-        """The engine goes on with all that does not depend on an error, but some errors name nothing."""
+        """The blocks among these that a plan has got through.
+
+        The engine goes on with all that does not depend on an error, but some errors name nothing.
+        """
         facts = self._facts
         located = [locate(facts, error) for error in seen.errors]
         left_out = () if facts.probed_all else facts.still_deferred
         missed = facts.graph.downstream([*left_out, *(node.name for nodes in located for node in nodes)])
         vague = not all(located)
-        for block in (block for block in blocks if block not in missed):
+        for block in blocks:
+            if block in missed:
+                continue
             stored = (instance.address for instance in facts.stored.in_block(block))
             if not vague or (
                 seen.in_block(block) and all(a in seen.changes or a in seen.vanished for a in stored)
@@ -116,9 +129,10 @@ class PreviewTable:
             if node.kind is Kind.DATA and not seen.in_block(node.name)  # else it is read at apply
         }
         readers = defaultdict(list)
-        for node in nodes.values() if stale else ():
-            for name in node.values:
-                readers[name].append(node.name)
+        if stale:
+            for node in nodes.values():
+                for name in node.values:
+                    readers[name].append(node.name)
         found = closure(stale & nodes.keys(), readers)
         return found | facts.graph.downstream(name for name in found if nodes[name].kind is Kind.MODULE)
 

@@ -76,28 +76,34 @@ def token_readers(order: OnePass) -> set[str]:
 
 
 def is_volatile(facts: Facts, block: str) -> bool:
-    """Whether its own expressions, or the locals and variables in them, differ in every plan."""
+    """Whether a block's own expressions, or the locals and variables in them, differ in every plan."""
     nodes, seen, queue = facts.graph.nodes, {block}, [block]
     while queue:
-        if (node := nodes.get(queue.pop())) and node.volatile:
+        node = nodes.get(queue.pop())
+        if not node:
+            continue
+        if node.volatile:
             return True
-        fresh = {n for n in (node.values if node else ()) if nodes[n].kind is not Kind.RESOURCE} - seen
+        fresh = {name for name in node.values if nodes[name].kind is not Kind.RESOURCE} - seen
         seen |= fresh
         queue += fresh
     return False
 
 
-def standstill(facts: Facts, plan: Schedule) -> NeedsPerson | None:
-    """The error, if the later stages wait only for changes that this run has already made."""
-    if not plan.steps:
+def standstill(facts: Facts, schedule: Schedule) -> NeedsPerson | None:
+    """The error to raise if a schedule can make no progress, or None.
+
+    That is so if it has no step, or if the later stages wait only for changes that this run has already made.
+    """
+    if not schedule.steps:
         return NeedsPerson(
             "No stage can make progress",
-            f"{listed(plan.blockers.values())}\n\nNo change would end that. Look for timestamp().",
+            f"{listed(schedule.blockers.values())}\n\nNo change would end that. Look for timestamp().",
         )
-    if plan.awaited and all(is_already_done(facts, *change) for change in plan.awaited):
+    if schedule.awaited and all(is_already_done(facts, *change) for change in schedule.awaited):
         return NeedsPerson(
             "A change never settles",
-            f"{listed(address for address, _ in plan.awaited)}\n\nEvery plan changes this again, so what "
+            f"{listed(address for address, _ in schedule.awaited)}\n\nEvery plan changes this again, so what "
             "depends on it can never be planned. Look for timestamp() or uuid(), or add the attribute that "
             "keeps changing to ignore_changes.",
         )

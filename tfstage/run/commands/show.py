@@ -28,25 +28,26 @@ def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) ->
     watch_signals()
     with run_folder() as scratch:
         run = Run(Session(options, environ, scratch))
-        for block, key in manifest.secrets or ():
+        for block, key in manifest.secrets:
             run.session.secrets.add(key, [block])
-        # A file that lists no secrets at all was written without masking its text.
-        unmasked = manifest.secrets is None and any(
-            root.inputs for root in run.session.settings.roots.values()
-        )
+        unmasked = not manifest.is_masked and any(root.inputs for root in run.session.settings.roots.values())
         encrypted = [] if as_json else [root for root in manifest.roots if root.encrypted]
         if as_json or unmasked or encrypted:
             open_roots(run)
             _learn_secret_inputs(run, manifest, files)
-        for saved in (saved for saved in encrypted if saved.name in run.roots):
-            _add_diffs(saved.preview, unpacked(run.roots[saved.name].engine, saved, files))
-        _show_json(run, manifest, files) if as_json else _show_text(run.session, manifest)
+        for saved in encrypted:
+            if saved.name in run.roots:
+                _add_diffs(saved.preview, unpacked(run.roots[saved.name].engine, saved, files))
+        if as_json:
+            _show_json(run, manifest, files)
+        else:
+            _show_text(run.session, manifest)
 
 
-def _add_diffs(preview: Sequence[Stage], previewed: PreviewPlans) -> None:
-    roles = {address: role for address, (role, _) in previewed.changes().items()}
+def _add_diffs(preview: Sequence[Stage], preview_plans: PreviewPlans) -> None:
+    roles = {address: role for address, (role, _) in preview_plans.changes().items()}
     for stage in preview:
-        parts = [previewed.diff(i, roles[i.address]) if i.address in roles else "" for i in stage.items]
+        parts = [preview_plans.diff(i, roles[i.address]) if i.address in roles else "" for i in stage.items]
         if stage.waits_for or all(parts):  # a first stage has either its diff or its list
             stage.diff = "\n\n".join(filter(None, parts))
 
@@ -60,7 +61,9 @@ def _show_text(session: Session, manifest: Manifest) -> None:
 
 def _show_json(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None:
     plans = {}
-    for saved in (saved for saved in manifest.roots if saved.involved and saved.name in run.roots):
+    for saved in manifest.roots:
+        if not (saved.involved and saved.name in run.roots):
+            continue
         plans[saved.name] = unpacked(run.roots[saved.name].engine, saved, files).as_json(saved.preview)
     write(1, msgspec.json.encode(run.session.secrets.mask_json(merged(plans))).decode() + "\n")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from tfstage.engine.request import assignment
+from tfstage.engine.request import assignment, gives_variables, is_var, is_var_file
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.consent import allows
@@ -39,14 +39,20 @@ def again(run: Run, more: Sequence[str] = (), *, review: bool = False, without: 
     words = _safe(run, typed[typed.index(command) + 1 :])
     rest = [word for word in words if word not in without and not _is_spent(run, word)]
     if review and command in ("apply", "destroy"):
-        rest = ["-destroy"] * (command == "destroy") + [w for w in rest if not _AUTO_APPROVE.fullmatch(w)]
+        rest = [word for word in rest if not _AUTO_APPROVE.fullmatch(word)]
+        if command == "destroy":
+            rest.insert(0, "-destroy")
         command = "plan"
     due = [_replace_flag(root.name, address) for root in roots for address in _replacements_to_repeat(root)]
     return run.commands.exactly(command, *more, *(due if spent or not options.plan_file else ()), *rest)
 
 
 def _replacements_to_repeat(root: Root) -> list[str]:
-    """The user's own that are still to do. The journal has all others, but no consent to lose a host."""
+    """The addresses that the next command needs -replace for.
+
+    These are the user's own that are still to do, and the hosts that are still to be rerun. The journal has
+    all others, but no consent to lose a host.
+    """
     touched = root.history.touched
     hosts = [str(a) for a in root.history.rerun_hosts if root.topology.is_host(a) and str(a) not in touched]
     return list(dict.fromkeys([*root.request.replaces, *sorted(hosts)]))
@@ -66,9 +72,11 @@ def apply_the_plan(run: Run) -> str:
     every = any(root.encrypted for root in roots)
 
     def is_needed(word: str) -> bool:
-        if word.startswith("-var-file="):
+        if is_var_file(word):
             return every or bool(unsaved)
-        return not word.startswith("-var=") or every or assignment(word)[0] in unsaved
+        if is_var(word):
+            return every or assignment(word)[0] in unsaved
+        return True
 
     out = run.session.options.out
     return run.commands.exactly("apply", *filter(is_needed, run.commands.shared), out)
@@ -76,7 +84,7 @@ def apply_the_plan(run: Run) -> str:
 
 def apply_after_rollback(run: Run) -> str:
     """The apply that finishes a rollback. It has no variables, since those are the ones to go back from."""
-    shared = (word for word in run.commands.shared if not word.startswith("-var"))
+    shared = (word for word in run.commands.shared if not gives_variables(word))
     return run.commands.exactly("apply", "--adopt", *shared)
 
 

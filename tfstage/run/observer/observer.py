@@ -52,9 +52,8 @@ class _Plans:
     """The plans of one root since its last probe."""
 
     has_inputs: bool = False
-    by_request: dict[tuple[Request, bool, int], Planned] = field(
-        default_factory=dict
-    )  # with the writes before
+    # A key has the request, whether the plan is to be applied, and the number of writes before it.
+    by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
 
 @dataclass
@@ -189,7 +188,7 @@ class Observer:
         return Inventory(root.topology, root.state.current(), variables=self._variables.get(root.name, {}))
 
     def _verdict(self, root: Root, plan: PlanFile | None, subject: str) -> PolicyVerdict:
-        """Ask the policy.
+        """Ask the policy about a plan or, without one, about the root's preview.
 
         Each root's preview is judged by itself, with the addresses that its stages have.
         """

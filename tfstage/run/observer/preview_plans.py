@@ -30,7 +30,9 @@ class PreviewPlans:
         """What the preview has for each object, and from which plan. A tear-down's plan sets no values."""
         found: dict[str, tuple[Role, Change]] = {}
         for role, planned in self._prefetched().items():
-            for change in planned.json.resource_changes if planned.request.mode == "normal" else ():
+            if planned.request.mode != "normal":
+                continue
+            for change in planned.json.resource_changes:
                 if change.mode == "managed" and not change.deposed and self.trusts(role, change.address):
                     found[change.address] = role, change
         return found
@@ -48,7 +50,7 @@ class PreviewPlans:
         return whole_plan(preview, plans, self.trusts, self._is_rebuilt_in_place)
 
     def diff(self, item: Item, role: Role) -> str:
-        """The engine's own, or "" if that plan has none for the object."""
+        """The engine's diff of an item in the plan with this role, or "" if that plan has none."""
         if role not in self._diffs:
             self._diffs[role] = diff.by_object(self.plans[role].text)
         part = self._diffs[role].get(item.address, "")

@@ -21,11 +21,11 @@ def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
 
 
-def held_files(root: Root, previewed: PreviewPlans | None) -> dict[str, HeldFiles]:
+def held_files(root: Root, preview_plans: PreviewPlans | None) -> dict[str, HeldFiles]:
     found = dict[str, HeldFiles]()
-    probe = previewed.plans.get("probe") if previewed else None
+    probe = preview_plans.plans.get("probe") if preview_plans else None
     items = [item for stage in root.record.preview for item in stage.items]
-    reviewed = (previewed.reviewed() if previewed else None) or Reviewed()
+    reviewed = (preview_plans.reviewed() if preview_plans else None) or Reviewed()
     for address, read in files_to_hold(
         items, reviewed, root.topology, probe.json.variable_values() if probe else {}
     ):
@@ -42,7 +42,9 @@ def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
         then, now = files.digests, _digests(root.folder, pattern)
         compared = then.keys() | now.keys() if files.is_listed else then.keys() & now.keys()
         changed = [file for file in compared if then.get(file) != now.get(file)]
-        for name, argument in files.readers if changed else ():
+        if not changed:
+            continue
+        for name, argument in files.readers:
             address, found = parse_address(name), Difference((argument,), None, None)
             if not found.touches(root.topology.ignored(address)):
                 lines.update(f"{address.block}.{argument}: {file}" for file in changed)
@@ -56,6 +58,9 @@ def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
 
 
 def _digests(folder: Path, pattern: str) -> dict[str, str]:
-    """A pattern such as `*.yaml` also matches the settings, where an exemption is added after the plan."""
+    """A digest of each file that matches a pattern, except stages.yaml.
+
+    A pattern such as `*.yaml` also matches the settings, where an exemption is added after the plan.
+    """
     names = glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207 (`**` must match files)
     return {name: digest for name in names if name != DEFAULT_NAME and (digest := file_digest(folder / name))}

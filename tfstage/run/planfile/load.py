@@ -18,7 +18,10 @@ from tfstage.run.settings import workspace_of
 
 
 def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, Planned]:
-    """Checks every root before any is changed. Returns the plan of each root's first stage."""
+    """Open the roots of a saved plan, and return the plan of each root's first stage.
+
+    Every root is checked before any is changed.
+    """
     session, own, saved = run.session, run.session.options.own, {root.name: root for root in manifest.roots}
     own = own._replace(
         allow_replace=(*own.allow_replace, *manifest.allow_replace),
@@ -27,7 +30,7 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
         stages=own.stages or manifest.stages,
     )
     session.options, session.planned_with = session.options._replace(own=own), manifest.command
-    for block, key in manifest.secrets or ():
+    for block, key in manifest.secrets:
         session.secrets.add(key, [block])
     open_roots(run, {name: root.request for name, root in saved.items()})
     if manifest.engine != str(session.version()):
@@ -57,7 +60,10 @@ def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Pr
 
 
 def _select(run: Run, saved: Mapping[str, SavedRoot]) -> None:
-    """--root applies a part of the plan, if that part does not count on the rest."""
+    """Leave out the roots that the saved plan does not select, and check --root against the plan.
+
+    --root applies a part of the plan, if that part does not count on the rest.
+    """
     for name in run.session.options.own.roots:
         if not saved[name].selected:
             raise Refused(f'The saved plan leaves the root "{name}" out', AGAIN)
@@ -84,15 +90,15 @@ def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes])
         raise Refused(
             "Saved plan is stale", f"The configuration{where} has changed since it was made. {AGAIN}"
         )
-    if saved.inputs not in (None, root.settings.inputs):
+    if saved.holds_inputs and saved.inputs != root.settings.inputs:
         raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
     root.record.preview = saved.preview
     root.history.add(Approved([item for stage in saved.preview for item in stage.items], saved.deleted_first))
-    previewed = unpacked(root.engine, saved, files)
-    if previewed.plans:
-        run.observer.previews[root.name] = previewed
-        use_planned_variables(root, previewed.plans["probe"].json, check=True)
+    preview_plans = unpacked(root.engine, saved, files)
+    if preview_plans.plans:
+        run.observer.previews[root.name] = preview_plans
+        use_planned_variables(root, preview_plans.plans["probe"].json, check=True)
     else:
         use_saved_variables(root, saved, run.session.options.folder)
-    return previewed.plans.get("first")
+    return preview_plans.plans.get("first")
