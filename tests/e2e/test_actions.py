@@ -6,6 +6,7 @@ import signal
 from tests.lab.advice import next_command, paste
 from tests.lab.observe import wait_until
 from tests.lab.plain import OLD, TWO_STAGES
+from tests.lab.reasons import INTERRUPTED
 from tests.lab.roots import roots
 from tests.lab.staged import FLAKY, retry_settings
 
@@ -53,8 +54,7 @@ def test_a_failed_action_is_not_retried_away_and_the_next_command_runs_it(projec
     project.write("stages.yaml", retry_settings())
     project.init()
 
-    output = project.apply("-no-color", expect=1)
-    assert "An action did not finish" in output
+    output = project.apply("-no-color", fails="An action did not finish")
     assert project.runs("tries") == 1
 
     (project.scratch / "mended").touch()
@@ -104,7 +104,7 @@ def test_a_condition_that_is_known_only_after_apply_needs_a_local_value(project)
     wanted = 'terraform_data.zone.output == "example"'
     project.write("main.tf", TWO_STAGES + announced(RAN, condition=wanted))
     project.init()
-    assert "Put the condition in a local value" in project.apply(expect=1)
+    project.apply(fails="Put the condition in a local value")
 
     project.write(
         "main.tf", f"{TWO_STAGES}locals {{ wanted = {wanted} }}" + announced(RAN, condition="local.wanted")
@@ -122,9 +122,9 @@ def test_an_interrupted_action_is_named_and_the_next_command_runs_it(project):
     wait_until((project.scratch / "begun").exists)
 
     run.send_signal(signal.SIGINT)
-    assert run.wait() == 1
+    output = project.wait_for_failure(run, INTERRUPTED)
 
-    paste(project, next_command((project.scratch / "background.log").read_text()))
+    paste(project, next_command(output))
     assert project.runs("ran") == 1
 
 

@@ -7,6 +7,7 @@ from tests.lab.engines import on_engine
 from tests.lab.folder import FILE, deploy_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.plain import CLUSTER, CONTENTS, LINK, OLD, RENAMED, TWO_STAGES, deploy, stored
+from tests.lab.reasons import LOCKED, PROXY_TIMED_OUT, SCRIPT_FAILED
 from tests.lab.roots import roots
 from tests.lab.staged import ENCRYPTION, FLAKY, logged
 from tests.lab.wrappers import diagnostic, wrap_engine
@@ -17,10 +18,10 @@ VARIABLES = 'variable "name" {}\nvariable "password" { sensitive = true }\n'
 PASSWORD = "a-long-password"
 
 
-def tfstage(project, command, *args, expect=0):
+def tfstage(project, command, *args, fails=None):
     """With a folder and a variable that need quotes, and a secret."""
     output = project.tfstage(
-        CHDIR, command, "-no-color", NAMED, f"-var=password={PASSWORD}", *args, expect=expect
+        CHDIR, command, "-no-color", NAMED, f"-var=password={PASSWORD}", *args, fails=fails
     )
     assert PASSWORD not in output
     return output
@@ -34,7 +35,7 @@ def prepare(project, text):
 
 def test_next_finishes_a_failed_run_but_not_without_its_secret(project):
     prepare(project, logged("site", "input = var.name", run=FLAKY))
-    command = next_command(tfstage(project, "apply", "-auto-approve", expect=1))
+    command = next_command(tfstage(project, "apply", "-auto-approve", fails=PROXY_TIMED_OUT))
     (project.scratch / "mended").touch()
 
     assert "TF_VAR_password" in paste(project, f"unset TF_VAR_password; {command}", expect=None)
@@ -51,15 +52,14 @@ def test_a_saved_plan_is_applied_with_its_ephemeral_variable_and_made_again_when
     assert "password" not in command
     paste(project, command)
 
-    stale = paste(project, command, expect=1)
-    assert "Saved plan is stale" in stale
+    stale = paste(project, command, fails="Saved plan is stale")
     assert "No changes" in paste(project, next_command(stale))
 
 
 def test_init_is_for_the_folder_that_lacks_it(project):
     project.write(f"{FOLDER}/main.tf", VARIABLES + 'resource "random_id" "a" { byte_length = 1 }')
 
-    paste(project, next_command(tfstage(project, "plan", expect=1)))
+    paste(project, next_command(tfstage(project, "plan", fails="Inconsistent dependency lock file")))
 
     assert "random_id.a" in tfstage(project, "plan")
 
@@ -70,7 +70,7 @@ def test_a_dead_runs_lock_is_removed(project):
     prepare(project, OLD)
     project.cloud.locks["main"] = {"ID": "dead-run", "Who": "a@b", "Created": "2026-01-01T00:00:00Z"}
 
-    paste(project, printed(tfstage(project, "plan", expect=1), "force-unlock"))
+    paste(project, printed(tfstage(project, "plan", fails=LOCKED), "force-unlock"))
 
     assert not project.cloud.locks
 
@@ -101,7 +101,12 @@ def test_taint_reaches_a_state_that_a_flag_names(project):
 
     paste(
         project,
-        printed(tfstage(project, "adopt", "-state=other.json", "terraform_data.old", expect=1), "taint"),
+        printed(
+            tfstage(
+                project, "adopt", "-state=other.json", "terraform_data.old", fails="is already in the state"
+            ),
+            "taint",
+        ),
     )
 
     state = json.loads(project.read(f"{FOLDER}/other.json"))
@@ -116,7 +121,16 @@ def test_state_rm_forgets_contents_whose_host_the_state_has_lost(project):
 
     paste(
         project,
-        printed(project.tfstage(chdir, "destroy", "-no-color", "-auto-approve", expect=1), "state rm"),
+        printed(
+            project.tfstage(
+                chdir,
+                "destroy",
+                "-no-color",
+                "-auto-approve",
+                fails="The state has objects whose host it does not have",
+            ),
+            "state rm",
+        ),
     )
 
     assert FILE not in project.terraform(chdir, "state", "list")
@@ -134,7 +148,14 @@ def test_rollback_gets_the_settings_file_and_the_next_command_drops_no_consent_t
     old = stored(project, FOLDER)["cluster"]["attributes"]["id"]
 
     output = tfstage(
-        project, "apply", "-auto-approve", "--stages", "links.yaml", ELSEWHERE, ALLOW_STAND_IN, expect=1
+        project,
+        "apply",
+        "-auto-approve",
+        "--stages",
+        "links.yaml",
+        ELSEWHERE,
+        ALLOW_STAND_IN,
+        fails=SCRIPT_FAILED,
     )
 
     assert ALLOW_STAND_IN in next_command(output)
@@ -147,7 +168,7 @@ def test_the_next_command_drops_the_consent_for_a_host_that_has_been_replaced(pr
     deploy(project, CLUSTER + CONTENTS)
     project.write("more.tf", logged("more", "provider = terraform.inside", run="false"))
 
-    output = project.apply("-no-color", ELSEWHERE, "--allow-replace", STAND_IN, expect=1)
+    output = project.apply("-no-color", ELSEWHERE, "--allow-replace", STAND_IN, fails=SCRIPT_FAILED)
 
     assert next_command(output) == f"tfstage apply -auto-approve -no-color {ELSEWHERE}"
 
@@ -161,7 +182,7 @@ def test_an_id_that_cannot_be_derived_comes_with_a_way_to_find_it(project):
     )
     wrap_engine(project, before=f"[[ $command != apply ]] || {{ {error}; exit 1; }}")
 
-    output = project.apply("-no-color", expect=1)
+    output = project.apply("-no-color", fails="already exists")
 
     assert "`doctl kubernetes cluster list`" in output
     assert printed(output, "adopt") == f"tfstage adopt {kind}.main"
@@ -176,13 +197,13 @@ def test_an_encrypted_state_that_could_not_be_saved_is_pushed(project, monkeypat
     project.init()
     backend, route = project.cloud.backend, project.cloud.backend.route
     monkeypatch.setattr(backend, "route", lambda *call: (403, None) if call[0] == "POST" else route(*call))
-    command = next_command(project.apply("-no-color", expect=1))
+    command = next_command(project.apply("-no-color", fails="Failed to persist state"))
     monkeypatch.undo()
 
     paste(project, command)
 
     assert project.addresses() == {"terraform_data.old"}
-    paste(project, command.replace("errored.tfstate", "main.tf"), expect=1)
+    paste(project, command.replace("errored.tfstate", "main.tf"), fails="invalid data format for decryption")
     assert project.addresses() == {"terraform_data.old"}
 
 
@@ -191,17 +212,19 @@ def test_an_engine_command_gets_the_environment_of_its_root_without_printing_it(
     project.tfstage("init")
     project.apply()
 
-    output = project.tfstage("adopt", "-no-color", "terraform_data.old", expect=1)
+    output = project.tfstage("adopt", "-no-color", "terraform_data.old", fails="is already in the state")
 
     assert PASSWORD not in output
     assert "marked as tainted" in paste(project, printed(output, "taint"))
-    assert 'Unknown root "two"' in project.tfstage("--root=two", "state", "list", expect=1)
+    project.tfstage("--root=two", "state", "list", fails='Unknown root "two"')
 
 
 def test_the_next_command_drops_a_flag_that_was_refused(project):
     project.write("stages.yaml", LINK)
     deploy(project, CLUSTER + CONTENTS)
 
-    output = project.apply("-no-color", ELSEWHERE, ALLOW_STAND_IN, "--refresh=false", expect=1)
+    output = project.apply(
+        "-no-color", ELSEWHERE, ALLOW_STAND_IN, "--refresh=false", fails="-refresh=false cannot be used when"
+    )
 
     assert "Apply complete" in paste(project, next_command(output))

@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab.eks import EKS, eks_host
 from tests.lab.names import WIDGET
+from tests.lab.reasons import UNASKED
 
 # The provider takes seconds to start, and waits most of a minute after each deletion.
 pytestmark = pytest.mark.exhaustive
@@ -32,7 +33,7 @@ def test_the_cluster_is_replaced_and_destroyed(eks):
     old = eks.uid(WIDGET)
     eks.env["TF_VAR_role"] = "other"
 
-    refusal = eks.apply("-no-color", expect=1)
+    refusal = eks.apply("-no-color", fails=UNASKED)
     assert "role_arn" in refusal
     assert f"--allow-replace={EKS}" in refusal
     assert eks.uid(WIDGET) == old

@@ -8,6 +8,7 @@ from tests.lab.eks import IN_MODULE, eks_modules
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import WIDGET
 from tests.lab.observe import instances, local_state
+from tests.lab.reasons import UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -61,7 +62,7 @@ def test_under_a_new_name_the_old_cluster_keeps_all_that_it_needs_until_the_new_
 def test_under_the_same_name_the_cluster_is_rebuilt_in_place(project, aws, mode):
     deploy(project, aws)
     old, flags = project.uid(WIDGET, "blue"), ("-no-color", NEW_RANGE, f"--on-replace={mode}")
-    refusal = " ".join(project.apply(*flags, expect=1).split())
+    refusal = " ".join(project.apply(*flags, fails=UNASKED).split())
     assert ALLOW in refusal
     assert "There is a gap, which a new name avoids" in refusal
     assert aws.writes == []
@@ -117,7 +118,7 @@ def test_after_a_failed_fill_a_rollback_brings_back_the_old_cluster_with_its_rol
     project.write(
         "broken.tf", 'resource "helm_release" "broken" {\n name = "Not A Name"\n chart = "./empty"\n}\n'
     )
-    assert "tfstage rollback" in project.apply(GREEN, ALLOW, expect=1)
+    assert "tfstage rollback" in project.apply(GREEN, ALLOW, fails="invalid release name")
     project.remove("broken.tf")
 
     project.tfstage("rollback", "-auto-approve")
@@ -131,10 +132,9 @@ def test_after_a_failed_fill_a_rollback_brings_back_the_old_cluster_with_its_rol
 def test_after_a_failed_create_the_earlier_configuration_needs_a_rollback_and_keeps_the_cluster(project, aws):
     deploy(project, aws)
     before, aws.has_quota = ids(project), False
-    assert "Put back in the state" in project.apply(GREEN, ALLOW, expect=1)
+    assert "Put back in the state" in project.apply(GREEN, ALLOW, fails="Too many clusters")
 
-    refusal = " ".join(project.apply("-no-color", ALLOW, expect=1).split())
-    assert "replacement has not finished" in refusal
+    refusal = " ".join(project.apply("-no-color", ALLOW, fails="replacement has not finished").split())
     assert "tfstage rollback" in refusal
     project.tfstage("rollback", "-auto-approve")
     project.apply()

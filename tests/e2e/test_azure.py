@@ -5,6 +5,7 @@ import pytest
 from tests.lab.advice import next_command, paste, printed
 from tests.lab.azure import AKS, azure_for
 from tests.lab.names import SETTINGS, WIDGET
+from tests.lab.reasons import UNASKED
 
 ALLOW, RENAMED, AZURE_CNI = f"--allow-replace={AKS}", "-var=dns_prefix=shop", "-var=network_plugin=azure"
 LOOKUP = """
@@ -51,7 +52,14 @@ def test_a_rotated_secret_loses_nothing_and_a_rejected_pod_cidr_is_left_out_of_t
     project.apply()
     assert (azure.secret, project.uid(SETTINGS), project.runs("bootstrap")) == ("the-second-secret", uid, 1)
 
-    output = project.apply("-no-color", ALLOW, AZURE_CNI, "-var", "pod_cidr=10.244.0.0/16", expect=1)
+    output = project.apply(
+        "-no-color",
+        ALLOW,
+        AZURE_CNI,
+        "-var",
+        "pod_cidr=10.244.0.0/16",
+        fails="`pod_cidr` and `azure` cannot be set together",
+    )
 
     assert not azure.record
     assert "taint" not in output
@@ -60,12 +68,16 @@ def test_a_rotated_secret_loses_nothing_and_a_rejected_pod_cidr_is_left_out_of_t
     assert project.uid(SETTINGS) != uid
 
 
-@pytest.mark.parametrize("fault", ["half", pytest.param("half-internal", marks=slow)])
-def test_the_advice_after_a_failed_create_leads_to_a_working_cluster(project, azure, fault):
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("half", "VMExtensionProvisioningError"), pytest.param("half-internal", "already exists", marks=slow)],
+    ids=["half", "half-internal"],
+)
+def test_the_advice_after_a_failed_create_leads_to_a_working_cluster(project, azure, fault, reason):
     project.init()
     azure.faults = [fault]
 
-    command = printed(project.apply("-no-color", expect=1), "adopt")
+    command = printed(project.apply("-no-color", fails=reason), "adopt")
 
     assert command == f"tfstage adopt --taint {AKS} {azure.record['id']}"
     paste(project, command)
@@ -79,7 +91,7 @@ def test_a_forced_replacement_needs_consent_and_brings_back_a_chart_and_its_cust
     project.deploy("operator")
     uid = project.uid(WIDGET)
 
-    refusal = project.apply("-no-color", RENAMED, expect=1)
+    refusal = project.apply("-no-color", RENAMED, fails=UNASKED)
     assert "dns_prefix" in refusal
     assert project.uid(WIDGET) == uid
 
@@ -94,7 +106,7 @@ def test_a_move_to_azure_cni_needs_consent_but_one_to_its_overlay_loses_nothing(
     project.deploy()
     uid = project.uid(SETTINGS)
 
-    assert "network_plugin" in project.apply(AZURE_CNI, expect=1)
+    assert "network_plugin" in project.apply(AZURE_CNI, fails=UNASKED)
     project.apply(AZURE_CNI, "-var=network_plugin_mode=overlay")
 
     assert azure.record["properties"]["networkProfile"]["networkPlugin"] == "azure"
@@ -106,9 +118,8 @@ def test_a_pod_cidr_in_the_files_is_traced_to_them(project, azure):
     project.write("terraform.tfvars", 'pod_cidr = "10.244.0.0/16"\n')
     project.deploy()
 
-    output = project.apply("-no-color", ALLOW, AZURE_CNI, expect=1)
+    output = project.apply("-no-color", ALLOW, AZURE_CNI, fails="the rejected pod_cidr comes from aks.tf")
 
-    assert "the rejected pod_cidr comes from aks.tf" in output
     assert "Trying again will not help" in output
     assert "taint" not in output
     assert ALLOW not in next_command(output)
@@ -119,7 +130,7 @@ def test_a_full_region_is_tried_again_and_a_quota_is_not(project, azure):
     project.init()
     azure.faults = ["quota", "capacity", "replication"]
 
-    assert "Ask for a higher quota" in project.apply(expect=1)
+    project.apply(fails="Ask for a higher quota")
     assert azure.faults == ["capacity", "replication"]
 
     project.apply()

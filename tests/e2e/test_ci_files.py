@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from tests.lab.network import package_access
+from tests.lab.reasons import INTERRUPTED
 from tfstage.report.ci.pipelines import Job, github_workflow
 
 TOP = Path(__file__).parents[2]
@@ -58,10 +59,10 @@ def step(name, scratch, **inputs):
     return ["bash", "--noprofile", "--norc", "-eo", "pipefail", str(scratch / "step.sh")], env
 
 
-def run_action(project, expect=0, **inputs):
+def run_action(project, fails=None, **inputs):
     argv, env = step("run", project.scratch, **inputs)
     project.env |= env
-    return project.run(argv, expect)
+    return project.run(argv, fails=fails)
 
 
 def test_a_workflow_can_use_the_action(tools, tmp_path):
@@ -85,8 +86,8 @@ def test_the_action_exposes_the_exit_code(project):
     run_action(project, args="init")
     run_action(project, args="plan -detailed-exitcode")
     run_action(project, args='apply -auto-approve \\\n  -var "name=a $(touch planted) b"\n')
-    run_action(project, args="plan -var=undeclared=1", expect=1)
-    assert "No closing quotation" in run_action(project, args="plan 'a", expect=1)
+    run_action(project, args="plan -var=undeclared=1", fails="Value for undeclared variable")
+    run_action(project, args="plan 'a", fails="No closing quotation")
     assert project.log("outputs") == [f"exit-code={code}" for code in (0, 2, 0, 1, 1)]
     assert project.terraform("output", "-raw", "name") == "a $(touch planted) b"
     assert not (project.dir / "planted").exists()
@@ -110,11 +111,14 @@ def test_a_cancel_reaches_the_engine_and_the_state_is_saved(project, cancel):
     )
     project.init()
     argv, env = step("run", project.scratch, args="apply -auto-approve")
-    with subprocess.Popen(argv, cwd=project.dir, env=project.env | env) as running:
+    with (
+        (project.scratch / "background.log").open("w") as log,
+        subprocess.Popen(argv, cwd=project.dir, env=project.env | env, stdout=log, stderr=log) as running,
+    ):
         while running.poll() is None and not (project.dir / "started").exists():
             time.sleep(0.05)
         running.send_signal(cancel)
-        assert running.wait(60) == 1
+        project.wait_for_failure(running, INTERRUPTED, seconds=60)
     assert project.log("outputs") == ["exit-code=1"]
     assert project.addresses() == {"terraform_data.a", "terraform_data.slow"}
 
@@ -138,4 +142,4 @@ def test_the_pre_commit_hook(project):
     project.write("stages.yaml", "binary: tofu\n")
     project.write("prod/stages.yaml", "retries: {}\n")
     project.run([*shlex.split(hook["entry"]), "stages.yaml"])
-    assert 'Did you mean "retry"?' in project.run([*shlex.split(hook["entry"]), *names[:2]], expect=1)
+    project.run([*shlex.split(hook["entry"]), *names[:2]], fails='Did you mean "retry"?')

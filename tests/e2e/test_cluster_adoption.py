@@ -15,7 +15,7 @@ def test_a_half_created_cluster_is_adopted_as_tainted_and_then_replaced(project)
     project.init()
     project.cloud.faults = ["half"]
 
-    output = project.apply(expect=1)
+    output = project.apply(fails="Error creating Kubernetes cluster")
     assert "tfstage adopt" in output
     assert "--taint" in output
     broken = project.cluster().id
@@ -35,7 +35,7 @@ def test_lost_objects_are_taken_back_only_when_asked(project):
         "helm_release.operator", "kubernetes_manifest.widget",
     )  # fmt: skip
 
-    assert "--adopt" in project.apply(expect=1)
+    assert "--adopt" in project.apply(fails="already exists")
     assert "kubernetes_namespace_v1.app" not in project.addresses()
     project.apply("--adopt")
 
@@ -50,13 +50,13 @@ def test_adopt_derives_the_id_asks_first_and_refuses_a_known_address(project):
     uid = project.uid(SETTINGS)
     project.terraform("state", "rm", address)
 
-    project.tfstage("adopt", address, stdin="no\n", expect=1)
+    project.tfstage("adopt", address, stdin="no\n", fails="Adopt cancelled")
     assert address not in project.addresses()
 
     assert "app/settings" in project.tfstage("adopt", "-auto-approve", address)
     project.converged()
 
     state = project.read("terraform.tfstate")
-    assert "already" in project.tfstage("adopt", "-auto-approve", "--taint", address, expect=1)
+    project.tfstage("adopt", "-auto-approve", "--taint", address, fails="is already in the state")
     assert project.read("terraform.tfstate") == state
     assert project.uid(SETTINGS) == uid

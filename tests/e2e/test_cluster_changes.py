@@ -36,8 +36,10 @@ def test_deleting_a_deposed_cluster_touches_nothing_in_the_live_one(project):
     # The cloud refuses to delete a cluster with a second node pool, which leaves it deposed.
     old_pools = project.cluster("nyc1").record["node_pools"]
     old_pools.append({"id": "unmanaged", "name": "unmanaged", "nodes": []})
-    project.terraform("apply", "-auto-approve", ELSEWHERE, f"-target={CLUSTER}", expect=1)
-    project.terraform("apply", "-auto-approve", ELSEWHERE, expect=1)
+    project.terraform(
+        "apply", "-auto-approve", ELSEWHERE, f"-target={CLUSTER}", fails="cluster has node pools attached"
+    )
+    project.terraform("apply", "-auto-approve", ELSEWHERE, fails="cluster has node pools attached")
     old_pools.pop()
     resources = json.loads(project.read("terraform.tfstate"))["resources"]
     assert any("deposed" in instance for resource in resources for instance in resource["instances"])

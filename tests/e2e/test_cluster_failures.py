@@ -22,7 +22,7 @@ def test_a_busy_cloud_is_tried_again_and_an_invalid_request_is_not(project):
     project.init()
 
     project.cloud.faults = ["invalid"]
-    assert "invalid version slug" in project.apply(expect=1)
+    project.apply(fails="invalid version slug")
     assert project.cloud.events == ["request main"]
 
     project.cloud.faults = ["busy", "busy"]

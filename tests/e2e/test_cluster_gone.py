@@ -40,7 +40,7 @@ def test_a_gone_cluster_is_rebuilt_and_can_be_destroyed_after_a_backup(project):
 
     addresses = project.addresses()
     project.cloud.delete(project.cluster())
-    assert "helm_release.operator" in project.tfstage("destroy", stdin="no\n", expect=1)
+    assert "helm_release.operator" in project.tfstage("destroy", stdin="no\n", fails="Destroy cancelled")
     assert project.addresses() == addresses
 
     output = project.destroy()

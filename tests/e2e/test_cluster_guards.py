@@ -2,6 +2,7 @@
 
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_STAND_IN, CLUSTER, ELSEWHERE, SETTINGS, STAND_IN
+from tests.lab.reasons import DECLINED, PREVENTED, UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -12,11 +13,11 @@ def test_an_unattended_run_replaces_a_cluster_only_when_asked_to(project):
     project.deploy("cluster", "direct", "app", "bootstrap")
     uid, state = project.uid(SETTINGS), project.read("terraform.tfstate")
 
-    output = project.apply(ELSEWHERE, expect=1)
+    output = project.apply(ELSEWHERE, fails=UNASKED)
     assert "region" in output
     assert f"--allow-replace={CLUSTER}" in output
-    project.tfstage("apply", ELSEWHERE, stdin="no\n", expect=1)
-    project.apply(ELSEWHERE, "--allow-replace=digitalocean_kubernetes_cluster.other", expect=1)
+    project.tfstage("apply", ELSEWHERE, stdin="no\n", fails=DECLINED)
+    project.apply(ELSEWHERE, "--allow-replace=digitalocean_kubernetes_cluster.other", fails=UNASKED)
     assert project.uid(SETTINGS) == uid
     assert project.read("terraform.tfstate") == state
 
@@ -39,7 +40,9 @@ def test_one_yes_at_the_prompt_approves_the_whole_replacement(project):
 def test_a_replacement_refuses_to_skip_the_refresh(project):
     project.deploy("stand_in", "app")
 
-    output = project.apply(ELSEWHERE, ALLOW_STAND_IN, "-refresh=false", expect=1)
+    output = project.apply(
+        ELSEWHERE, ALLOW_STAND_IN, "-refresh=false", fails="-refresh=false cannot be used when"
+    )
 
     assert "-refresh=false" in output
     assert "delete main" not in project.cloud.events
@@ -51,7 +54,7 @@ def test_a_cluster_renamed_without_moved_meets_the_guard(project):
     project.edit("stand_in.tf", '"cluster"', '"renamed"')
     project.edit("stand_in.tf", STAND_IN, "terraform_data.renamed")
 
-    assert ALLOW_STAND_IN in project.apply(expect=1)
+    assert ALLOW_STAND_IN in project.apply(fails=UNASKED)
     assert project.uid(SETTINGS) == uid
 
     project.write("moved.tf", f"moved {{\n  from = {STAND_IN}\n  to   = terraform_data.renamed\n}}\n")
@@ -67,7 +70,10 @@ def test_prevent_destroy_on_contents_stops_the_run_before_anything_goes(project)
     project.deploy()
     uid, state = project.uid(SETTINGS), project.read("terraform.tfstate")
 
-    for output in (project.apply(ELSEWHERE, ALLOW_STAND_IN, expect=1), project.destroy(expect=1)):
+    for output in (
+        project.apply(ELSEWHERE, ALLOW_STAND_IN, fails=PREVENTED),
+        project.destroy(fails=PREVENTED),
+    ):
         assert "prevent_destroy" in output
         assert "kubernetes_namespace_v1.app" in output
 
@@ -81,8 +87,8 @@ def test_prevent_destroy_on_the_cluster_stops_a_drain_before_the_contents_go(pro
     project.deploy()
     uid, state = project.uid(SETTINGS), project.read("terraform.tfstate")
 
-    assert "prevent_destroy" in project.destroy(expect=1)
-    assert "prevent_destroy" in project.apply(ELSEWHERE, ALLOW_STAND_IN, "--on-replace=drain", expect=1)
+    project.destroy(fails=PREVENTED)
+    project.apply(ELSEWHERE, ALLOW_STAND_IN, "--on-replace=drain", fails="has lifecycle.prevent_destroy set")
 
     assert project.uid(SETTINGS) == uid
     assert project.read("terraform.tfstate") == state

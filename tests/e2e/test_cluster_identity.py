@@ -9,6 +9,7 @@ from tests.lab.access import Tokens, proxy_to
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_CLUSTER, CLUSTER, ELSEWHERE, NAMESPACE, SETTINGS
 from tests.lab.observe import local_state, wait_until
+from tests.lab.reasons import UNASKED
 from tests.lab.servers import free_port
 from tests.lab.wrappers import script
 
@@ -56,7 +57,7 @@ def test_an_expired_token_drops_no_release_and_fakes_no_uninstall(project):
     state = local_state(project)
 
     for command in ("apply", "destroy"):
-        assert "are rejected by the cluster" in project.tfstage(command, "-auto-approve", expect=1)
+        project.tfstage(command, "-auto-approve", fails="are rejected by the cluster")
     assert local_state(project) == state
 
     tokens.issue()
@@ -100,7 +101,7 @@ def test_a_root_whose_cluster_is_elsewhere_loses_no_release_either(project):
     project.deploy()
     tokens.expire()
 
-    assert "are rejected by the cluster" in project.destroy(expect=1)
+    project.destroy(fails="are rejected by the cluster")
     assert "helm_release.app" in project.addresses()
 
     tokens.issue()
@@ -159,7 +160,7 @@ def test_a_connection_that_cannot_be_had_is_named_and_the_address_must_answer(pr
     project.deploy()
     project.cluster().stop()
 
-    output = " ".join(project.apply("-no-color", expect=1).split())
+    output = " ".join(project.apply("-no-color", fails="does not answer").split())
 
     assert "it uses an ephemeral value" in output
     assert "does not answer" in output
@@ -187,8 +188,11 @@ def test_a_kubeconfig_that_names_another_cluster_stops_the_run_before_it_touches
     project.write("kube.yaml", other.kubeconfig())
 
     def refused(name, *file):
-        output = " ".join(project.tfstage(name, "-auto-approve", "-no-color", *file, expect=1).split())
-        assert f"reaches another cluster than {CLUSTER}" in output
+        output = " ".join(
+            project.tfstage(
+                name, "-auto-approve", "-no-color", *file, fails=f"reaches another cluster than {CLUSTER}"
+            ).split()
+        )
         assert all(f"127.0.0.1:{cluster.port}" in output for cluster in (other, project.cluster()))
         assert local_state(project) == state
 
@@ -209,7 +213,7 @@ def test_a_kubeconfig_that_names_another_cluster_stops_the_run_before_it_touches
     project.write("kube.yaml", right)
     project.cluster().request(SETTINGS, "DELETE")
     assert "tfstage_provider" not in project.apply("--verbose")
-    assert f"{CLUSTER}:\n" in project.apply(ELSEWHERE, "-no-color", expect=1), (
+    assert f"{CLUSTER}:\n" in project.apply(ELSEWHERE, "-no-color", fails=UNASKED), (
         "the guard says how to settle it"
     )
 
@@ -221,6 +225,6 @@ def test_a_new_cluster_is_not_filled_through_a_file_that_names_another(project):
     (project.scratch / "broken").touch()
 
     for _ in ("the run that replaces it", "the next"):
-        assert "reaches another cluster" in project.apply(ALLOW_CLUSTER, ELSEWHERE, expect=1)
+        project.apply(ALLOW_CLUSTER, ELSEWHERE, fails="reaches another cluster")
 
     assert other.request(NAMESPACE)[0] == 404

@@ -121,12 +121,17 @@ def test_one_that_was_not_listed_or_is_not_freed_stops_the_run_with_the_cluster_
     create(cluster, load_balancer("newer"), "default")
     before = project.addresses()
 
-    assert "Service default/newer" in project.tfstage("apply", "plan.out", expect=1).split("did not list")[1]
+    assert (
+        "Service default/newer"
+        in project.tfstage(
+            "apply", "plan.out", fails="has load balancers that the preview did not list"
+        ).split("did not list")[1]
+    )
     assert not any("deletionTimestamp" in item["metadata"] for item in items(cluster, SERVICES))
 
-    output = project.apply(ALLOW_STAND_IN, ELSEWHERE, "--on-replace=drain", expect=1).split("were not freed")[
-        1
-    ]
+    output = project.apply(
+        ALLOW_STAND_IN, ELSEWHERE, "--on-replace=drain", fails="were not freed within"
+    ).split("were not freed")[1]
     assert "Service default/door" in output
     assert "--keep-load-balancers" in output
     assert (project.addresses(), project.cluster()) == (before, cluster)
@@ -146,7 +151,7 @@ def test_a_deletion_that_hangs_names_the_object_and_its_finalizer(project):
         "app",
     )
 
-    output = project.destroy("-no-color", expect=1)
+    output = project.destroy("-no-color", fails="waits for these objects, which finalizers hold")
 
     assert "ConfigMap app/audit\n    example.com/archive, for " in output
     assert "kubectl describe configmaps audit -n app" in output
@@ -198,10 +203,10 @@ def test_a_release_that_failed_in_this_run_is_taken_over_also_under_a_saved_plan
 @pytest.mark.exhaustive
 def test_for_a_release_that_an_earlier_run_left_the_next_command_works(project):
     cluster = deploy_a_silent_webhook(project)
-    project.terraform("apply", "-auto-approve", expect=1)
+    project.terraform("apply", "-auto-approve", fails="failed calling webhook")
     cluster.request(f"{WEBHOOKS}/hook", "DELETE")
 
-    command = project.apply("-no-color", expect=1).rpartition("Next: tfstage ")[2]
+    command = project.apply("-no-color", fails="cannot re-use a name").rpartition("Next: tfstage ")[2]
 
     assert "helm_release.shop" not in project.addresses(), "it is not this run's own"
     project.tfstage(*command.split())
@@ -211,7 +216,7 @@ def test_for_a_release_that_an_earlier_run_left_the_next_command_works(project):
 def test_a_new_field_waits_for_its_crd_and_a_wrong_one_is_named(project):
     project.deploy("stand_in", "app", "operator")
     project.edit("operator.tf", "size = 1", 'size = 1, colour = "red"')
-    assert "Attribute not found in schema" in project.tfstage("plan", expect=1)
+    project.tfstage("plan", fails="Attribute not found in schema")
     project.edit("chart/Chart.yaml", "0.1.0", "0.2.0")
     project.edit(
         "chart/templates/crd.yaml", "size: {type: integer}", "size: {type: integer}, colour: {type: string}"

@@ -13,7 +13,9 @@ def test_destroy_after_a_replacement_that_stopped_before_the_contents(project):
     project.deploy("stand_in", "app", "operator")
     project.apply(ELSEWHERE, ALLOW_STAND_IN, f"-target={STAND_IN}")
     before = project.addresses()
-    assert "state rm kubernetes_manifest.widget" in project.destroy(ELSEWHERE, expect=1)
+    assert "state rm kubernetes_manifest.widget" in project.destroy(
+        ELSEWHERE, fails="cannot be read without their CRD"
+    )
     assert project.addresses() == before
 
     project.terraform("state", "rm", "kubernetes_manifest.widget")

@@ -9,6 +9,7 @@ from tests.lab.engines import all_engines_if_exhaustive, on_engine
 from tests.lab.kubernetes import TOKEN_PREFIX
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN
 from tests.lab.observe import files_under, report
+from tests.lab.reasons import NOT_REVIEWED, OTHER_VALUES
 from tests.lab.staged import private_tmp
 
 CONFIG_MAP, RELEASE, WIDGET = (
@@ -188,7 +189,7 @@ def test_a_file_that_changed_after_the_review_stops_the_run_before_its_first_sta
     project.tfstage("plan", "-out=saved")
     project.write("greeting", "swapped")
 
-    output = project.tfstage("apply", "-no-color", "saved", expect=1)
+    output = project.tfstage("apply", "-no-color", "saved", fails=OTHER_VALUES)
 
     assert f'{CONFIG_MAP}.data.greeting: "{reviewed}" -> "swapped"' in output
     assert "Nothing was changed." in output
@@ -211,7 +212,7 @@ def test_files_that_the_configuration_lists_are_those_of_the_real_folder(project
     assert previewed(project)[1] == {f'{PAGE}["b.page"]': "delete"}
 
     project.write("b.page", "unseen")
-    output = project.tfstage("apply", "-no-color", "saved", expect=1)
+    output = project.tfstage("apply", "-no-color", "saved", fails=NOT_REVIEWED)
     assert f'{PAGE}["b.page"]: update' in output and "Nothing was changed." in output
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN, WIDGET
+from tests.lab.reasons import UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -37,7 +38,7 @@ def test_the_cluster_and_its_contents_in_one_counted_module(project):
     project.apply()
     uid = project.uid(WIDGET)
 
-    assert f"module.all[0].{STAND_IN}" in project.apply(ELSEWHERE, expect=1)
+    assert f"module.all[0].{STAND_IN}" in project.apply(ELSEWHERE, fails=UNASKED)
     project.tfstage("plan", ELSEWHERE, "-out=saved", f"--allow-replace=module.all.{STAND_IN}")
     project.tfstage("apply", "saved")
     assert project.uid(WIDGET) != uid
@@ -56,7 +57,7 @@ def test_a_cluster_that_is_removed_with_its_contents_and_its_provider(project):
     project.remove("direct.tf", "app.tf")
     project.write("cluster.tf", f"terraform {{\n  required_providers {{\n    {versions}\n  }}\n}}\n")
 
-    assert ALLOW_CLUSTER in project.apply(expect=1)
+    assert ALLOW_CLUSTER in project.apply(fails=UNASKED)
     assert project.uid(SETTINGS)
     output = project.apply(ALLOW_CLUSTER)
 
@@ -76,7 +77,7 @@ def test_a_cluster_that_is_replaced_before_it_is_destroyed(project):
     project.deploy()
     uid = project.uid(SETTINGS)
 
-    assert ALLOW_STAND_IN in project.apply(ELSEWHERE, expect=1)
+    assert ALLOW_STAND_IN in project.apply(ELSEWHERE, fails=UNASKED)
     project.tfstage("apply", ELSEWHERE, stdin="yes\n")
 
     assert project.uid(SETTINGS) != uid

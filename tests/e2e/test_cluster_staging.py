@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def test_for_each_over_unknown_keys_waits_for_them(project):
     project.write("main.tf", (EXAMPLES / "no-providers/main.tf").read_text())
     project.init()
-    assert "Invalid for_each argument" in project.terraform("plan", "-no-color", expect=1)
+    project.terraform("plan", "-no-color", fails="Invalid for_each argument")
 
     project.apply()
     assert project.terraform("output", "-raw", "records") == "2"
@@ -27,7 +27,7 @@ def test_a_provider_that_rejects_a_half_known_connection_waits_for_the_rest(proj
     project.use("stand_in", "app")
     project.edit("stand_in.tf", f"credentials[{STAND_IN}.output.region]", "credentials[var.region]")
     project.init()
-    assert "Provider configuration" in project.terraform("plan", "-no-color", expect=1)
+    project.terraform("plan", "-no-color", fails="Provider configuration")
 
     project.apply()
     uid = project.uid(SETTINGS)

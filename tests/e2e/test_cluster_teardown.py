@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, CLUSTER, ELSEWHERE, INGRESS, SETTINGS, STAND_IN
+from tests.lab.reasons import UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -67,10 +68,10 @@ def test_a_cluster_and_its_contents_are_switched_off_in_one_change(project, drai
     )
     project.deploy()
     if not drained:
-        assert "Nothing proves" in project.apply(ALLOW_STAND_IN, "-var=enabled=false", expect=1)
+        project.apply(ALLOW_STAND_IN, "-var=enabled=false", fails="Nothing proves that these go with")
         project.write("stages.yaml", f"hosts:\n  {STAND_IN}:\n    providers: [kubernetes]\n")
 
-    assert "--allow-replace" in project.apply("-var=enabled=false", expect=1)
+    assert "--allow-replace" in project.apply("-var=enabled=false", fails=UNASKED)
     assert project.uid(INGRESS)
     output = project.apply(ALLOW_STAND_IN, "-var=enabled=false")
 

@@ -17,8 +17,8 @@ def test_apply_and_destroy_stop_and_name_the_way_out(project):
     before = project.addresses()
     project.cluster().stop()
 
-    project.apply(expect=1)
-    output = project.destroy(expect=1)
+    project.apply(fails="does not answer")
+    output = project.destroy(fails="does not answer")
 
     assert "state rm" in output
     assert project.addresses() == before
@@ -34,6 +34,8 @@ def test_helm_releases_stay_although_their_provider_reports_them_deleted(project
     assert "has been deleted" in project.terraform("plan", "-refresh-only", "-no-color")
 
     for command in (["apply"], ["apply", "-refresh-only"], ["destroy"]):
-        assert "helm_release.operator" in project.tfstage(*command, "-auto-approve", expect=1)
+        assert "helm_release.operator" in project.tfstage(
+            *command, "-auto-approve", fails='No answer for provider "helm"'
+        )
         assert "helm_release.operator" in project.addresses()
     assert "delete main" not in project.cloud.events

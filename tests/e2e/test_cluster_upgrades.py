@@ -23,7 +23,7 @@ def pool(name, *lines):
 def fail_before_the_chart(project, *flags):
     """The chart cannot be installed, so the state still has the old cluster's custom resource."""
     project.edit(*BROKEN)
-    output = project.apply("-no-color", ELSEWHERE, *flags, expect=1)
+    output = project.apply("-no-color", ELSEWHERE, *flags, fails="Unable to locate chart")
     project.edit(BROKEN[0], BROKEN[2], BROKEN[1])
     return output
 
@@ -73,7 +73,7 @@ def test_the_old_cluster_keeps_all_its_node_pools_until_the_end(project):
         return {c.name: len(c.record["node_pools"]) for c in project.cloud.clusters.values()}
 
     project.cloud.faults, before = ["invalid"], project.addresses()
-    project.apply(ALLOW_CLUSTER, ELSEWHERE, expect=1)
+    project.apply(ALLOW_CLUSTER, ELSEWHERE, fails="invalid version slug")
     assert project.addresses() == before
 
     assert "lost its contents" not in fail_before_the_chart(project, ALLOW_CLUSTER)
@@ -95,7 +95,7 @@ def test_a_new_cluster_with_the_old_name_does_not_adopt_the_old_one(project):
     project.deploy("direct", "app")
     uid = project.uid(SETTINGS)
 
-    assert "needs another name" in project.apply(ALLOW_CLUSTER, ELSEWHERE, "--adopt", expect=1)
+    project.apply(ALLOW_CLUSTER, ELSEWHERE, "--adopt", fails="needs another name")
 
     assert project.uid(SETTINGS) == uid
     project.converged()

@@ -17,8 +17,8 @@ def test_deletion_protection_stops_the_run_before_anything_goes(project):
         uid, state = project.uid(SETTINGS), project.read("terraform.tfstate")
 
         for output in (
-            project.destroy(expect=1),
-            project.apply(f"-replace={EKS}", "--on-replace=drain", expect=1),
+            project.destroy(fails=f"{EKS} has deletion protection"),
+            project.apply(f"-replace={EKS}", "--on-replace=drain", fails=f"{EKS} has deletion protection"),
         ):
             assert "deletion_protection" in output
             assert EKS in output

@@ -22,6 +22,7 @@ from tests.lab.plain import (
     stored,
     stored_ids,
 )
+from tests.lab.reasons import DECLINED, LOCKED
 from tests.lab.staged import ENCRYPTION
 from tests.lab.wrappers import calls, wrap_engine
 
@@ -47,9 +48,8 @@ def test_a_replacement_that_is_declined_at_a_later_prompt_has_tainted_nothing(pr
     )
     wrap_engine(project)
 
-    output = project.tfstage("apply", "-no-color", stdin="yes\nno\n", expect=1)
+    output = project.tfstage("apply", "-no-color", stdin="yes\nno\n", fails=DECLINED)
 
-    assert "Apply cancelled" in output
     assert "terraform_data.bootstrap" in output.partition(f"These go with {STAND_IN}")[2]
     assert stored_ids(project)["cluster"] == before["cluster"]
     assert pushes(project) == []
@@ -87,7 +87,7 @@ def test_a_move_whose_source_is_still_declared_stops_the_run_before_any_change(p
     before = deploy(project, OLD)
     project.write("main.tf", OLD.replace("{}", f"{{ {LATE} }}") + RENAMED + TWO_STAGES)
 
-    assert "Moved object still exists" in project.apply(expect=1)
+    project.apply(fails="Moved object still exists")
     assert stored_ids(project) == before
 
 
@@ -96,9 +96,8 @@ def test_a_move_that_only_a_later_stage_can_reject_is_taken_back(project):
     before = deploy(project, DISKS % ('["a"]', ""))
     project.write("main.tf", DISKS % ('["a", "b"]', LATE) + moved(A, B) + TWO_STAGES)
 
-    output = project.apply(expect=1)
+    output = project.apply(fails="Moved object still exists")
 
-    assert "Moved object still exists" in output
     assert "Moved back in the state" in output
     assert {name: value for name, value in stored_ids(project).items() if name != "zone"} == before
 
@@ -119,9 +118,8 @@ def test_an_edit_respects_the_lock_of_the_file_that_state_names(project):
         wait_until((project.scratch / "planned").exists)
         fcntl.lockf(file, fcntl.LOCK_EX)
         fcntl.flock(held, fcntl.LOCK_UN)
-        assert run.wait() == 1
+        project.wait_for_failure(run, LOCKED)
 
-    assert "Error acquiring the state lock" in "".join(project.log("background.log"))
     assert project.read("other.tfstate") == before
     project.apply("-state=other.tfstate")
     assert "terraform_data.new" in instances(json.loads(project.read("other.tfstate")))

@@ -10,6 +10,7 @@ import pytest
 from tests.lab.folder import FILE, deploy_folder
 from tests.lab.names import STAND_IN
 from tests.lab.observe import ids, instances, lines_starting, report
+from tests.lab.reasons import FOREIGN_WRITE, LOCKED, NOT_REVIEWED, PROXY_TIMED_OUT
 from tests.lab.staged import (
     FLAKY,
     FLAKY_ONCE,
@@ -50,7 +51,7 @@ def test_a_validation_error_on_a_cluster_changes_nothing_and_shows_the_taint_rou
         project, after=f"if [[ $command == plan ]]; then {diagnostic(summary, '', STAND_IN)}; exit 1; fi"
     )
 
-    output = project.apply("-no-color", expect=1)
+    output = project.apply("-no-color", fails=summary)
 
     assert f"tfstage taint {STAND_IN}" in output
     assert FILE in output.partition("tfstage taint")[2]
@@ -72,7 +73,7 @@ def test_a_provider_crash_is_summed_up_and_tried_only_once_more(project):
         project, f"if [[ $command == apply ]]; then {error}; echo {shlex.quote(PANIC)} >&2; exit 1; fi"
     )
 
-    output = project.apply(*REPORT, expect=1)
+    output = project.apply(*REPORT, fails="index out of range")
 
     assert all(word in output for word in ("azurerm", "1.35.0", "index out of range"))
     assert "flattenProfile" not in output
@@ -96,7 +97,7 @@ def hold_the_lock(project):
 
 def test_a_held_lock_is_named_and_never_broken(project):
     lock = hold_the_lock(project)
-    output = project.apply(*REPORT, expect=1)
+    output = project.apply(*REPORT, fails=LOCKED)
     assert "ada@laptop" in output
     assert re.search(r"\b3 ?h", output)
     assert project.cloud.locks == {"main": lock}
@@ -111,7 +112,7 @@ def test_a_lock_that_is_taken_between_stages_is_waited_for_once_in_each_attempt(
     project.init()
     wrap_engine(project, after="[[ $command != apply ]] || lab-cloud LOCK /state/main")
 
-    assert "Error acquiring the state lock" in project.apply(expect=1)
+    project.apply(fails="Error acquiring the state lock")
 
     commands = [line.partition(":")[0] for line in project.log("calls")]
     assert commands[commands.index("apply") :].count("plan") == 1
@@ -135,7 +136,7 @@ def test_a_state_that_was_not_saved_stops_everything(project, monkeypatch):
         patch.setattr(
             project.cloud.backend, "route", lambda *call: (403, None) if call[0] == "POST" else route(*call)
         )
-        output = project.apply(*REPORT, expect=1)
+        output = project.apply(*REPORT, fails="Failed to persist state")
 
     run = report(project)
     assert "errored.tfstate" in output
@@ -181,7 +182,7 @@ def test_a_listed_error_is_retried_and_replacing_the_failed_object_is_asked_for(
 def test_retries_end(project, settings, other, tries, outcomes):
     two_stages(project, logged("flaky", run=FLAKY), logged("other", run=other))
     project.write("stages.yaml", settings)
-    output = project.apply(*REPORT, expect=1)
+    output = project.apply(*REPORT, fails=PROXY_TIMED_OUT)
     assert project.runs("tries") == tries
     assert report(project)["outcome"] in outcomes
     assert lines_starting(output, "Error: ")
@@ -195,14 +196,14 @@ def test_a_retry_of_a_saved_plan_replaces_nothing_that_was_not_shown(project):
     project.write("flaky.tf", logged("flaky", run=f"echo second > $LAB_LOGS/name; {FLAKY_ONCE}"))
     project.write("stages.yaml", retry_settings())
     project.tfstage("plan", "-out=tfplan")
-    assert "terraform_data.kept" in project.tfstage("apply", "tfplan", expect=1)
+    assert "terraform_data.kept" in project.tfstage("apply", "tfplan", fails=NOT_REVIEWED)
     assert "destroy kept" not in project.log("events")
 
 
 def test_the_next_command_finishes_the_run_and_drops_a_replace_that_is_done(project):
     deploy_two_stages(project)
     project.write("extra.tf", logged("flaky", f"depends_on = [{RECORD}]", run=FLAKY_ONCE))
-    output = project.apply(*REPORT, f"-replace={ZONE}", expect=1)
+    output = project.apply(*REPORT, f"-replace={ZONE}", fails=PROXY_TIMED_OUT)
 
     command = report(project)["next_command"]
     assert command in output
@@ -221,5 +222,5 @@ def test_a_write_by_someone_else_between_stages_stops_the_run(project):
           "$LAB_ENGINE" taint terraform_data.other
         fi >/dev/null 2>&1""",
     )
-    assert "state" in project.apply(NEW_ZONE, "-var=records=www,api", expect=1)
+    project.apply(NEW_ZONE, "-var=records=www,api", fails=FOREIGN_WRITE)
     assert project.log("events") == ["destroy zone", "create zone"]

@@ -16,6 +16,7 @@ from tests.lab.folder import folder
 from tests.lab.observe import instances
 from tests.lab.plain import THEIRS
 from tests.lab.project import HUNG_AFTER_SECONDS
+from tests.lab.reasons import assert_exit
 from tests.lab.staged import forget_events, private_tmp
 from tests.lab.sweep import SCENARIOS
 from tests.lab.wrappers import wait_for_engines, wrap_engine
@@ -80,6 +81,8 @@ class Trial:
             self._check_colleagues_work(status, output)
         elif status == 0:
             self.check()
+        elif fault == "engine fails":
+            assert_exit("tfstage", status, output, fails="the engine broke")
 
         project.env["TFSTAGE_BINARY"] = str(project.engine)
         project.new_checkout(*self.scenario.roots)

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.lab.observe import ids, instances, outputs
+from tests.lab.reasons import SCRIPT_FAILED, assert_exit
 from tests.lab.staged import NEW_ZONE, RECORD, WWW, ZONE, deploy_two_stages, logged, two_stages
 from tests.lab.wrappers import calls, wrap_engine
 
@@ -26,50 +27,51 @@ MODULE = """
 """
 APPLY = "apply -auto-approve"
 
-# An exit code, then a command line that may start with variables, as in a shell.
-ON_BOTH_ENGINES = [
+# An exit code or the words of a failure, then a command line that may start with variables, as in a shell.
+# Spellings, and mistakes that tfstage finds by itself, are in tests/unit/cli.
+COMMON = [
     (0, "plan -detailed-exitcode"),
     (2, "plan -detailed-exitcode -var word=new -compact-warnings -no-color"),
-    (2, "plan --detailed-exitcode -destroy"),
-    (0, "plan -detailed-exitcode=false -refresh -input=false -var=word=new"),
-    (1, "plan -var=undeclared=1"),
-    (1, "plan -no-such-flag"),
-    (1, "plan -destroy -refresh-only"),
-    (1, "plan -parallelism=many"),
-    (1, "plan -var"),
-    (1, f"{APPLY} -detailed-exitcode -var=word=new"),
-    (1, "apply -auto-approve=false -var=word=new"),
-    (1, "apply -json -var=word=new"),
-    (0, "apply --auto-approve=true --var 'word=a b=c \"d\" $e' -var 'sizes={s = 1}'"),
-    (0, f"{APPLY} -var word=--verbose -lock=false -lock-timeout 5s -parallelism 1"),
+    ("Value for undeclared variable", "plan -var=undeclared=1"),
+    ("flag provided but not defined: -no-such-flag", "plan -no-such-flag"),
     (0, f"{APPLY} -var=word=first -var-file new.tfvars"),
-    (0, f"{APPLY} -var-file=new.tfvars -var=word=last -var=word="),
     (0, f"{APPLY} -var=word=new -target terraform_data.a '--target=terraform_data.b[\"y z\"]'"),
-    (0, f"{APPLY} -var=word=new -target=terraform_data.nothing"),
     (0, f"{APPLY} -replace terraform_data.a '-replace=terraform_data.b[\"x\"]'"),
-    (0, f"{APPLY} -refresh-only -var=word=new"),
     (0, f"{APPLY} -destroy -target=terraform_data.b"),
-    (0, f"{APPLY} -state=other.tfstate -var=word=new"),
     (0, f"{APPLY} -state-out other.tfstate -backup=- -var=word=new"),
-    (0, "destroy -auto-approve -refresh=false"),
-    (0, f"TF_VAR_word=new 'TF_VAR_sizes={{s = 1}}' {APPLY}"),
-    (0, "TF_CLI_ARGS=-input=false \"TF_CLI_ARGS_apply=-auto-approve -var 'word=a b'\" apply"),
-    (0, f"TF_CLI_ARGS_apply=-var=word=first {APPLY} -var=word=typed"),
     (0, f"TF_CLI_ARGS_plan=-target=terraform_data.a TF_CLI_ARGS_show=-bad {APPLY} -var=word=new"),
-    (0, "TF_CLI_ARGS_apply=-target=terraform_data.a TF_CLI_ARGS_destroy=-auto-approve destroy"),
-    (0, f"TF_WORKSPACE=blue {APPLY} -var=word=new"),
     (0, f"TF_LOG=trace {APPLY} -var=word=new"),
 ]
-ON_TOFU = [
-    (0, f"{APPLY} -var=word=new -exclude terraform_data.a"),
+VARIANTS = [
+    (2, "plan --detailed-exitcode -destroy"),
+    ('invalid value "many" for flag -parallelism', "plan -parallelism=many"),
+    ("for approval", "apply -auto-approve=false -var=word=new"),
+    (0, "apply --auto-approve=true --var 'word=a b=c \"d\" $e' -var 'sizes={s = 1}'"),
+    (0, f"{APPLY} -var word=--verbose -lock=false -lock-timeout 5s -parallelism 1"),
+    (0, f"{APPLY} -var-file=new.tfvars -var=word=last -var=word="),
+    (0, f"{APPLY} -var=word=new -target=terraform_data.nothing"),
+    (0, f"{APPLY} -refresh-only -var=word=new"),
+    (0, f"{APPLY} -state=other.tfstate -var=word=new"),
+    (0, "destroy -auto-approve -refresh=false"),
+    (0, f"TF_VAR_word=new 'TF_VAR_sizes={{s = 1}}' {APPLY}"),
+    (0, f"TF_CLI_ARGS_apply=-var=word=first {APPLY} -var=word=typed"),
+    (0, "TF_CLI_ARGS_apply=-target=terraform_data.a TF_CLI_ARGS_destroy=-auto-approve destroy"),
+    (0, f"TF_WORKSPACE=blue {APPLY} -var=word=new"),
+]
+COMMON_ON_TOFU = [(0, f"{APPLY} -var=word=new -exclude terraform_data.a")]
+VARIANTS_ON_TOFU = [
     (0, f"{APPLY} -var=word=new -target-file=addresses.txt"),
     (0, f"{APPLY} -var=word=new -exclude-file addresses.txt -concise -show-sensitive"),
-    (1, f"{APPLY} -var=word=new -exclude=terraform_data.a -target=terraform_data.b"),
+    ("mutually-exclusive", f"{APPLY} -var=word=new -exclude=terraform_data.a -target=terraform_data.b"),
 ]
 MATRIX = [
-    *(("terraform", *case) for case in ON_BOTH_ENGINES),
-    *(("tofu", *case) for case in ON_TOFU),
-    *(pytest.param("tofu", *case, marks=pytest.mark.exhaustive) for case in ON_BOTH_ENGINES),
+    *(("terraform", *case) for case in COMMON),
+    *(("tofu", *case) for case in COMMON_ON_TOFU),
+    *(pytest.param("terraform", *case, marks=pytest.mark.exhaustive) for case in VARIANTS),
+    *(
+        pytest.param("tofu", *case, marks=pytest.mark.exhaustive)
+        for case in COMMON + VARIANTS + VARIANTS_ON_TOFU
+    ),
 ]
 
 
@@ -85,8 +87,9 @@ def states(folder, old_ids):
     return found
 
 
-def assert_same_as_the_engine(project, code, line):
+def assert_same_as_the_engine(project, ending, line):
     old_ids = set(ids(project).values())
+    outcome = {"fails": ending} if isinstance(ending, str) else {"expect": ending}
     words = shlex.split(line)
     while words[0].startswith("TF_"):
         name, _, value = words.pop(0).partition("=")
@@ -94,30 +97,30 @@ def assert_same_as_the_engine(project, code, line):
     ours, twin = project.dir, shutil.copytree(project.dir, project.scratch / "twin", symlinks=True)
 
     project.dir = twin
-    project.terraform(*words, expect=code)
+    project.terraform(*words, **outcome)
     project.dir = ours
-    project.tfstage(*words, expect=code)
+    project.tfstage(*words, **outcome)
 
     assert states(ours, old_ids) == states(twin, old_ids)
 
 
-@pytest.mark.parametrize(("engine", "code", "line"), MATRIX)
-def test_exit_code_and_state_are_the_engines(project, code, line):
+@pytest.mark.parametrize(("engine", "ending", "line"), MATRIX)
+def test_exit_code_and_state_are_the_engines(project, ending, line):
     project.write("main.tf", MODULE)
     project.write("new.tfvars", 'word = "from a file"\n')
     project.write("addresses.txt", "terraform_data.a\n")
     project.terraform("apply", "-auto-approve")
-    assert_same_as_the_engine(project, code, line)
+    assert_same_as_the_engine(project, ending, line)
 
 
 @pytest.mark.parametrize(
-    ("code", "line"), [(0, "plan -detailed-exitcode -refresh=false"), (0, f"{APPLY} -refresh-only")]
+    ("ending", "line"), [(0, "plan -detailed-exitcode -refresh=false"), (0, f"{APPLY} -refresh-only")]
 )
-def test_drift_is_treated_as_the_engine_treats_it(project, code, line):
+def test_drift_is_treated_as_the_engine_treats_it(project, ending, line):
     project.write("main.tf", 'resource "local_file" "a" {\n  filename = "a.txt"\n  content = "a"\n}\n')
     project.deploy()
     project.remove("a.txt")
-    assert_same_as_the_engine(project, code, line)
+    assert_same_as_the_engine(project, ending, line)
     assert not (project.dir / "a.txt").exists()
 
 
@@ -167,7 +170,7 @@ def test_chdir_a_data_dir_and_a_workspace_hold_in_every_stage(project):
 def test_tf_input_turns_questions_off(project):
     two_stages(project, 'variable "owner" {}')
     project.env["TF_INPUT"] = "0"
-    assert "owner" in project.tfstage("apply", "-auto-approve", stdin="Ada\n", expect=1)
+    project.tfstage("apply", "-auto-approve", stdin="Ada\n", fails='variable "owner" is not set')
     assert ids(project) == {}
 
 
@@ -180,21 +183,26 @@ def test_tf_log_is_written(project):
 
 
 @pytest.mark.parametrize(
-    ("args", "env"), [(["-no-color"], {}), ([], {"NO_COLOR": "1"})], ids=["flag", "variable"]
+    ("args", "env"),
+    [
+        pytest.param(["-no-color"], {}, id="flag"),
+        pytest.param([], {"NO_COLOR": "1"}, id="variable", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_colour_can_be_turned_off(project, args, env):
     two_stages(project, logged("failing", f"depends_on = [{RECORD}]", run="false"))
     project.env |= env
-    output = project.apply(*args, expect=1)
+    output = project.apply(*args, fails=SCRIPT_FAILED)
     assert "terraform_data.failing" in output
     assert "\x1b" not in output
 
 
-def events(project, *args, expect=0):
+def events(project, *args, fails=None):
     """Standard output, of which every line must be an event."""
     argv = [project.tools.tfstage, *args, "-json"]
     done = subprocess.run(argv, cwd=project.dir, env=project.env, input="", capture_output=True, text=True)
-    assert done.returncode == expect, done.stdout + done.stderr
+    print(done.stdout, done.stderr)
+    assert_exit("tfstage", done.returncode, done.stdout, fails=fails)
     stream = [json.loads(line) for line in done.stdout.splitlines()]
     assert all({"@level", "@message", "type"} <= set(event) for event in stream)
     assert [index for index, event in enumerate(stream) if event["type"] == "version"] == [0]
@@ -231,6 +239,6 @@ def test_json_is_one_stream_with_one_closing_summary(project, staged):
 def test_json_stays_valid_when_a_later_stage_fails(project):
     deploy_two_stages(project)
     project.write("extra.tf", logged("failing", f"depends_on = [{RECORD}]", run="false"))
-    stream = events(project, "apply", "-auto-approve", NEW_ZONE, expect=1)
+    stream = events(project, "apply", "-auto-approve", NEW_ZONE, fails=SCRIPT_FAILED)
     failed = [event["diagnostic"].get("address") for event in of_type(stream, "diagnostic")]
     assert "terraform_data.failing" in failed

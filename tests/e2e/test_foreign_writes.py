@@ -22,9 +22,9 @@ from tests.lab.plain import (
     stored,
     stored_ids,
 )
+from tests.lab.reasons import FOREIGN_WRITE
 from tests.lab.staged import ENCRYPTION
 
-STOPPED = "Someone else changed the state during this run"
 APPLY = ("apply", "-auto-approve")
 LIMIT = 'resource "terraform_data" "limit" { input = "low" }\n'
 
@@ -59,7 +59,7 @@ def after_each_write(project, action, *args):
         if "Apply complete!" in outputs[-1]:
             assert nth > 1, "the run went on after a write that was not its own"
             return
-        assert STOPPED in outputs[-1]
+        assert FOREIGN_WRITE in outputs[-1]
         assert "Next: tfstage plan" in outputs[-1]
         yield outputs[-1]
 
@@ -125,7 +125,7 @@ def test_what_is_destroyed_while_an_edit_waits_for_the_lock_does_not_come_back(p
         return serve(method, *rest)
 
     backend.route = held_for_the_edit
-    assert STOPPED in project.apply("-lock-timeout=60s", expect=1)
+    project.apply("-lock-timeout=60s", fails=FOREIGN_WRITE)
     assert stored(project) == {}
 
 

@@ -12,20 +12,25 @@ from tests.lab.wrappers import wrap_engine
 FILL = 'cat /dev/zero > "$TMPDIR/filling" 2>/dev/null'
 
 
-def on_small_disk(project, *args, before="true", expect=1):
+def on_small_disk(project, *args, before="true", **ending):
     """tfstage with a TMPDIR of 4 MiB, in a mount namespace of its own."""
     if subprocess.run(["unshare", "-rm", "true"]).returncode and not os.environ.get("CI"):
         pytest.skip("This system allows no mount namespace.")
     script = f'mount -t tmpfs -o size=4m small "$TMPDIR" || exit 9; {before}; exec "$@"'
-    return project.run(["unshare", "-rm", "sh", "-c", script, "-", project.tools.tfstage, *args], expect)
+    return project.run(["unshare", "-rm", "sh", "-c", script, "-", project.tools.tfstage, *args], **ending)
 
 
 def test_a_full_folder_is_named_and_nothing_starts(project):
     before, folder = deploy(project, OLD), private_tmp(project)
 
-    output = on_small_disk(project, "destroy", "-auto-approve", before=FILL)
+    on_small_disk(
+        project,
+        "destroy",
+        "-auto-approve",
+        before=FILL,
+        fails=f"Cannot write to the temporary folder {folder}",
+    )
 
-    assert f"Cannot write to the temporary folder {folder}" in output
     assert stored_ids(project) == before
 
 
@@ -35,7 +40,7 @@ def test_a_folder_that_fills_at_any_engine_call_is_named_and_nothing_is_lost(pro
     state = project.read("terraform.tfstate")
     project.write("main.tf", RENAMED + TWO_STAGES)
     wrap_engine(project)
-    on_small_disk(project, "apply", "-auto-approve", expect=0)
+    on_small_disk(project, "apply", "-auto-approve")
 
     for call in range(1, project.runs("calls") + 1):
         project.write("terraform.tfstate", state)

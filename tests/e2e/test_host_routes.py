@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.plain import CLUSTER, CONTENTS, LATE, LINK, OLD, TWO_STAGES, deploy, stored_ids
+from tests.lab.reasons import REFUSED_BY_SETTING
 from tests.lab.staged import forget_events, logged
 
 REFUSE = "    on_replace: refuse\n"
@@ -24,8 +25,13 @@ def test_refuse_keeps_a_host_from_being_drained_out_of_another(project):
     before = deploy(project, CLUSTER + CONTENTS + database)
 
     for output in (
-        project.apply(ALLOW_STAND_IN, "--on-replace=drain", ELSEWHERE, expect=1),
-        project.destroy(expect=1),
+        project.apply(
+            ALLOW_STAND_IN,
+            "--on-replace=drain",
+            ELSEWHERE,
+            fails="terraform_data.database must not be destroyed",
+        ),
+        project.destroy(fails="terraform_data.database must not be destroyed"),
     ):
         assert "terraform_data.database must not be destroyed" in output
     assert stored_ids(project) == before
@@ -39,7 +45,7 @@ def test_refuse_stops_a_rename_without_a_moved_block(project, contents):
     project.write("main.tf", CLUSTER + contents)
     project.write("stages.yaml", LINK + REFUSE)
 
-    output = project.apply("--allow-replace=*", expect=1)
+    output = project.apply("--allow-replace=*", fails=REFUSED_BY_SETTING)
 
     assert "terraform_data.earlier must not be" in output
     assert "on_replace is refuse" in output
@@ -83,7 +89,7 @@ def test_an_instances_entry_does_not_cancel_its_blocks_refuse(project):
     entries = ENTRY.format("cluster") + REFUSE + ENTRY.format('cluster["a"]') + hook("hook")
     project.write("stages.yaml", "hosts:\n" + entries)
 
-    assert "on_replace is refuse" in project.destroy(expect=1)
+    project.destroy(fails="on_replace is refuse")
     assert stored_ids(project) == before
 
 
@@ -91,9 +97,8 @@ def test_refuse_stops_a_change_of_key(project):
     before = deploy(project, KEYED)
     project.write("stages.yaml", "hosts:\n" + ENTRY.format('cluster["b"]') + REFUSE)
 
-    output = project.apply("-var=key=b", expect=1)
+    project.apply("-var=key=b", fails='refuse for terraform_data.cluster["b"], which may be its new name')
 
-    assert 'refuse for terraform_data.cluster["b"], which may be its new name' in output
     assert stored_ids(project) == before
 
 
@@ -103,7 +108,7 @@ def test_two_renamed_hosts_meet_the_settings_of_both_new_names(project):
     project.write("main.tf", hosts.format(""))
     entries = "hosts:\n" + ENTRY.format("one") + hook("one") + ENTRY.format("two") + hook("two")
     project.write("stages.yaml", entries + REFUSE)
-    assert "refuse for terraform_data.two" in project.apply(expect=1)
+    project.apply(fails="refuse for terraform_data.two")
     assert stored_ids(project) == before
 
     project.write("stages.yaml", entries)

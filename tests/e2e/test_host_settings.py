@@ -7,6 +7,7 @@ import yaml
 
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, INGRESS, NAMESPACE, SETTINGS, STAND_IN
+from tests.lab.reasons import REFUSED_BY_SETTING, UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -30,9 +31,9 @@ def test_on_replace_refuse_outranks_every_kind_of_consent(project):
     state = project.read("terraform.tfstate")
 
     for output in (
-        project.apply(ELSEWHERE, ALLOW_STAND_IN, expect=1),
-        project.apply(f"-replace={STAND_IN}", expect=1),
-        project.tfstage("apply", ELSEWHERE, stdin="yes\n", expect=1),
+        project.apply(ELSEWHERE, ALLOW_STAND_IN, fails=REFUSED_BY_SETTING),
+        project.apply(f"-replace={STAND_IN}", fails=REFUSED_BY_SETTING),
+        project.tfstage("apply", ELSEWHERE, stdin="yes\n", fails=REFUSED_BY_SETTING),
     ):
         assert "refuse" in output
         assert STAND_IN in output
@@ -49,7 +50,7 @@ def test_on_replace_drain_runs_before_destroy_first_and_stops_if_it_fails(projec
     uid = project.uid(INGRESS)
 
     configure(project, on_replace="drain", before_destroy=script("exit 3"))
-    assert "before_destroy" in project.apply(ELSEWHERE, ALLOW_STAND_IN, expect=1)
+    project.apply(ELSEWHERE, ALLOW_STAND_IN, fails="before_destroy failed")
     assert project.uid(INGRESS) == uid
 
     configure(project, on_replace="drain", before_destroy=script("echo hook >> $LAB_LOGS/order"))
@@ -82,7 +83,7 @@ def test_a_ready_url_that_never_passes_keeps_the_contents_out(project):
     configure(project, ready={"url": f"{project.cloud.url}/state/ready", "timeout": "1s"})
     project.init()
 
-    assert "ready" in project.apply(expect=1)
+    project.apply(fails="was not ready after")
     assert project.addresses() == {STAND_IN}
     assert project.cluster().request(NAMESPACE)[0] == 404
 
@@ -121,7 +122,7 @@ def test_providers_links_a_provider_that_no_reference_does(project):
 
     project.apply()
     uid = project.uid(SETTINGS)
-    assert ALLOW_STAND_IN in project.apply(ELSEWHERE, expect=1)
+    assert ALLOW_STAND_IN in project.apply(ELSEWHERE, fails=UNASKED)
     project.apply(ELSEWHERE, ALLOW_STAND_IN)
 
     assert project.uid(SETTINGS) != uid

@@ -6,6 +6,7 @@ import pytest
 
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN
+from tests.lab.reasons import UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -57,7 +58,7 @@ def test_the_file_links_the_contents_to_the_cluster(project, path):
     assert project.runs("bootstrap") == 1
 
     # The stale file still reaches the old cluster, so the engine's own plan succeeds and is wrong.
-    assert ALLOW_STAND_IN in project.apply(ELSEWHERE, expect=1)
+    assert ALLOW_STAND_IN in project.apply(ELSEWHERE, fails=UNASKED)
     project.apply(ELSEWHERE, ALLOW_STAND_IN)
     assert project.uid(SETTINGS) != uid
     assert project.runs("bootstrap") == 2

@@ -9,12 +9,14 @@ from tests.lab.names import ELSEWHERE, SETTINGS, STAND_IN, WIDGET
 def test_the_engine_alone_can_neither_create_nor_replace_a_cluster_with_contents(project):
     project.use("stand_in", "app", "operator")
     project.init()
-    assert "kubernetes_manifest" in project.terraform("apply", "-auto-approve", expect=1)
+    assert "kubernetes_manifest" in project.terraform(
+        "apply", "-auto-approve", fails="Failed to construct REST client"
+    )
     assert not project.cloud.events
 
     project.deploy("operator")
     assert project.uid(WIDGET)
-    assert "localhost" in project.terraform("apply", "-auto-approve", ELSEWHERE, expect=1)
+    project.terraform("apply", "-auto-approve", ELSEWHERE, fails='Get "http://localhost/api')
 
     old = project.cluster()
     project.terraform("apply", "-auto-approve", ELSEWHERE, f"-target={STAND_IN}")

@@ -4,6 +4,7 @@ from tests.lab.engines import on_engine
 from tests.lab.folder import deploy_folder
 from tests.lab.names import NAMESPACE
 from tests.lab.plain import TWO_STAGES
+from tests.lab.reasons import SCRIPT_FAILED
 from tests.lab.staged import ENCRYPTION
 from tests.lab.wrappers import wrap_engine
 
@@ -54,7 +55,7 @@ def test_an_old_opentofu_is_not_left_to_take_another_passphrase_from_a_file(proj
     project.write("terraform.tfvars", 'passphrase = "not the passphrase of the state"\n')
     project.terraform("init", PASSPHRASE)
 
-    assert 'Both terraform.tfvars and a flag set "passphrase"' in project.apply(PASSPHRASE, expect=1)
+    project.apply(PASSPHRASE, fails='Both terraform.tfvars and a flag set "passphrase"')
     assert not (project.dir / "terraform.tfstate").exists()
 
 
@@ -89,7 +90,7 @@ def test_what_a_script_prints_is_not_taken_for_the_engines_words(project):
     )
     project.init()
 
-    output = project.apply(expect=1)
+    output = project.apply(fails=SCRIPT_FAILED)
 
     assert "The state was saved" in output
     assert "errored.tfstate" not in output

@@ -12,6 +12,7 @@ import pytest
 from tests.lab.folder import FILLED, contents, use_folder
 from tests.lab.network import package_access
 from tests.lab.observe import ids, report
+from tests.lab.reasons import PROXY_TIMED_OUT
 from tests.lab.staged import FLAKY, KEYS, RECORD, WWW, ZONE, logged, retry_settings, two_stages
 from tests.lab.wrappers import calls, diagnostic, fake_engine, script
 
@@ -137,7 +138,7 @@ def test_a_remote_run_does_not_get_past_the_policy(project, block, on_save):
     project.write("stages.yaml", "policy: {command: ['true']}")
     run_remotely(project, block, on_save)
 
-    output = project.apply(expect=1)
+    output = project.apply(fails="The policy cannot judge remote runs")
 
     assert "The policy cannot judge remote runs" in output and "applied remotely" not in output
 
@@ -163,9 +164,7 @@ def test_a_remote_run_that_needs_stages_is_refused(project, block, on_save):
         """,
     )
     run_remotely(project, block, on_save)
-    output = project.apply(expect=1)
-    assert "remote" in output
-    assert "stage" in output.replace("tfstage", "")
+    project.apply(fails="tfstage cannot stage remote runs")
     assert calls(project, "apply") == []
 
 
@@ -173,7 +172,7 @@ def test_a_remote_run_that_needs_stages_is_refused(project, block, on_save):
 def test_nothing_starts_after_the_max_duration(project, end):
     two_stages(project, logged("slow", run=f"sleep 3; {end}"))
     project.write("stages.yaml", retry_settings())
-    assert "--max-duration" in project.apply("--max-duration", "3s", "--report", "run.json", expect=1)
+    project.apply("--max-duration", "3s", "--report", "run.json", fails="--max-duration of 3s has passed")
     assert WWW not in ids(project)
     assert project.runs("tries") <= 1
     assert report(project)["outcome"] == "timed_out"
@@ -230,7 +229,7 @@ def test_a_wheel_runs_outside_the_checkout(project):
     use_folder(project)
     project.write("flaky.tf", logged("flaky", run=FLAKY))
     project.init()
-    assert "our proxy" in project.run([site / "bin/tfstage", "apply", "-auto-approve"], expect=1)
+    project.run([site / "bin/tfstage", "apply", "-auto-approve"], fails=PROXY_TIMED_OUT)
     project.remove("flaky.tf")
     project.run([site / "bin/tfstage", "apply", "-auto-approve"])
     assert contents(project) == FILLED

@@ -41,7 +41,13 @@ def test_conftest_stops_a_run_at_the_preview(conftest, command):
     )
     conftest.init()
 
-    output = conftest.tfstage(*command, "-no-color", "--report=run.json", stdin="yes\n", expect=1)
+    output = conftest.tfstage(
+        *command,
+        "-no-color",
+        "--report=run.json",
+        stdin="yes\n",
+        fails="The policy does not pass the preview",
+    )
 
     assert "The policy does not pass the preview" in output and "terraform_data.web uses web:latest" in output
     assert (report(conftest)["outcome"], ids(conftest)) == ("refused", {})
@@ -53,7 +59,7 @@ def test_conftest_sees_a_value_that_only_an_earlier_stage_reveals(conftest):
     conftest.init()
     conftest.tfstage("plan", "-var=image=web", "-out=saved")
 
-    assert "uses web:latest" in conftest.tfstage("apply", "saved", expect=1)
+    assert "uses web:latest" in conftest.tfstage("apply", "saved", fails="The policy does not pass")
 
     assert list(ids(conftest)) == ["terraform_data.zone"]
 
@@ -61,7 +67,7 @@ def test_conftest_sees_a_value_that_only_an_earlier_stage_reveals(conftest):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        (["no-such-policy"], "no-such-policy"),
+        (["no-such-policy"], "Cannot start no-such-policy"),
         (["sh", "-c", "kill -KILL $$"], "exited with code -9"),
         (["sleep", "60"], "did not end within 1s"),
     ],
@@ -72,7 +78,7 @@ def test_a_policy_that_gives_no_answer_refuses(project, command, cause):
     project.init()
     use_policy(project, command, "1s")
 
-    assert cause in project.apply("--report=run.json", expect=1)
+    project.apply("--report=run.json", fails=cause)
 
     assert (report(project)["outcome"], ids(project)) == ("refused", {})
 
@@ -96,7 +102,7 @@ def test_the_engines_own_file_and_a_destroy_are_judged_too(project, command):
     project.terraform("plan", "-destroy", "-out=saved")
     use_policy(project, ["sh", "-c", "! grep -q '\"delete\"'"])
 
-    assert "The policy does not pass" in project.tfstage(*command, expect=1)
+    project.tfstage(*command, fails="The policy does not pass")
 
     assert list(ids(project)) == ["terraform_data.a"]
 
@@ -108,7 +114,9 @@ def test_a_secret_that_the_policy_prints_is_masked(project):
     project.init()
     use_policy(project, ["sh", "-c", "grep -o 'HUNTER2-...'; exit 1"])
 
-    output = project.tfstage("plan", "-no-color", expect=1).partition("exited with code 1")[2]
+    output = project.tfstage("plan", "-no-color", fails="The policy does not pass").partition(
+        "exited with code 1"
+    )[2]
 
     assert "(sensitive value)" in output and "HUNTER2" not in output
 
@@ -122,7 +130,7 @@ def test_one_roots_refusal_stops_every_root_before_it_starts(project):
         "stages.yaml", json.dumps({"policy": policy, "roots": {"one": {}, "two": {"needs": ["one"]}}})
     )
 
-    assert "The policy does not pass" in project.apply(expect=1)
+    project.apply(fails="The policy does not pass")
 
     assert ids(project, "one") == ids(project, "two") == {}
 
@@ -132,6 +140,6 @@ def test_a_secret_is_masked_as_the_engine_spells_it(project):
     project.init()
     use_policy(project, ["sh", "-c", r"""! grep -o '"input":"[^"]*"' """])
 
-    output = project.tfstage("plan", "-no-color", expect=1)
+    output = project.tfstage("plan", "-no-color", fails="The policy does not pass")
 
     assert '"input":"(sensitive value)"' in output and "HUNTER2" not in output

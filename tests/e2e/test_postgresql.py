@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.lab.engines import all_engines_if_exhaustive
+from tests.lab.reasons import UNASKED
 from tests.lab.relay import Relay
 
 pytestmark = all_engines_if_exhaustive
@@ -64,7 +65,7 @@ def test_a_replaced_server_gets_back_only_what_its_snapshot_lacks(project, postg
     assert old.sql(OWNER) == ["shop"]
 
     move = f"-var=port={restored.port}"
-    output = project.apply(move, expect=1)
+    output = project.apply(move, fails=UNASKED)
     assert "--allow-replace=terraform_data.server" in output
     assert "postgresql_database.shop" in output
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.lab.observe import ids, lines_starting, local_state, outputs, report, wait_until
+from tests.lab.reasons import DECLINED
 from tests.lab.staged import (
     AT_GATE,
     NEW_ZONE,
@@ -38,10 +39,14 @@ def test_one_yes_approves_a_staged_run_that_reads_as_one(project):
     assert 'names = "has-www"' in output.partition("Apply complete!")[2]
 
 
-@pytest.mark.parametrize("answer", ["no\n", "y\n", ""], ids=["no", "y", "eof"])
-def test_anything_but_yes_changes_nothing(project, answer):
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [("no\n", DECLINED), ("y\n", DECLINED), ("", "the input has ended")],
+    ids=["no", "y", "eof"],
+)
+def test_anything_but_yes_changes_nothing(project, answer, reason):
     two_stages(project)
-    output = project.tfstage("apply", "--report", "run.json", stdin=answer, expect=1)
+    output = project.tfstage("apply", "--report", "run.json", stdin=answer, fails=reason)
     assert RECORD in output
     assert ids(project) == {}
     assert report(project)["outcome"] == "refused"
@@ -64,7 +69,7 @@ def test_a_change_that_was_not_shown_is_asked_about(project, change):
     deploy_two_stages(project)
     before = ids(project)
 
-    output = project.tfstage("apply", "-no-color", NEW_ZONE, change, stdin="yes\nno\n", expect=1)
+    output = project.tfstage("apply", "-no-color", NEW_ZONE, change, stdin="yes\nno\n", fails=DECLINED)
     assert WWW in output
     assert project.log("events") == ["destroy zone", "create zone"]
     assert ids(project)[WWW] == before[WWW]
@@ -82,7 +87,7 @@ def test_a_creation_that_was_not_shown_is_not_asked_about(project):
 
 def test_destroy_asks_once(project):
     deploy_two_stages(project)
-    project.tfstage("destroy", stdin="no\n", expect=1)
+    project.tfstage("destroy", stdin="no\n", fails="Destroy cancelled")
     assert project.log("events") == []
     output = project.tfstage("destroy", "-no-color", stdin="yes\n")
     assert project.log("events") == ["destroy record", "destroy zone"]
@@ -91,7 +96,7 @@ def test_destroy_asks_once(project):
 
 def test_a_missing_variable_is_asked_for_once(project):
     two_stages(project, 'variable "owner" {}\noutput "owner" { value = var.owner }')
-    assert "owner" in project.apply("-input=false", expect=1)
+    assert "owner" in project.apply("-input=false", fails="No value for required variable")
     assert ids(project) == {}
 
     project.tfstage("apply", stdin="Ada L\nyes\n")
@@ -119,7 +124,7 @@ def test_a_terminal_shows_progress_and_hides_a_sensitive_answer(project):
         assert "create slow" not in project.log("events")
         open_gate(project)
 
-        assert terminal.finish() == 0
+        terminal.finish()
         assert "open-sesame" not in terminal.screen
     assert outputs(project) == {"password": "open-sesame"}
 
@@ -163,7 +168,7 @@ def test_a_run_with_one_stage_reads_as_the_engines(project):
 
 def test_a_diagnostic_keeps_its_file_line_and_snippet(project):
     two_stages(project, 'resource "terraform_data" "bad" {\n  input = tonumber("seven")\n}')
-    output = project.tfstage("plan", "-no-color", expect=1)
+    output = project.tfstage("plan", "-no-color", fails="Invalid function argument")
     assert "extra.tf line 2" in output
     assert 'input = tonumber("seven")' in output
     assert len(lines_starting(output, "Error: Invalid function argument")) == 1

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from tests.lab.folder import BOOTSTRAP, FILE, use_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import files_under, ids, lines_starting, mode, outputs, report, unpacked
+from tests.lab.reasons import SCRIPT_FAILED, UNASKED
 from tests.lab.staged import NEW_ZONE, RECORD, WWW, ZONE, logged, private_tmp, two_stages
 
 SCHEMA = Path(__file__).parents[2] / "schemas/report.schema.json"
@@ -60,7 +61,7 @@ def test_a_plan_an_apply_and_a_run_without_changes(project):
 def test_a_refused_replacement(project):
     use_folder(project)
     project.deploy()
-    project.apply(ELSEWHERE, *REPORTS, expect=1)
+    project.apply(ELSEWHERE, *REPORTS, fails=UNASKED)
     run = valid_report(project)
     assert run["outcome"] == "refused"
     assert ALLOW_STAND_IN in run["next_command"]
@@ -74,7 +75,7 @@ def test_a_refused_replacement(project):
 
 def test_a_failure_in_a_later_stage(project):
     two_stages(project, FAILING)
-    project.apply(*REPORTS, expect=1)
+    project.apply(*REPORTS, fails=SCRIPT_FAILED)
     run = valid_report(project)
     assert (run["outcome"], run["applied"]["add"], run["state_saved"]) == ("failed", 2, True)
     assert run["next_command"].startswith("tfstage apply")
@@ -87,7 +88,7 @@ def test_a_failure_in_a_later_stage(project):
 def test_a_failure_before_any_engine_call(project):
     two_stages(project)
     project.write("stages.yaml", "retries: {}\n")
-    project.apply(*REPORTS, expect=1)
+    project.apply(*REPORTS, fails='Unknown key "retries"')
     (problem,) = valid_report(project)["problems"]
     assert (Path(problem["file"]).name, problem["line"]) == ("stages.yaml", 1)
 
@@ -101,7 +102,7 @@ def test_a_report_that_cannot_be_written_does_not_stop_the_others(project):
 def test_github_gets_a_summary_groups_and_annotations(project):
     two_stages(project, FAILING)
     summary = in_github(project)
-    output = project.apply("-no-color", expect=1)
+    output = project.apply("-no-color", fails=SCRIPT_FAILED)
 
     marks = re.findall(r"^::(group|endgroup)::", output, re.MULTILINE)
     assert len(marks) >= 4
@@ -120,7 +121,7 @@ def test_names_and_messages_stay_text(project):
         logged("failing", f"depends_on = [{RECORD}]", run=shout),
     )
     summary = in_github(project)
-    output = project.apply(*REPORTS, expect=1)
+    output = project.apply(*REPORTS, fails=SCRIPT_FAILED)
 
     assert len(ids(project)) == len(keys) + 3
     assert "[/nothing][bold]" in output
@@ -159,13 +160,13 @@ def test_planted_secrets_are_in_no_output_report_or_leftover_file(project):
     given = ("-var", f"flag={secrets['flag']}", "-var-file=secret.tfvars", "--verbose")
 
     seen = []
-    for expect, *args in [
-        (0, "plan", "-out=tfplan", *given, *REPORTS),
-        (0, "show", "tfplan"),
-        (0, "apply", "--verbose", *REPORTS, "tfplan"),
-        (1, "apply", "-auto-approve", NEW_ZONE, *given, *REPORTS),
+    for fails, *args in [
+        (None, "plan", "-out=tfplan", *given, *REPORTS),
+        (None, "show", "tfplan"),
+        (None, "apply", "--verbose", *REPORTS, "tfplan"),
+        (SCRIPT_FAILED, "apply", "-auto-approve", NEW_ZONE, *given, *REPORTS),
     ]:
-        seen += [project.tfstage(*args, expect=expect), project.read("run.json"), project.read("out/run.md")]
+        seen += [project.tfstage(*args, fails=fails), project.read("run.json"), project.read("out/run.md")]
     planted = outputs(project)["all"]
     assert planted[:3] == list(secrets.values())
     seen.append(project.destroy("-json", NEW_ZONE, *given, *REPORTS))
@@ -185,7 +186,7 @@ def test_a_secret_that_the_engine_quotes_in_an_error_is_masked(project):
     # The engine hides such a provisioner's output while it runs, but quotes its command when it fails.
     failing = logged("failing", run="echo ${var.password} && false")
     two_stages(project, 'variable "password" { sensitive = true }', failing)
-    output = project.apply("-var=password=planted-7391", *REPORTS, expect=1)
+    output = project.apply("-var=password=planted-7391", *REPORTS, fails=SCRIPT_FAILED)
     assert "terraform_data.failing" in output
     assert "planted" not in output + project.read("run.json") + project.read("out/run.md")
 
@@ -210,4 +211,4 @@ def test_a_secret_from_a_file_is_masked_in_a_failed_plan(project):
     )
     project.write("terraform.tfvars", 'key = "hunter2-secret"')
     project.init()
-    assert "hunter2" not in project.apply(expect=1)
+    assert "hunter2" not in project.apply(fails="bad key (sensitive value)")

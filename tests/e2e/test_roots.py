@@ -22,6 +22,7 @@ from tests.lab.observe import (
     report,
     wait_until,
 )
+from tests.lab.reasons import INTERRUPTED, SCRIPT_FAILED, STALE_STATE, UNASKED
 from tests.lab.roots import roots
 from tests.lab.staged import AT_GATE, KEYS, WWW, logged, open_gate
 from tests.lab.wrappers import calls, hold_applies, wrap_engine
@@ -113,7 +114,7 @@ def test_inputs_keep_their_types_and_secrets_stay_off_command_lines(project):
 def test_a_var_goes_to_each_root_that_declares_it(project):
     declares = 'variable "word" {}\noutput "word" { value = var.word }\n'
     roots(project, {"one": declares, "two": declares, "other": logged("other")})
-    assert "wrod" in project.apply("-var=word=a", "-var=wrod=b", expect=1)
+    project.apply("-var=word=a", "-var=wrod=b", fails='No root declares the variable "wrod"')
     assert project.log("events") == []
     project.apply("-var", "word=hello")
     assert outputs(project, "one") == outputs(project, "two") == {"word": "hello"}
@@ -139,14 +140,14 @@ def test_a_root_waits_for_real_inputs(project):
 
 def test_root_selects_some(project):
     network_and_apps(project)
-    assert "network" in project.apply("--root", "apps", expect=1)
+    assert "network" in project.apply("--root", "apps", fails="does not exist yet")
     project.apply("--root", "network")
     assert project.log("events") == ["create network"]
     project.apply("--root=apps")
     assert outputs(project, "apps") == {"network": "blue"}
     project.destroy("--root=apps")
     assert project.log("events") == ["create network", "create apps", "destroy apps"]
-    assert '"network"' in project.apply("--root=netwrok", expect=1)
+    assert '"network"' in project.apply("--root=netwrok", fails='Unknown root "netwrok"')
 
 
 def test_a_root_has_its_own_var_files_workspace_backend_and_environment(project):
@@ -176,7 +177,7 @@ def test_a_saved_plan_covers_all_roots(project):
     assert "apps" in shown
     project.tfstage("apply", "tfplan")
     assert outputs(project, "apps") == {"network": "green"}
-    project.tfstage("apply", "tfplan", expect=1)
+    project.tfstage("apply", "tfplan", fails=STALE_STATE)
     assert project.log("events") == ["create network", "create apps"]
 
 
@@ -185,7 +186,7 @@ def test_a_saved_plan_that_is_stale_in_a_later_root_changes_no_root(project):
     project.terraform("-chdir=second", "apply", "-auto-approve")
     project.tfstage("plan", "-out=tfplan")
     project.terraform("-chdir=second", "taint", "terraform_data.second")
-    assert "stale" in project.tfstage("apply", "tfplan", expect=1).lower()
+    project.tfstage("apply", "tfplan", fails=STALE_STATE)
     assert project.log("events") == ["create second"]
 
 
@@ -194,9 +195,9 @@ def test_a_saved_plan_that_is_stale_in_a_later_root_changes_no_root(project):
 
 @pytest.mark.usefixtures("platform")
 def test_losing_a_cluster_reaches_the_roots_that_live_in_it(project):
-    output = project.apply(ELSEWHERE, expect=1)
+    output = project.apply(ELSEWHERE, fails=UNASKED)
     assert all(word in output for word in (FILE, BOOTSTRAP, "--allow-replace"))
-    project.apply(ELSEWHERE, f"--allow-replace=apps:{STAND_IN}", expect=1)
+    project.apply(ELSEWHERE, f"--allow-replace=apps:{STAND_IN}", fails=UNASKED)
     assert project.log("events") == []
 
     project.apply(ELSEWHERE, f"--allow-replace=platform:{STAND_IN}")
@@ -207,7 +208,7 @@ def test_losing_a_cluster_reaches_the_roots_that_live_in_it(project):
 
 @pytest.mark.usefixtures("platform")
 def test_the_guard_and_the_taints_hold_when_only_the_clusters_root_is_selected(project):
-    assert "--allow-replace" in project.apply("--root=platform", ELSEWHERE, expect=1)
+    assert "--allow-replace" in project.apply("--root=platform", ELSEWHERE, fails=UNASKED)
     project.apply("--root=platform", ELSEWHERE, ALLOW_STAND_IN)
     assert contents(project) == set()
     assert instances(local_state(project, "apps"))[BOOTSTRAP].get("status") == "tainted"
@@ -247,7 +248,7 @@ def test_one_job_runs_one_root_at_a_time(project):
 def test_a_failed_root_stops_only_its_dependents(project):
     modules = {"broken": logged("broken", run="false"), "above": logged("above"), "beside": logged("beside")}
     roots(project, modules, above={"needs": ["broken"]})
-    project.apply("--jobs=1", *REPORT, expect=1)
+    project.apply("--jobs=1", *REPORT, fails=SCRIPT_FAILED)
     assert project.log("events") == ["create beside"]
     assert by_name(report(project))["broken"]["status"] == "failed"
     assert "broken" in [problem["root"] for problem in report(project)["problems"]]
@@ -258,7 +259,7 @@ def test_fail_fast_starts_no_other_root(project):
         project,
         {name: logged(name, run="echo tried >> $LAB_LOGS/tries && false") for name in ("east", "west")},
     )
-    project.apply("--jobs=1", "--fail-fast", expect=1)
+    project.apply("--jobs=1", "--fail-fast", fails=SCRIPT_FAILED)
     assert project.runs("tries") == 1
 
 
@@ -288,7 +289,7 @@ def test_an_interrupt_reaches_every_running_engine_once(project):
         wait_until(lambda: project.runs("signals") >= 2)
     finally:
         open_gate(project)
-    assert running.wait(PATIENCE_SECONDS) == 1
+    project.wait_for_failure(running, INTERRUPTED, PATIENCE_SECONDS)
     assert sorted(project.log("signals")) == sorted(project.log("finished")) == sorted(project.log("gate"))
     assert len(calls(project, "apply")) == 2
 
@@ -344,21 +345,33 @@ def test_the_workflow_of_the_example_passes_actionlint(project):
 
 
 @pytest.mark.parametrize(
-    ("settings", "pattern"),
+    ("settings", "reason", "pattern"),
     [
-        ({"network": {"needs": ["apps"]}}, r"(apps|network) (->|→) (apps|network) (->|→) \1"),
-        ({"network": {"path": "nowhere"}}, "nowhere"),
-        ({"apps": {"needs": ["netwrok"]}}, 'netwrok.*"network"'),
-        ({"apps": {"inputs": {"network": "network.nmae"}}}, 'nmae.*"name"'),
-        ({"apps": {"inputs": {"netwrok": "network.name"}}}, 'netwrok.*"network"'),
-        ({"apps": {"lives_in": "network:terraform_data.netwrok"}}, "netwrok.*terraform_data.network"),
+        (
+            {"network": {"needs": ["apps"]}},
+            "The roots form a cycle",
+            r"(apps|network) (->|→) (apps|network) (->|→) \1",
+        ),
+        ({"network": {"path": "nowhere"}}, 'The folder of root "network" does not exist', "nowhere"),
+        ({"apps": {"needs": ["netwrok"]}}, 'Unknown root "netwrok"', 'netwrok.*"network"'),
+        ({"apps": {"inputs": {"network": "network.nmae"}}}, 'Unknown output "nmae"', 'nmae.*"name"'),
+        (
+            {"apps": {"inputs": {"netwrok": "network.name"}}},
+            'Unknown variable "netwrok"',
+            'netwrok.*"network"',
+        ),
+        (
+            {"apps": {"lives_in": "network:terraform_data.netwrok"}},
+            'Unknown resource "terraform_data.netwrok"',
+            "netwrok.*terraform_data.network",
+        ),
     ],
     ids=["cycle", "folder", "root", "output", "variable", "host"],
 )
-def test_a_mistake_in_the_roots_stops_the_run_before_it_starts(project, settings, pattern):
+def test_a_mistake_in_the_roots_stops_the_run_before_it_starts(project, settings, reason, pattern):
     settings = {"apps": {"inputs": {"network": "network.name"}}} | settings
     roots(project, {"apps": APPS, "network": NETWORK, "other": logged("other")}, **settings)
-    output = project.apply("-no-color", expect=1)
+    output = project.apply("-no-color", fails=reason)
     assert re.search(pattern, output, re.DOTALL)
     assert "stages.yaml" in output
     assert project.log("events") == []
@@ -371,6 +384,6 @@ def test_two_roots_on_one_state_are_refused(project, shared):
     for name in modules if shared == "backend" else ():
         project.remote_state("shared", into=name)
         project.terraform(f"-chdir={name}", "init")
-    output = project.apply(expect=1)
+    output = project.apply(fails="use one state")
     assert all(word in output for word in ("east", "west", "state"))
     assert project.log("events") == []

@@ -31,8 +31,8 @@ def test_a_part_of_a_saved_plan_that_counts_on_the_rest_is_refused(project):
     project.tfstage("init")
     project.tfstage("plan", "--root=base", "--root=apps", "-out=saved")
 
-    assert 'counts on its changes to "base"' in project.tfstage("apply", "--root=apps", "saved", expect=1)
-    assert 'leaves the root "other" out' in project.tfstage("apply", "--root=other", "saved", expect=1)
+    project.tfstage("apply", "--root=apps", "saved", fails='counts on its changes to "base"')
+    project.tfstage("apply", "--root=other", "saved", fails='leaves the root "other" out')
     assert stored(project, "apps") == stored(project, "other") == {}
 
 
@@ -51,7 +51,7 @@ def test_a_root_obeys_its_own_tf_cli_args(project, words):
 def test_a_flag_for_the_whole_run_is_refused_in_one_roots_tf_cli_args(project):
     roots(project, {"data": DATABASE}, data={"env": {"TF_CLI_ARGS": "-target=terraform_data.other"}})
 
-    assert "hold -target, which concerns the whole run" in project.apply(expect=1)
+    project.apply(fails="hold -target, which concerns the whole run")
     assert project.log("events") == []
 
 
@@ -68,9 +68,12 @@ def test_an_output_that_target_leaves_out_is_not_passed_as_null(project):
     inputs = {"size": "platform.size", "network": "platform.network"}
     roots(project, {"platform": platform.replace("small", "large"), "apps": apps}, apps={"inputs": inputs})
 
-    output = project.apply("-target=terraform_data.pool", "-target=terraform_data.database", expect=1)
+    project.apply(
+        "-target=terraform_data.pool",
+        "-target=terraform_data.database",
+        fails="platform.network does not exist yet",
+    )
 
-    assert "platform.network does not exist yet" in output
     assert stored_ids(project, "apps") == before
 
 
@@ -99,7 +102,7 @@ def test_no_root_starts_once_a_state_could_not_be_saved(project):
     serve = backend.route
     backend.route = lambda method, *rest: (403, None) if method == "POST" else serve(method, *rest)
 
-    assert "The state was NOT saved" in project.apply("--jobs=1", expect=1)
+    project.apply("--jobs=1", fails="The state was NOT saved")
     assert project.log("events") == ["create server"]
 
 
@@ -195,7 +198,7 @@ def test_an_output_that_target_leaves_out_of_date_is_not_passed(project):
     project.apply()
 
     targets = ("-target=terraform_data.pool", "-target=terraform_data.database")
-    assert "base.pool is out of date" in project.apply("-var=size=large", *targets, expect=1)
+    project.apply("-var=size=large", *targets, fails="base.pool is out of date")
 
 
 def test_a_roots_own_variable_file_counts_beside_one_of_the_same_name(project):
@@ -216,7 +219,7 @@ def test_a_saved_destroy_takes_a_root_only_after_those_that_need_it(project):
     project.apply()
     project.tfstage("plan", "-destroy", "-out=saved")
 
-    assert 'counts on its changes to "apps"' in project.tfstage("apply", "--root=base", "saved", expect=1)
+    project.tfstage("apply", "--root=base", "saved", fails='counts on its changes to "apps"')
     project.tfstage("apply", "--root=apps", "saved")
     assert (set(stored(project, "base")), stored(project, "apps")) == ({"release"}, {})
 
@@ -225,9 +228,8 @@ def test_a_run_in_which_a_root_cannot_be_planned_does_not_say_no_changes(project
     roots(project, {"good": "locals {}", "bad": 'output "x" { value = var.missing }'})
     project.tfstage("init")
 
-    output = project.tfstage("plan", expect=1)
+    output = project.tfstage("plan", fails="Reference to undeclared input variable")
 
-    assert "Reference to undeclared input variable" in output
     assert "No changes" not in output
 
 
@@ -240,7 +242,7 @@ def test_no_root_starts_once_an_edit_could_not_be_saved(project):
     serve = backend.route
     backend.route = lambda method, *rest: (403, None) if method == "POST" else serve(method, *rest)
 
-    output = project.apply("--jobs=1", expect=1)
+    output = project.apply("--jobs=1", fails="Failed to persist state")
 
     assert "Restore access to the backend" in output
     assert "errored.tfstate" not in output

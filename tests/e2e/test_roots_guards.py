@@ -12,6 +12,7 @@ from tests.lab.folder import (
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, NAMESPACE, STAND_IN
 from tests.lab.observe import ids
 from tests.lab.plain import BOOTSTRAP, deploy, stored, stored_ids
+from tests.lab.reasons import DECLINED, SCRIPT_FAILED, UNASKED
 from tests.lab.roots import roots
 from tests.lab.staged import forget_events, logged
 
@@ -20,7 +21,7 @@ def test_a_cluster_renamed_without_moved_meets_the_guard_for_other_roots(project
     project.edit("platform/folder.tf", '"terraform_data" "cluster"', '"terraform_data" "renamed"')
     project.edit("platform/folder.tf", "mkdir $", "sleep 1; mkdir $")
     project.write("stages.yaml", project.read("stages.yaml").replace(STAND_IN, "terraform_data.renamed"))
-    output = project.apply(expect=1)
+    output = project.apply(fails=UNASKED)
     assert project.log("events") == []
     assert f"add --allow-replace={STAND_IN}" in output
 
@@ -33,7 +34,7 @@ def test_an_output_that_was_never_applied_is_not_passed_as_null(project):
     forget_events(project)
     named = logged("network") + 'output "name" { value = "blue" }'
     roots(project, {"network": named, "apps": apps}, apps={"inputs": {"name": "network.name"}})
-    assert "network.name does not exist yet" in project.apply("--root=apps", expect=1)
+    project.apply("--root=apps", fails="network.name does not exist yet")
     assert project.log("events") == []
 
 
@@ -42,7 +43,7 @@ def test_a_cluster_is_not_switched_off_while_another_root_keeps_its_contents(pro
     settings = yaml.safe_load(project.read("stages.yaml"))
     del settings["roots"]["platform"]["hosts"]  # the ready check
     project.write("stages.yaml", yaml.safe_dump(settings))
-    assert "the configuration keeps what is in it" in project.apply("--allow-replace=*", expect=1)
+    project.apply("--allow-replace=*", fails="the configuration keeps what is in it")
     assert (contents(project), project.log("events")) == (FILLED, [])
 
 
@@ -66,8 +67,13 @@ def test_another_root_is_not_drained_through_a_provider_that_points_elsewhere(pr
     project.cloud.create_stand_in("other", "fra1")
     project.terraform("-chdir=apps", "apply", "-auto-approve", "-var=context=fra1", "-state=other.tfstate")
     before = project.uid(NAMESPACE, "other")
-    output = project.apply(ELSEWHERE, "-var=context=fra1", ALLOW_STAND_IN, "--on-replace=drain", expect=1)
-    assert "Cannot drain through a provider that connects somewhere else" in output
+    project.apply(
+        ELSEWHERE,
+        "-var=context=fra1",
+        ALLOW_STAND_IN,
+        "--on-replace=drain",
+        fails="Cannot drain through a provider that connects somewhere else",
+    )
     assert project.uid(NAMESPACE, "other") == before
 
 
@@ -93,7 +99,7 @@ def test_a_destroy_of_several_roots_that_failed_halfway_can_be_run_again(project
     )
     project.tfstage("init")
     project.apply()
-    assert "local-exec provisioner error" in project.destroy(expect=1)
+    project.destroy(fails=SCRIPT_FAILED)
     (project.scratch / "mended").touch()
     project.destroy()
     assert ids(project, "network") == {}
@@ -110,7 +116,7 @@ def test_prevent_destroy_in_one_root_stops_the_destroy_of_all(project):
     project.tfstage("init")
     project.apply()
     forget_events(project)
-    assert "lifecycle.prevent_destroy" in " ".join(project.destroy(expect=1).split())
+    project.destroy(fails="lifecycle.prevent_destroy")
     assert project.log("events") == []
 
 
@@ -135,7 +141,9 @@ def test_a_host_that_a_tenant_root_has_is_guarded_before_anything_changes(projec
     project.tfstage("init")
     project.apply()
     forget_events(project)
-    assert "An unattended run does not destroy a live server unasked" in project.apply(ELSEWHERE, expect=1)
+    assert "An unattended run does not destroy a live server unasked" in project.apply(
+        ELSEWHERE, fails=UNASKED
+    )
     assert "destroy cluster" not in project.log("events")
 
 
@@ -158,8 +166,7 @@ def test_a_root_that_lives_in_a_waiting_root_is_shown_before_it_is_emptied(proje
     project.tfstage("init")
     project.apply()
     forget_events(project)
-    output = project.tfstage("apply", ELSEWHERE, "-no-color", stdin="yes\nno\n", expect=1)
-    assert "Apply cancelled" in output
+    output = project.tfstage("apply", ELSEWHERE, "-no-color", stdin="yes\nno\n", fails=DECLINED)
     assert "destroy cluster" not in project.log("events")
     assert FILE in output.rpartition("Do you want")[0].partition("Do you want")[2]
 

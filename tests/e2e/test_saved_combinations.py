@@ -15,6 +15,7 @@ from tests.lab.folder import (
 )
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import ids, outputs
+from tests.lab.reasons import SCRIPT_FAILED, UNASKED
 from tests.lab.roots import roots
 from tests.lab.staged import (
     NEW_ZONE,
@@ -40,7 +41,7 @@ def test_a_waiting_roots_variable_file_cannot_change_after_the_plan(project):
     project.tfstage("init")
     project.tfstage("plan", "-out=saved")
     project.write("apps/prod.tfvars", 'size = "changed"')
-    project.tfstage("apply", "saved", expect=1)
+    project.tfstage("apply", "saved", fails="has changed since it was made")
     assert outputs(project, "apps").get("size") != "changed"
 
 
@@ -49,7 +50,7 @@ def test_a_staged_plan_is_refused_in_another_workspace(project):
     project.terraform("workspace", "new", "staging")
     project.tfstage("plan", "-out=saved")
     project.terraform("workspace", "new", "production")
-    assert "staging" in project.tfstage("apply", "saved", expect=1)
+    assert "staging" in project.tfstage("apply", "saved", fails="was made for the workspace")
     assert project.log("events") == []
 
 
@@ -67,7 +68,7 @@ def test_a_saved_destroy_takes_a_deposed_object_too(project):
     )
     project.init()
     project.terraform("apply", "-auto-approve")
-    project.terraform("apply", "-auto-approve", "-var=serial=2", expect=1)
+    project.terraform("apply", "-auto-approve", "-var=serial=2", fails=SCRIPT_FAILED)
     assert len([a for a in ids(project) if "certificate" in a]) == 2
     project.tfstage("plan", "-destroy", "-out=saved")
     project.tfstage("apply", "saved")
@@ -122,9 +123,9 @@ def test_a_saved_plan_that_deletes_everything_meets_the_guard(project):
         for kind in ('"cluster" {', '"settings" {', '"bootstrap" {'):
             text = text.replace(kind, kind + "\n  count = 0")
         project.write(name, text)
-    project.apply(expect=1)
+    project.apply(fails=UNASKED)
     project.tfstage("plan", "-out=saved")
-    project.tfstage("apply", "saved", expect=1)
+    project.tfstage("apply", "saved", fails=UNASKED)
     project.tfstage("apply", ALLOW_STAND_IN, "saved")
     assert ids(project) == {}
 

@@ -8,6 +8,7 @@ import pytest
 from tests.lab.folder import BOOTSTRAP, FILE, FILLED, contents, use_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN
 from tests.lab.observe import ids, instances, lines_starting, local_state, mode, outputs, report, unpacked
+from tests.lab.reasons import NOT_REVIEWED, STALE_STATE, UNASKED
 from tests.lab.staged import (
     NEW_ZONE,
     RECORD,
@@ -33,14 +34,14 @@ def test_a_staged_plan_is_applied_once_in_another_checkout_with_its_variables(pr
     del project.env["TF_VAR_records"]
     project.remove("job.tfvars")
     project.new_checkout()
-    project.terraform("apply", "tfplan", expect=1)
+    project.terraform("apply", "tfplan", fails='Failed to load "tfplan" as a plan file')
     assert project.log("events") == []
     output = project.tfstage("apply", "-no-color", "tfplan")
 
     assert set(instances(project.cloud.states["main"])) == {ZONE, f'{RECORD}["api"]'}
     assert len(lines_starting(output, "Apply complete!")) == 1
     project.converged("-var=records=api", "-var=ttl=5", "-var=sizes={small=1}")
-    project.tfstage("apply", "tfplan", expect=1)
+    project.tfstage("apply", "tfplan", fails=STALE_STATE)
     assert project.log("events") == ["create zone", "create record"]
 
 
@@ -51,7 +52,7 @@ def test_a_plan_with_one_stage_is_the_engines_own_file(project):
     assert mode(project.dir / "ours") == 0o600
     assert project.tfstage("show", "-json", "ours") == project.terraform("show", "-json", "ours")
     project.terraform("apply", "ours")
-    assert "stale" in project.tfstage("apply", "ours", expect=1).lower()
+    project.tfstage("apply", "ours", fails="Saved plan is stale")
 
     project.terraform("plan", "-out=theirs", "-var=word=second")
     project.tfstage("apply", "theirs")
@@ -71,13 +72,14 @@ def test_a_damaged_or_newer_file_is_refused(project):
         "no-zip": f"tfstage-plan 1 {hashlib.sha256(junk).hexdigest()}\n".encode() + junk,
         "future": good.replace(b"tfstage-plan 2 ", b"tfstage-plan 3 ", 1),
     }
-    said = {}
+    reasons = {
+        "future": "The saved plan future has a newer format",
+        "empty": "Failed to read the given file as a state or plan file",
+    }
     for name, data in files.items():
         (project.dir / name).write_bytes(data)
-        said[name] = project.tfstage("apply", name, expect=1)
-        assert name in said[name]
-    assert "newer" in said["future"]
-    project.tfstage("show", "altered", expect=1)
+        project.tfstage("apply", name, fails=reasons.get(name, f"The saved plan {name} is damaged"))
+    project.tfstage("show", "altered", fails="The saved plan altered is damaged")
     assert project.log("events") == []
 
 
@@ -86,7 +88,7 @@ def test_a_plan_is_stale_once_the_state_has_changed(project):
     project.tfstage("plan", "-out=tfplan", NEW_ZONE)
     project.terraform("taint", "terraform_data.other")
     state = local_state(project)
-    assert "stale" in project.tfstage("apply", "tfplan", expect=1).lower()
+    project.tfstage("apply", "tfplan", fails=STALE_STATE)
     assert local_state(project) == state
 
 
@@ -94,7 +96,7 @@ def test_a_plan_for_another_state_is_refused(project):
     deploy_two_stages(project)
     project.tfstage("plan", "-out=tfplan", NEW_ZONE)
     project.edit("terraform.tfstate", local_state(project)["lineage"], "another-lineage")
-    project.tfstage("apply", "tfplan", expect=1)
+    project.tfstage("apply", "tfplan", fails=STALE_STATE)
     assert project.log("events") == []
 
 
@@ -105,7 +107,7 @@ def test_a_changed_configuration_is_refused(project, name):
     project.tfstage("plan", "-out=tfplan")
     with (project.dir / name).open("a") as file:
         file.write(logged("unreviewed"))
-    assert "configuration" in project.tfstage("apply", "tfplan", expect=1).lower()
+    project.tfstage("apply", "tfplan", fails="The configuration has changed since it was made")
     assert project.log("events") == []
 
 
@@ -115,7 +117,7 @@ def test_a_later_stage_destroys_nothing_that_was_not_listed(project, change):
     before = ids(project)
     project.tfstage("plan", "-out=tfplan", NEW_ZONE, change)
     output = project.tfstage(
-        "apply", "-auto-approve", "--report", "run.json", "tfplan", stdin="yes\n", expect=1
+        "apply", "-auto-approve", "--report", "run.json", "tfplan", stdin="yes\n", fails=NOT_REVIEWED
     )
     assert WWW in output
     assert ids(project)[WWW] == before[WWW]
@@ -141,7 +143,9 @@ def test_an_ephemeral_variable_is_not_saved_and_is_needed_before_the_first_stage
     project.tfstage("plan", "-out=tfplan", "-var=token=for-the-plan")
     assert b"for-the-plan" not in unpacked((project.dir / "tfplan").read_bytes())
 
-    assert "token" in project.tfstage("apply", "-input=false", "tfplan", expect=1)
+    assert "token" in project.tfstage(
+        "apply", "-input=false", "tfplan", fails="No value for required variable"
+    )
     assert project.log("events") == []
     project.tfstage("apply", "-var=token=for-the-apply", "tfplan")
     assert project.log("token") == ["for-the-apply"]
@@ -150,7 +154,9 @@ def test_an_ephemeral_variable_is_not_saved_and_is_needed_before_the_first_stage
 def test_a_variable_cannot_be_changed_at_apply(project):
     two_stages(project, 'output "ttl" { value = var.ttl }')
     project.tfstage("plan", "-out=tfplan", "-var=ttl=5")
-    project.tfstage("apply", "-var=ttl=9", "tfplan", expect=1)
+    project.tfstage(
+        "apply", "-var=ttl=9", "tfplan", fails='The saved plan has another value for the variable "ttl"'
+    )
     assert project.log("events") == []
     project.tfstage("apply", "-var=ttl=5", "tfplan")
     assert outputs(project) == {"ttl": "5"}
@@ -175,7 +181,7 @@ def test_a_replacement_is_shown_whole_and_keeps_its_consent(project):
     }
     assert [changes[FILE][key] for key in ("mode", "type", "name")] == ["managed", "local_file", "settings"]
 
-    assert ALLOW_STAND_IN in project.tfstage("apply", "bare", expect=1)
+    assert ALLOW_STAND_IN in project.tfstage("apply", "bare", fails=UNASKED)
     assert project.log("events") == []
     project.tfstage("apply", "allowed")
     assert project.log("events") == ["destroy cluster", "create cluster"]

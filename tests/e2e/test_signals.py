@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.lab.observe import PATIENCE_SECONDS, ids, report, wait_until
+from tests.lab.reasons import INTERRUPTED
 from tests.lab.staged import (
     AT_GATE,
     FLAKY,
@@ -48,7 +49,7 @@ def test_a_signal_keeps_the_state_and_starts_nothing_more(project, send):
 
     send(running.pid)
 
-    assert running.wait(PATIENCE_SECONDS) == 1
+    project.wait_for_failure(running, INTERRUPTED, PATIENCE_SECONDS)
     assert set(ids(project)) == {ZONE, "terraform_data.slow"}
     assert project.runs("gate") == 1
     assert not (project.dir / LOCK).exists()
@@ -72,7 +73,7 @@ def test_a_signal_reaches_the_engine_once_and_is_waited_out(project, send):
         running.wait(1)
     open_gate(project)
 
-    assert running.wait(PATIENCE_SECONDS) == 1
+    project.wait_for_failure(running, INTERRUPTED, PATIENCE_SECONDS)
     assert project.log("signals") == project.log("finished") == [engine]
     assert len(calls(project, "apply")) == 1
 
@@ -89,7 +90,7 @@ def test_a_signal_ends_the_wait_before_a_retry(project):
 
     running.terminate()
 
-    assert running.wait(PATIENCE_SECONDS) == 1
+    project.wait_for_failure(running, INTERRUPTED, PATIENCE_SECONDS)
     assert project.runs("tries") == 1
 
 
@@ -99,7 +100,7 @@ def test_ctrl_c_at_the_prompt_changes_nothing(project):
     with on_terminal(project, "apply") as terminal:
         terminal.wait_for("yes")
         terminal.type("\x03")
-        assert terminal.finish() == 1
+        terminal.finish(fails=INTERRUPTED)
         assert "Traceback" not in terminal.screen
     assert ids(project) == {}
     assert list(tmp.iterdir()) == []

@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab.engines import on_engine
 from tests.lab.observe import ids, local_state, mode
+from tests.lab.reasons import DECLINED
 from tests.lab.staged import KEYS, NEW_ZONE, RECORD, WWW, ZONE, deploy_two_stages, logged, two_stages
 
 LATE = f"depends_on = [{RECORD}]"
@@ -14,10 +15,12 @@ def test_a_move_outside_the_first_stage_is_made_after_approval_and_a_backup(proj
     before, state = ids(project), local_state(project)
     project.edit("keys.tf", '"terraform_data" "record"', '"terraform_data" "entry"')
     project.write("extra.tf", f"moved {{\n  from = {RECORD}\n  to = terraform_data.entry\n}}\n")
-    assert "Moved resource" in project.terraform("plan", NEW_ZONE, f"-target={ZONE}", expect=1)
+    project.terraform(
+        "plan", NEW_ZONE, f"-target={ZONE}", fails="Moved resource instances excluded by targeting"
+    )
 
     project.tfstage("plan", NEW_ZONE)
-    project.tfstage("apply", NEW_ZONE, stdin="no\n", expect=1)
+    project.tfstage("apply", NEW_ZONE, stdin="no\n", fails=DECLINED)
     assert local_state(project) == state
 
     project.apply(NEW_ZONE)
@@ -110,7 +113,7 @@ def test_a_trigger_that_always_fires_fires_once(project, function):
 def test_a_change_that_never_settles_is_named_and_not_repeated(project):
     two_stages(project)
     project.edit("keys.tf", "triggers_replace = var.generation", "triggers_replace = timestamp()")
-    assert ZONE in project.apply(expect=1)
+    assert ZONE in project.apply(fails="A change never settles")
     assert project.log("events").count("create zone") <= 1
     assert WWW not in ids(project)
 
@@ -172,5 +175,5 @@ def test_a_deletion_waits_until_its_dependent_has_let_go(project):
 def test_a_failed_precondition_ends_the_run_before_the_first_stage(project):
     condition = 'precondition {\n condition = var.ttl == "0"\n error_message = "frozen-for-audit"\n}'
     two_stages(project, logged("guarded", f"lifecycle {{\n{condition}\n}}"))
-    assert "frozen-for-audit" in project.apply(expect=1)
+    project.apply(fails="frozen-for-audit")
     assert project.log("events") == []

@@ -6,6 +6,7 @@ from tests.lab.engines import on_engine
 from tests.lab.folder import folder, use_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, SETTINGS, STAND_IN
 from tests.lab.observe import files_under, ids, unpacked
+from tests.lab.reasons import UNASKED
 from tests.lab.staged import (
     ENCRYPTION,
     KEYS,
@@ -71,7 +72,7 @@ def test_a_host_that_is_disabled_meets_the_guard_and_is_drained(project):
         project.edit(name, f"  {line}", f"  lifecycle {{ enabled = var.on }}\n  {line}")
     project.deploy()
 
-    assert ALLOW_STAND_IN in project.apply("-var=on=false", expect=1)
+    assert ALLOW_STAND_IN in project.apply("-var=on=false", fails=UNASKED)
     assert folder(project).exists()
     project.apply("-var=on=false", ALLOW_STAND_IN)
     assert ids(project) == {}

@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import NAMESPACE
+from tests.lab.reasons import UNASKED
 
 pytestmark = all_engines_if_exhaustive
 
@@ -87,7 +88,7 @@ def observe(project):
 def test_two_blocks(project):
     before = create(project, host("blue", '"blue"') + host("green", '"green"'), "terraform_data.NAME")
 
-    output = project.apply(MOVE_BLUE, "--allow-replace=terraform_data.green", expect=1)
+    output = project.apply(MOVE_BLUE, "--allow-replace=terraform_data.green", fails=UNASKED)
     assert "--allow-replace=terraform_data.blue" in output
     assert "module.in_blue.kubernetes_namespace_v1.app" in output
     project.apply(MOVE_BLUE, "--allow-replace=terraform_data.blue")
@@ -104,7 +105,7 @@ def test_one_for_each_block(project):
     hosts = host("cluster", "each.key", "for_each = var.regions")
     before = create(project, hosts, 'terraform_data.cluster["NAME"]')
 
-    project.apply(MOVE_BLUE, '--allow-replace=terraform_data.cluster["green"]', expect=1)
+    project.apply(MOVE_BLUE, '--allow-replace=terraform_data.cluster["green"]', fails=UNASKED)
     assert observe(project) == before
     project.apply(MOVE_BLUE, '--allow-replace=terraform_data.cluster["blue"]')
 

@@ -8,6 +8,7 @@ from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.folder import folder, host_settings
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import ids, instances, lines_starting, local_state, outputs, report
+from tests.lab.reasons import UNASKED
 from tests.lab.roots import roots
 from tests.lab.staged import NEW_ZONE, RECORD, ZONE, deploy_two_stages, logged
 from tests.lab.upgrade import DNS, MACHINE, PARKED, UPGRADE, WHOLE, alive, deploy_blue, failing, serving
@@ -20,7 +21,7 @@ def test_a_saved_upgrade_fills_the_new_cluster_then_moves_dns_then_deletes_the_o
     hook = ["sh", "-c", "echo $TFSTAGE_HOST $TFSTAGE_HOST_ID $(cat $TF_VAR_folder/dns) >> $LAB_LOGS/hook"]
     deploy_blue(project, before_destroy={"command": hook})
     before, old = local_state(project), ids(project)[STAND_IN]
-    assert "--allow-replace" in project.apply(ELSEWHERE, expect=1)
+    assert "--allow-replace" in project.apply(ELSEWHERE, fails=UNASKED)
 
     assert "TFSTAGE_HOST_ID" in project.tfstage("plan", *UPGRADE, "-out=plan.out", "--report=run.json")
 
@@ -52,7 +53,9 @@ def test_after_a_failure_the_old_cluster_serves_and_an_apply_finishes(project):
         assert words in output
     assert "lost its contents" not in output
     state = local_state(project)
-    assert "run: tfstage rollback" in " ".join(project.apply("-no-color", ALLOW_STAND_IN, expect=1).split())
+    assert "run: tfstage rollback" in " ".join(
+        project.apply("-no-color", ALLOW_STAND_IN, fails="an earlier replacement has not finished").split()
+    )
     assert local_state(project) == state, "the earlier configuration does not park over the old cluster"
 
     project.apply(ELSEWHERE)
@@ -124,17 +127,19 @@ def test_what_a_dead_run_left_parked_without_a_successor_is_put_back(project, co
 
 def test_rollback_swaps_in_one_edit_and_the_earlier_configuration_deletes_the_new_cluster(project):
     deploy_blue(project)
-    assert "Nothing is parked" in project.tfstage("rollback", expect=1)
+    project.tfstage("rollback", fails="Nothing is parked")
     before = ids(project)
     hook = ["test", "-e", str(project.scratch / "may-go")]
     hosts = host_settings(project, providers=["local.inside"], before_destroy={"command": hook})
     project.write("stages.yaml", json.dumps({"hosts": hosts}))
-    assert "before_destroy failed" in project.apply(*UPGRADE, expect=1)
+    project.apply(*UPGRADE, fails="before_destroy failed")
     assert serving(project) == "ams3"
     (project.scratch / "may-go").touch()
     state, new = local_state(project), ids(project)[STAND_IN]
-    assert "is not parked" in project.tfstage("rollback", DNS, expect=1)
-    assert "all that was written to it" in project.tfstage("rollback", "-no-color", stdin="no\n", expect=1)
+    project.tfstage("rollback", DNS, fails="is not parked")
+    assert "all that was written to it" in project.tfstage(
+        "rollback", "-no-color", stdin="no\n", fails="Rollback cancelled"
+    )
     assert local_state(project) == state
 
     output = project.tfstage("rollback", "--verbose", STAND_IN, stdin="yes\n")
@@ -292,10 +297,10 @@ def test_a_module_named_retired_is_never_taken_for_parked_objects(project):
     deploy_two_stages(project, 'module "retired" { source = "./m" }')
     theirs = ids(project)[f"module.retired.{ZONE}"]
     project.apply(NEW_ZONE)
-    assert "Nothing is parked" in project.tfstage("rollback", expect=1)
+    project.tfstage("rollback", fails="Nothing is parked")
     project.edit(
         "keys.tf", "input = var.records", "input = var.records\nlifecycle { create_before_destroy = true }"
     )
 
-    assert "has a module.retired of its own" in " ".join(project.apply("-no-color", expect=1).split())
+    project.apply("-no-color", fails="has a module.retired of its own")
     assert ids(project)[f"module.retired.{ZONE}"] == theirs

@@ -39,18 +39,18 @@ def planned(project):
 
 
 def test_what_was_not_planned_is_refused_before_any_root_is_applied(planned):
-    def refusal(*flags):
-        return " ".join(planned.tfstage("apply", "-no-color", *flags, "saved", expect=1).split())
+    def refusal(reason, *flags):
+        return " ".join(planned.tfstage("apply", "-no-color", *flags, "saved", fails=reason).split())
 
     planned.write("late.tfvars", 'size = "large"')
     planned.write("late.json", '{"size": "large"}')
     for flag in ("-var=size=large", "-var-file=late.tfvars", "-var-file=late.json"):
-        assert 'not made with this value for the variable "size"' in refusal(flag)
+        refusal('not made with this value for the variable "size"', flag)
     planned.write("apps/prod.image", "new")
-    output = refusal()
+    output = refusal("A file has changed since the plan was saved")
     assert "terraform_data.app.input: prod.image" in output and '"apps:terraform_data.app.input"' in output
     planned.edit("stages.yaml", "id: platform.id", "id: platform.other")
-    assert 'The `inputs` of root "apps" have changed' in refusal()
+    refusal('The `inputs` of root "apps" have changed')
 
     assert not stored(planned, "platform")
 

@@ -8,6 +8,7 @@ from tests.lab.folder import (
     host_settings,
 )
 from tests.lab.names import CLUSTER, ELSEWHERE, NAMESPACE, STAND_IN
+from tests.lab.reasons import UNASKED
 from tests.lab.staged import (
     forget_events,
 )
@@ -82,7 +83,7 @@ def test_a_cluster_renamed_without_moved_meets_the_guard_when_only_settings_link
     forget_events(project)
     project.edit("folder.tf", '"terraform_data" "cluster"', '"terraform_data" "renamed"')
     project.edit("stages.yaml", STAND_IN, "terraform_data.renamed")
-    output = project.apply(expect=1)
+    output = project.apply(fails=UNASKED)
     assert project.log("events") == []
     assert "--allow-replace" in output
 
@@ -106,7 +107,7 @@ def test_the_guard_holds_when_the_provider_moves_to_a_sibling_as_its_cluster_goe
     blue_and_green(project, '"blue"')
     project.edit("clusters.tf", 'cluster["blue"]', 'cluster["green"]')
     project.edit("clusters.tf", 'blue = "nyc1", ', "")
-    output = project.apply(expect=1)
+    output = project.apply(fails=UNASKED)
     assert "delete blue" not in project.cloud.events
     assert "--allow-replace" in output
 
@@ -114,7 +115,7 @@ def test_the_guard_holds_when_the_provider_moves_to_a_sibling_as_its_cluster_goe
 def test_replacing_the_active_cluster_meets_the_guard(project):
     blue_and_green(project, "var.active")
     project.edit("clusters.tf", 'blue = "nyc1"', 'blue = "fra1"')
-    output = project.apply(expect=1)
+    output = project.apply(fails=UNASKED)
     assert "delete blue" not in project.cloud.events
     assert "--allow-replace" in output
 

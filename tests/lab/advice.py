@@ -18,6 +18,6 @@ def next_command(output: str) -> str:
     return output.rpartition("\nNext: ")[2].splitlines()[0]
 
 
-def paste(project: Project, command: str, expect: int | None = 0) -> str:
+def paste(project: Project, command: str, expect: int | None = 0, fails: str | None = None) -> str:
     """Agrees to what the command asks."""
-    return project.run(["sh", "-c", command], expect, stdin="yes\n")
+    return project.run(["sh", "-c", command], expect, stdin="yes\n", fails=fails)

@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.lab.cloud import Cloud
 from tests.lab.cluster import Cluster
 from tests.lab.kubernetes import TOKEN_PREFIX, Datacentre
+from tests.lab.reasons import assert_exit
 from tests.lab.tools import Tools
 
 PARTS = Path(__file__).parent / "parts"
@@ -25,6 +26,7 @@ class Project:
 
     Commands return stdout and stderr as one string, and print it for pytest's failure report. They
     fail the test on an exit code other than `expect` (None accepts any), a traceback or a cluster token.
+    For exit 1 there is no `expect=1`: write `fails="words that name the cause"`. See reasons.py.
     """
 
     def __init__(self, tools: Tools, engine: Path, datacentre: Datacentre, scratch: Path) -> None:
@@ -94,30 +96,32 @@ class Project:
 
     # Commands
 
-    def run(self, argv: list[str | Path], expect: int | None = 0, stdin: str = "") -> str:
+    def run(
+        self, argv: list[str | Path], expect: int | None = 0, stdin: str = "", fails: str | None = None
+    ) -> str:
         done = subprocess.run(
             argv, cwd=self.dir, env=self.env, input=stdin, text=True, timeout=HUNG_AFTER_SECONDS,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
         command = shlex.join([Path(argv[0]).name, *map(str, argv[1:])])
         print(f"$ {command}\n{done.stdout}")
-        assert expect in (None, done.returncode), f"`{command}` exited {done.returncode}, not {expect}"
+        assert_exit(command, done.returncode, done.stdout, expect, fails)
         assert "Traceback (most recent" not in done.stdout, f"`{command}` printed a traceback"
         assert TOKEN_PREFIX not in done.stdout, f"`{command}` printed a cluster's token"
         return done.stdout
 
-    def terraform(self, *args: str, expect: int | None = 0) -> str:
+    def terraform(self, *args: str, expect: int | None = 0, fails: str | None = None) -> str:
         """Run the engine alone, whichever engine it is."""
-        return self.run([self.engine, *args], expect)
+        return self.run([self.engine, *args], expect, fails=fails)
 
-    def tfstage(self, *args: str, expect: int | None = 0, stdin: str = "") -> str:
-        return self.run([self.tools.tfstage, *args], expect, stdin)
+    def tfstage(self, *args: str, expect: int | None = 0, stdin: str = "", fails: str | None = None) -> str:
+        return self.run([self.tools.tfstage, *args], expect, stdin, fails)
 
-    def apply(self, *args: str, expect: int | None = 0) -> str:
-        return self.tfstage("apply", "-auto-approve", *args, expect=expect)
+    def apply(self, *args: str, expect: int | None = 0, fails: str | None = None) -> str:
+        return self.tfstage("apply", "-auto-approve", *args, expect=expect, fails=fails)
 
-    def destroy(self, *args: str, expect: int | None = 0) -> str:
-        return self.tfstage("destroy", "-auto-approve", *args, expect=expect)
+    def destroy(self, *args: str, expect: int | None = 0, fails: str | None = None) -> str:
+        return self.tfstage("destroy", "-auto-approve", *args, expect=expect, fails=fails)
 
     def start(self, *args: str, log: str = "background.log") -> subprocess.Popen[bytes]:
         """Start tfstage in a session of its own, writing to `scratch / log`."""
@@ -129,6 +133,16 @@ class Project:
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.terminate)
         return process
+
+    def wait_for_failure(
+        self, process: subprocess.Popen[bytes], fails: str, seconds: float = HUNG_AFTER_SECONDS
+    ) -> str:
+        """Wait for a process that writes to background.log. It must exit 1 with these words."""
+        code = process.wait(seconds)
+        output = (self.scratch / "background.log").read_text()
+        print(output)
+        assert_exit("tfstage", code, output, fails=fails)
+        return output
 
     def init(self, root: str = ".") -> None:
         self.terraform(f"-chdir={root}", "init", "-no-color")

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 from tests.lab.observe import PATIENCE_SECONDS, wait_until
 from tests.lab.project import Project
+from tests.lab.reasons import assert_exit
 
 
 class Terminal:
@@ -34,9 +35,10 @@ class Terminal:
     def type(self, text: str) -> None:
         os.write(self._master, text.encode())
 
-    def finish(self) -> int:
+    def finish(self, fails: str | None = None) -> None:
+        """Wait for exit 0 or, with `fails`, for exit 1 and those words."""
         wait_until(lambda: self.screen and self.process.poll() is not None)
-        return self.process.returncode
+        assert_exit("tfstage", self.process.returncode, self.screen, fails=fails)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import json
 from tests.lab.folder import contents, folder, host_settings
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.project import Project
+from tests.lab.reasons import SCRIPT_FAILED
 from tests.lab.staged import forget_events
 
 UPGRADE = (ALLOW_STAND_IN, ELSEWHERE)
@@ -26,7 +27,7 @@ def deploy_blue(project: Project, **settings: object) -> None:
 def failing(project: Project, fault: str, *args: str) -> str:
     """An upgrade that fails for "no-quota" or "no-dns", which is then mended."""
     (project.scratch / fault).touch()
-    output = project.apply("-no-color", *UPGRADE, *args, expect=1)
+    output = project.apply("-no-color", *UPGRADE, *args, fails=SCRIPT_FAILED)
     (project.scratch / fault).unlink()
     return output
 
