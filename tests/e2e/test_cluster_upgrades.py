@@ -46,7 +46,6 @@ def test_destroy_works_while_a_custom_resource_is_only_in_the_parked_cluster(pro
     assert project.addresses() == set()
 
 
-@pytest.mark.exhaustive
 def test_after_a_rollback_the_old_cluster_has_all_that_it_had(project):
     old = deploy_stand_in(project)
     uids = project.uid(WIDGET), project.uid(SETTINGS)
@@ -101,7 +100,6 @@ def test_a_new_cluster_with_the_old_name_does_not_adopt_the_old_one(project):
     project.converged()
 
 
-@pytest.mark.exhaustive
 def test_the_example_moves_its_users_before_the_old_cluster_goes(project):
     project.write("main.tf", (Path(__file__).parents[2] / "examples/upgrade/main.tf").read_text())
     project.env |= project.cloud.env
