@@ -6,12 +6,12 @@ import signal
 from pathlib import Path
 
 import pytest
-from tests.lab.reasons import SCRIPT_FAILED
 
 from tests.lab.engines import all_engines, all_engines_if_exhaustive
 from tests.lab.folder import BOOTSTRAP, deploy_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE
 from tests.lab.observe import ids, instances, local_state
+from tests.lab.reasons import SCRIPT_FAILED
 from tests.lab.staged import NEW_ZONE, RECORD, ZONE, deploy_two_stages, logged
 from tests.lab.upgrade import UPGRADE, WHOLE, alive, deploy_blue, failing, serving
 from tests.lab.wrappers import wait_for_engines, wrap_engine

@@ -111,20 +111,6 @@ def test_a_successor_that_was_never_finished_is_none(project):
     assert (ids(project), serving(project)) == (before, "nyc1")
 
 
-@pytest.mark.parametrize("command", ["apply", "destroy"])
-def test_what_a_dead_run_left_parked_without_a_successor_is_put_back(project, command):
-    deploy_blue(project)
-    before = ids(project)
-    project.terraform("state", "mv", STAND_IN, OLD)
-    state = local_state(project)
-    assert "put back" in project.tfstage("plan")
-    assert local_state(project) == state
-
-    project.tfstage(command, "-auto-approve")
-
-    assert ids(project) == (before if command == "apply" else {})
-
-
 def test_rollback_swaps_in_one_edit_and_the_earlier_configuration_deletes_the_new_cluster(project):
     deploy_blue(project)
     project.tfstage("rollback", fails="Nothing is parked")

@@ -15,9 +15,11 @@ PATIENCE_SECONDS = 120
 
 
 def instances(state: Json) -> dict[str, Json]:
-    """A state's managed instances by address. A deposed one has its key appended."""
+    """A state's managed instances by address. A deposed one has its key appended. The journal is left out."""
     found = {}
     for block in state.get("resources", []):
+        if block.get("module", "").startswith("module.tfstage_"):
+            continue
         address = ".".join(filter(None, [block.get("module"), block["type"], block["name"]]))
         for instance in block["instances"] if block["mode"] == "managed" else []:
             key = f"[{json.dumps(instance['index_key'])}]" if "index_key" in instance else ""

@@ -194,7 +194,7 @@ def _show(context: typer.Context) -> None:
 def _decrypt(context: typer.Context, stages: Stages = "", root: Roots = None) -> None:
     """Print an encrypted backup as plaintext, secrets included, for `state push -`."""
     from tfstage.cli.flags import parse_options
-    from tfstage.run.commands.decrypt import decrypt
+    from tfstage.run.commands.show import decrypt
 
     own = Own(stages, tuple(root or ()))
     options, files = parse_options("apply", context.args, os.environ, chdir=context.obj, own=own)
@@ -211,7 +211,7 @@ def _layers(
     root: Roots = None,
 ) -> None:
     """Explain which provider waits for what. Needs no state, provider or network."""
-    from tfstage.run.commands.layers import layers
+    from tfstage.run.commands.describe import layers
 
     typer.echo(layers(Path(context.obj), stages, root or (), format))
 
@@ -219,7 +219,7 @@ def _layers(
 @app.command("pipeline", context_settings=_FORWARD)
 def _pipeline(context: typer.Context, system: Literal["github", "gitlab"], stages: Stages = "") -> None:
     """Print a CI pipeline with one job for each root. Further options go to each job's apply."""
-    from tfstage.run.commands.pipeline import pipeline
+    from tfstage.run.commands.describe import pipeline
 
     typer.echo(pipeline(system, context.obj, stages, context.args), nl=False)
 
@@ -244,7 +244,7 @@ def _completion(shell: Literal["bash", "zsh", "fish"]) -> None:
 @app.command("about")
 def _about(context: typer.Context, stages: Stages = "") -> None:
     """Print tfstage's version and the engine's. -version prints the engine's alone."""
-    from tfstage.run.commands.about import about
+    from tfstage.run.commands.describe import about
 
     typer.echo(about(Path(context.obj), stages, os.environ))
 

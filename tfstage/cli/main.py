@@ -53,7 +53,7 @@ def _dispatch(words: list[str]) -> int:
 
         return run_command(command, after, chdir, lambda own: _run_app([command, *own], chdir))
     if command == "layers" and not after:
-        from tfstage.run.commands.layers import layers
+        from tfstage.run.commands.describe import layers
 
         print(layers(Path(chdir), "", (), "text"))
         return 0

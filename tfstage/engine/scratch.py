@@ -1,4 +1,4 @@
-"""The temporary folder, which holds the plans and all that the engine prints.
+"""Private files, and the temporary folder that holds the plans and all that the engine prints.
 
 The engine ignores a failure to print. So on a full disk its output just ends early, and a plan or a state
 would seem to hold less than it does. Output counts only if there was still room when it ended.
@@ -98,3 +98,20 @@ def _writing() -> Iterator[None]:
         yield
     except OSError as error:
         raise NoRoom(error) from None
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Write a file that only its owner can read, either whole or not at all."""
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/null
+            path.write_bytes(content)
+            return
+        descriptor, name = tempfile.mkstemp(dir=path.resolve().parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+            Path(name).replace(path.resolve())
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise TfstageError(f"Cannot write {path}", f"{error.strerror}. Check the path.") from None

@@ -5,9 +5,9 @@ from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.planner.history import Began, Retried, RoundEnded, Scanned
 from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.gather import Aim
+from tfstage.planner.rounds.forecast import may_leave_a_journal
+from tfstage.planner.rounds.from_probe import Aim
 from tfstage.planner.rounds.next_round import next_round
-from tfstage.planner.schedule.forecast import may_leave_a_journal
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.execution.adoption import adopt_after
 from tfstage.run.execution.edits import repair_after, repair_state, take_edit_step

@@ -6,7 +6,7 @@ from tfstage.planner.facts.facts import Phase
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Answer, Rule, follow
 from tfstage.planner.rounds.first_rounds import FirstRounds
-from tfstage.planner.rounds.gather import Aim
+from tfstage.planner.rounds.from_probe import Aim
 from tfstage.run.observer.observer import Observer
 from tfstage.run.roots.root import OpenRoots
 from tfstage.run.session import Session

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tfstage.catalog.signatures import Cause, Signature
 from tfstage.engine.events import Diagnostic
-from tfstage.planner.retries import RetryDecision, judge, signatures
+from tfstage.planner.rounds.failures import RetryDecision, judge, signatures
 from tfstage.settings.model import RetrySettings
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=80, database=None)

@@ -24,8 +24,7 @@ from tfstage.planner.needs import HasWaited, LookInside, PlanOf, Probe, StateOf,
 from tfstage.report.record import RootRecord
 from tfstage.run.loop import converge
 from tfstage.run.options import Options
-from tfstage.run.roots.root import Root
-from tfstage.run.roots.view import RootView
+from tfstage.run.roots.root import Root, RootView
 from tfstage.run.run import Run
 from tfstage.run.session import Session
 from tfstage.settings.model import RootSettings
@@ -71,10 +70,19 @@ class Replay(Run):
         self.cases, self.failures, self.writes, self.asked = list(cases), list(failures), [], []
         self.data = recorded_state(cases[0])
         self.root = self.roots["."] = Root(
-            RootSettings(folder), recorded(cases[0]).topology, Relations(), Consent(unattended=True, **consent),
-            "auto", Commands(), History(".", self.events), (), None,
-            RootView(self.session, ".", folder, targeted=False), self, RootRecord("."),
-        )  # fmt: skip
+            RootSettings(folder),
+            recorded(cases[0]).topology,
+            Relations(),
+            Consent(unattended=True, **consent),
+            "auto",
+            Commands(),
+            History(".", self.events),
+            (),
+            None,
+            RootView(self.session, ".", folder, targeted=False),
+            self,
+            RootRecord("."),
+        )
 
     def converge(self):
         converge(self, self.root, self.aim(Phase.RETIRE))

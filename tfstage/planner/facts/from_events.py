@@ -7,7 +7,7 @@ from tfstage.engine.events import Log, Subject
 from tfstage.engine.plan import Change, Delta, Plan
 from tfstage.graph.address import parse_address
 from tfstage.planner.configuration.topology import Topology
-from tfstage.planner.facts.items import only_builds
+from tfstage.planner.facts.observation import only_builds
 
 _ACTIONS = {"create": ("create",), "read": ("read",), "update": ("update",), "replace": ("delete", "create")}
 _REASONS = {"tainted": "replace_because_tainted", "requested": "replace_by_request"}

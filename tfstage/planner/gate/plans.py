@@ -8,7 +8,7 @@ from tfstage.engine.plan_file import PlanFile
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.facts.invocations import dropped_invocations, invocations_in, planned_invocations
-from tfstage.planner.facts.items import all_known, items_of_events, items_of_plan
+from tfstage.planner.facts.observation import all_known, items_of_events, items_of_plan
 from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by, doomed_by
 from tfstage.planner.gate.writes import Apply, DueHook

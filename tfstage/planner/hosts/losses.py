@@ -9,14 +9,13 @@ from tfstage.engine.plan import Change
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.configuration.roles import noun_of
-from tfstage.planner.facts.connections import unsettled_providers
 from tfstage.planner.facts.endpoints import provider_endpoints, servers_at
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.placement import How
-from tfstage.planner.hosts.blind import with_own_blind, with_tenants_blind
-from tfstage.planner.hosts.contents import ContentsInRoot, HostMap
+from tfstage.planner.facts.unsettled import unsettled_providers
+from tfstage.planner.hosts.contents import ContentsInRoot, HostMap, with_own_blind, with_tenants_blind
 from tfstage.planner.hosts.fingerprint import fingerprint_of
-from tfstage.planner.hosts.unique_names import keeps_unique_name
+from tfstage.planner.hosts.parked import keeps_unique_name
 
 
 @dataclass(frozen=True)

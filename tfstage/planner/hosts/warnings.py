@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfstage.changes import Problem
 from tfstage.commands import Commands
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.facts.items import forcing
+from tfstage.planner.facts.observation import forcing
 from tfstage.planner.hosts.candidates import settling_for
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.losses import Loss

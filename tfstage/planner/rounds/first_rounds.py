@@ -13,7 +13,7 @@ from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.needs import Rule
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.gather import Aim
+from tfstage.planner.rounds.from_probe import Aim
 from tfstage.planner.rounds.next_round import next_round, plan_for
 from tfstage.planner.schedule.steps import EditStep, PlanStep
 

@@ -14,8 +14,7 @@ from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NotApplied, TfstageError
 from tfstage.graph.address import RETIRED, Address
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.items import items_of_events
-from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.observation import Observation, items_of_events
 from tfstage.planner.facts.placement import may_be_inside
 from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.proofs import is_new, prove_round, questions_of_round
@@ -25,10 +24,9 @@ from tfstage.planner.hosts.inside_wording import warnings_about
 from tfstage.planner.needs import LookInside, PlanOf, Probe, Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.from_probe import round_from
-from tfstage.planner.rounds.gather import Aim, is_alone, tenants_in
+from tfstage.planner.rounds.forecast import Forecast, forecast, is_as_forecast, leaves_a_stop
+from tfstage.planner.rounds.from_probe import Aim, is_alone, round_from, tenants_in
 from tfstage.planner.schedule.destroying import has_contents, stages_would_cure
-from tfstage.planner.schedule.forecast import Forecast, forecast, is_as_forecast, leaves_a_stop
 from tfstage.planner.schedule.owed import owed_now
 from tfstage.planner.schedule.rollback import schedule_rollback
 from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule

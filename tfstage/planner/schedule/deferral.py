@@ -8,9 +8,8 @@ from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, Node
-from tfstage.planner.facts.connections import name_of, unsettled_providers
-from tfstage.planner.facts.coverage import locate, waiting_with
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.unsettled import locate, name_of, unsettled_providers, waiting_with
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.nodes import waiting_for_nodes, waiting_for_plugins
 from tfstage.planner.schedule.rebuilding import waiting_for_rebuild

@@ -15,7 +15,7 @@ from tfstage.graph.address import Address
 from tfstage.graph.model import Kind
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.facts.items import items_of_plan
+from tfstage.planner.facts.observation import items_of_plan
 from tfstage.planner.facts.placement import serves
 from tfstage.planner.hosts.candidates import is_guessed
 from tfstage.planner.hosts.contents import ContentsInRoot

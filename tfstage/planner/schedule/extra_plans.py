@@ -7,10 +7,10 @@ from tfstage.changes import Problem
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.configuration.topology import provider_label
-from tfstage.planner.facts.coverage import locate
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.unsettled import locate
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.proof import ReachabilityCheck, host_check
 from tfstage.planner.schedule.deferral import NO_ACCESS, Deferral

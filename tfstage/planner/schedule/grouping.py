@@ -8,11 +8,10 @@ from tfstage.changes import Item, Stage, address_of
 from tfstage.graph.address import parse_address
 from tfstage.graph.model import Read
 from tfstage.planner.configuration.topology import layer_name
-from tfstage.planner.facts.connections import disturbs, name_of
-from tfstage.planner.facts.coverage import locate, waiting_with
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import attribute
 from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.unsettled import disturbs, locate, name_of, waiting_with
 from tfstage.planner.schedule.deferral import Deferral
 from tfstage.planner.schedule.nodes import waiting_for_nodes
 from tfstage.planner.schedule.preview_table import PreviewTable

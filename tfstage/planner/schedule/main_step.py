@@ -7,7 +7,7 @@ from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
 from tfstage.planner.configuration.topology import layer_name
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.items import item_of, items_of_plan, reason_of
+from tfstage.planner.facts.observation import item_of, items_of_plan, reason_of
 from tfstage.planner.schedule.completion import donors_for
 from tfstage.planner.schedule.order import Entry, OnePass
 from tfstage.planner.schedule.phases import Phases

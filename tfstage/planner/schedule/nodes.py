@@ -7,9 +7,8 @@ from tfstage.catalog.hosts import host_type, is_network_plugin, is_node_pool, ne
 from tfstage.engine.plan import decode
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.configuration.roles import noun_of
-from tfstage.planner.facts.connections import name_of
-from tfstage.planner.facts.coverage import behind_errors, waiting_with
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.unsettled import behind_errors, name_of, waiting_with
 from tfstage.planner.hosts.parked import attached_to
 
 

@@ -8,7 +8,7 @@ from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Graph
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.facts.items import item_of
+from tfstage.planner.facts.observation import item_of
 from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.deferral import Deferral

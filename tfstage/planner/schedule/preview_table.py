@@ -9,9 +9,9 @@ from msgspec import Struct
 from tfstage.engine.plan import Change
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, closure
-from tfstage.planner.facts.coverage import locate
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.unsettled import locate
 from tfstage.planner.schedule.deferral import Deferral
 
 # "lookahead" is the plan without a refresh, and "pinned" is the live-host plan.

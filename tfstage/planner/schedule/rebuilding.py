@@ -7,11 +7,10 @@ from collections.abc import Sequence, Set
 
 from tfstage.catalog.hosts import host_type, is_attached
 from tfstage.errors import Refused
-from tfstage.planner.facts.connections import name_of
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.unsettled import name_of
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.parked import attached_to
-from tfstage.planner.hosts.unique_names import can_exist_beside
+from tfstage.planner.hosts.parked import attached_to, can_exist_beside
 
 
 def rebuilt_in_place(facts: Facts, losses: Sequence[Loss]) -> set[str]:

@@ -9,7 +9,7 @@ from tfstage.engine.state_edit import StateEdit
 from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.facts.items import item_of
+from tfstage.planner.facts.observation import item_of
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object
 from tfstage.planner.schedule.owed import with_old_journal

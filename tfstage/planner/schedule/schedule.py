@@ -63,7 +63,9 @@ def old_host_refresh_for(facts: Facts, found: Assessment, consent: Consent) -> R
 
 def refresh_of(stored: Inventory, addresses: Sequence[Address]) -> Request:
     """A refresh-only plan of these objects. The engine wants both ends of each pending move in it."""
-    targets = next(batches(collapse(addresses, stored.objects.keys() - set(addresses))))
+    targets, *overflow = batches(collapse(addresses, stored.objects.keys() - set(addresses)))
+    if overflow:  # They do not fit on a command line, and none of them may go unasked.
+        return Request("refresh-only")
     return Request("refresh-only", (*targets, *(str(end) for move in stored.moves.items() for end in move)))
 
 

@@ -11,16 +11,16 @@ from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
 from tfstage.planner.facts.facts import Phase
 from tfstage.planner.facts.invocations import invocations_in
-from tfstage.planner.facts.items import items_of_plan
+from tfstage.planner.facts.observation import items_of_plan
 from tfstage.planner.gate.authorize import authorize
 from tfstage.planner.gate.proofs import prove_round
 from tfstage.planner.gate.writes import Expected
 from tfstage.planner.history import Approved
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.from_probe import round_from
-from tfstage.planner.schedule.replan import request_behind
+from tfstage.planner.rounds.replan import request_behind
 from tfstage.planner.schedule.steps import PlanStep
-from tfstage.run.commands.previewing import judge_previews, plan_all, refusals
+from tfstage.run.commands.apply import judge_previews, plan_all, refusals
 from tfstage.run.commands.waves import apply_all
 from tfstage.run.ending.next_command import again
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind

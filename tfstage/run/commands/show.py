@@ -1,14 +1,16 @@
-"""`tfstage show` for a staged plan file."""
+"""`tfstage show` for a staged plan file, and `tfstage decrypt` for a backup of an encrypted state."""
 
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from tfstage.changes import Stage
+from tfstage.engine.client import output_of
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import decode
 from tfstage.engine.process import watch_signals
-from tfstage.engine.scratch import run_folder
+from tfstage.engine.scratch import private_file, run_folder
+from tfstage.errors import TfstageError
 from tfstage.report.formats.plan_json import merged
 from tfstage.report.record import RootRecord
 from tfstage.report.view import Preview, write
@@ -20,6 +22,7 @@ from tfstage.run.planfile.load import unpacked
 from tfstage.run.roots.open import open_roots
 from tfstage.run.run import Run
 from tfstage.run.session import Session
+from tfstage.run.writing.backup import encrypting_engine
 
 
 def show_plan(options: Options, environ: Mapping[str, str], *, as_json: bool) -> None:
@@ -75,3 +78,21 @@ def _learn_secret_inputs(run: Run, manifest: Manifest, files: Mapping[str, bytes
             variables = unpacked(root.engine, saved, files).plans["probe"].json.variables
             for name in variables.keys() & names:
                 run.session.secrets.add(decode(variables[name].value), root.topology.keyed_by(name))
+
+
+def decrypt(options: Options, environ: Mapping[str, str], file: str) -> bytes:
+    try:
+        content = (options.folder / file).read_bytes()
+    except OSError as error:
+        raise TfstageError(f"Cannot read {file}", f"{error.strerror}. Check the path.") from None
+    watch_signals()
+    with run_folder() as scratch:
+        run = Run(Session(options, environ, scratch))
+        open_roots(run)
+        if len(run.selected) != 1:
+            raise TfstageError("Several roots could have encrypted it", "Name one with --root.")
+        engine = encrypting_engine(run.selected[0])
+        private_file(engine.folder / "terraform.tfstate", content)
+        if state := output_of(engine.start("state pull", *engine.flags.variables)).strip():
+            return state
+    raise TfstageError(f"{file} holds no state", "Name a file in .tfstage/backups, or errored.tfstate.")

@@ -15,8 +15,8 @@ from tfstage.engine.request import assignment
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.history import Applied
 from tfstage.planner.hosts.parked import is_predecessor
-from tfstage.planner.retries import signatures
 from tfstage.planner.rounds.adoption import found_existing
+from tfstage.planner.rounds.failures import signatures
 from tfstage.run.ending.next_command import again, typed_words
 from tfstage.run.execution.retry import lock_holder
 from tfstage.run.roots.root import Root

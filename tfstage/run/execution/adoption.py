@@ -15,8 +15,8 @@ from tfstage.planner.gate.plans import contents_of
 from tfstage.planner.gate.writes import Apply, Edit
 from tfstage.planner.history import Adopted, StageMended
 from tfstage.planner.hosts.parked import is_predecessor
-from tfstage.planner.retries import is_failed_install
 from tfstage.planner.rounds.adoption import found_existing, plan_imports
+from tfstage.planner.rounds.failures import is_failed_install
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.execution.permits import permit_for
 from tfstage.run.roots.root import Root

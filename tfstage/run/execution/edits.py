@@ -15,7 +15,7 @@ from tfstage.planner.gate.writes import Edit, Permit
 from tfstage.planner.history import Edited, OutputsKnown, StageEnded
 from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.repairs import moves_back, repair_now
+from tfstage.planner.rounds.failures import moves_back, repair_now
 from tfstage.planner.schedule.owed import edit_before, token_of
 from tfstage.planner.schedule.steps import EditStep, PlanStep
 from tfstage.run.execution.announce import announce

@@ -12,7 +12,7 @@ from tfstage.engine.process import interrupted, sleep
 from tfstage.errors import HostUnreachable, TfstageError
 from tfstage.planner.gate.plans import about_repeating
 from tfstage.planner.history import Retried
-from tfstage.planner.retries import judge, signatures
+from tfstage.planner.rounds.failures import judge, signatures
 from tfstage.report.record import Retry
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run

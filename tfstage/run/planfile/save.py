@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tfstage.engine.client import as_planned
-from tfstage.engine.files import write_private
+from tfstage.engine.scratch import write_private
 from tfstage.engine.state import Stamp
 from tfstage.planner.round import Round
 from tfstage.remains import deleted_first

@@ -28,7 +28,7 @@ def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
         if name in declared and not declared[name].ephemeral and name not in root.settings.inputs
     }
     if check:
-        for name, text in map(assignment, engine.flags.variables):
+        for name, text in dict(map(assignment, engine.flags.variables)).items():  # The last one wins.
             if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
                 raise Refused(
                     f'The saved plan has another value for the variable "{name}"',

@@ -16,8 +16,7 @@ from tfstage.run.roots.files import read_roots
 from tfstage.run.roots.flags_per_root import check_shared, engine_flags, flags_for, request_for, unknown_flags
 from tfstage.run.roots.known_state import KnownState
 from tfstage.run.roots.printed_commands import commands_for
-from tfstage.run.roots.root import OpenRoots, Root
-from tfstage.run.roots.view import RootView
+from tfstage.run.roots.root import OpenRoots, Root, RootView
 from tfstage.run.settings import root_environment, unknown_root
 
 

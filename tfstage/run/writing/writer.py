@@ -22,9 +22,8 @@ from tfstage.planner.gate.writes import Apply, DueHook, Edit, Freeing, Permit
 from tfstage.planner.history import HookRan, Wrote
 from tfstage.remains import ClusterObject
 from tfstage.run.host_checks import command_failure
-from tfstage.run.roots.encryption import encrypting_engine
 from tfstage.run.roots.root import OpenRoots, Root
-from tfstage.run.writing.backup import save_backup
+from tfstage.run.writing.backup import encrypting_engine, save_backup
 from tfstage.run.writing.variables import variables_for
 from tfstage.settings.durations import parse_duration
 

@@ -7,7 +7,7 @@ import pytest
 from tests.unit.planner.rounds import RECORDINGS, actions, recorded, recorded_log, schedule_of
 from tfstage.planner.facts.from_events import events_suffice, is_routine, plan_from_events
 from tfstage.planner.facts.observation import observe
-from tfstage.planner.schedule.forecast import forecast
+from tfstage.planner.rounds.forecast import forecast
 
 ENOUGH = ["fresh", "missing_crd", "replace", "unknown_keys"]
 

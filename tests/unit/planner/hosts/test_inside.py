@@ -20,8 +20,8 @@ from tfstage.planner.hosts.fingerprint import fingerprint
 from tfstage.planner.hosts.inside import ClusterContents, clusters_to_scan, remains_of
 from tfstage.planner.hosts.inside_wording import warnings_about, what_holds
 from tfstage.planner.hosts.managed import holding
-from tfstage.planner.retries import is_failed_install
 from tfstage.planner.round import Round
+from tfstage.planner.rounds.failures import is_failed_install
 from tfstage.planner.schedule.steps import PlanStep, Schedule
 from tfstage.remains import ClusterObject, Live, LiveClaim, Stuck, Volume
 

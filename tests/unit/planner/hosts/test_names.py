@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.planner.rounds import UNKNOWN, replacement
 from tfstage.graph.address import parse_address
-from tfstage.planner.hosts.unique_names import can_exist_beside, keeps_unique_name
+from tfstage.planner.hosts.parked import can_exist_beside, keeps_unique_name
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tfstage.changes import Item
-from tfstage.engine.files import write_private
 from tfstage.engine.request import Request
+from tfstage.engine.scratch import write_private
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
 from tfstage.run.planfile import format as planfile

@@ -1,4 +1,4 @@
-"""Whether a failed round is tried again."""
+"""What follows a failed round: the repairs that the state needs, and whether the round is tried again."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,41 @@ from typing import NamedTuple
 from tfstage.catalog.signatures import Cause, Signature, classify
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
+from tfstage.engine.state_edit import StateEdit
+from tfstage.planner.history import Applied, Edited
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.needs import Rule, StateOf
+from tfstage.planner.roots import AllRoots, RootModule
+from tfstage.planner.schedule.repair import Hindsight, repair, survived, with_stop_in_order
 from tfstage.settings.model import RetrySettings
+
+
+def repair_now(run: AllRoots, root: RootModule) -> Rule[StateEdit]:
+    """The same repair that the next run would begin with, and what this run's history adds to that."""
+    stored, history = (yield from StateOf(root.name)), root.history
+    failed = [a for a in history.half_made & stored.objects.keys() if stored.objects[a].tainted]
+    needless = []
+    for edited in history.of(Edited):
+        for token, loss in edited.distant_causes.items():
+            if (yield from _is_still_there(run.roots[loss.root], loss)):
+                needless.append(token)
+    known = Hindsight(failed, history.set_aside if history.reached else (), needless=needless)
+    edit = repair(stored, known, roots_follow=bool(run.roots_after(root.name)))
+    return with_stop_in_order(edit, stored)
+
+
+def moves_back(root: RootModule) -> Rule[StateEdit]:
+    """Take back this run's moves. The engine may reject a `moved` block only after those have been made."""
+    stored = yield from StateOf(root.name)
+    return StateEdit({new: old for old, new in root.history.own_moves.items() if new in stored.addresses})
+
+
+def _is_still_there(owner: RootModule, loss: Loss) -> Rule[bool]:
+    """Whether a host has survived, or has turned out to exist although the state lacked it."""
+    applied = owner.history.last(Applied)
+    if applied and str(loss.host) in applied.found_existing and not loss.parked:
+        return True
+    return survived(loss, (yield from StateOf(owner.name)))
 
 
 class RetryDecision(NamedTuple):
