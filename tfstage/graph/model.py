@@ -211,6 +211,10 @@ class Graph:
         setting = self.nodes[name].prevent_destroy if name in self.nodes else False
         return self.source.prevents_destroy(name, variables) if setting is None and self.source else setting
 
+    def is_forgotten(self, address: Address) -> bool:
+        """Whether a `removed` block takes an object out of the state without destroying it."""
+        return any(pattern.matches(address) for pattern in self.forgotten)
+
     def has_destroy_provisioner(self, address: Address) -> bool:
         return address.block in self.nodes and self.nodes[address.block].destroy_provisioned
 

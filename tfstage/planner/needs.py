@@ -16,7 +16,7 @@ from tfstage.graph.address import Address
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.hosts.inside import ClusterContents, ClusterToScan
-from tfstage.planner.hosts.proof import IdentityCheck, ReachabilityCheck, Sighting
+from tfstage.planner.hosts.questions import IdentityCheck, ReachabilityCheck, Sighting
 from tfstage.planner.review.holding import Reviewed
 
 Answer = TypeVar("Answer")

@@ -59,10 +59,13 @@ class Round:
         found = {str(old): str(new) for old, new in moves if prepared or self.facts.selects(new)}
         return found | {c.previous_resource.addr: c.resource.addr for c in changes if c.previous_resource}
 
+    @property
+    def states(self) -> list[Inventory]:
+        """The states of this root and of its tenants, as the round has seen them."""
+        return [self.facts.stored, *(tenant.stored for tenant in self.facts.tenants)]
+
     def stored_in(self, root: str) -> Inventory:
-        """The state of this root or of one of its tenants, as the round has seen it."""
-        states = [self.facts.stored, *(tenant.stored for tenant in self.facts.tenants)]
-        return next(stored for stored in states if stored.root == root)
+        return next(stored for stored in self.states if stored.root == root)
 
 
 def external_host(run: AllRoots, root: RootModule, around: Sequence[Loss] = ()) -> Rule[ExternalHost | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tfstage.engine import process
-from tfstage.planner.hosts.proof import ReachabilityCheck
+from tfstage.planner.hosts.questions import ReachabilityCheck
 from tfstage.settings.model import ReadyCheck
 from tfstage.words import duration
 

@@ -5,12 +5,12 @@ from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.planner.history import Began, Retried, RoundEnded, Scanned
 from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.forecast import may_leave_a_journal
 from tfstage.planner.rounds.from_probe import Aim
 from tfstage.planner.rounds.next_round import next_round
+from tfstage.planner.schedule.repair import may_leave_a_journal
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.execution.adoption import adopt_after
-from tfstage.run.execution.edits import repair_after, repair_state, take_edit_step
+from tfstage.run.execution.edits import convert_state, repair_after, repair_state, take_edit_step
 from tfstage.run.execution.retry import wait_or_raise
 from tfstage.run.execution.steps import take_plan_step
 from tfstage.run.roots.root import Root
@@ -20,10 +20,13 @@ _MOST_ROUNDS = 100  # This is a last resort. The planner stops a round that make
 
 
 def converge(run: Run, root: Root, aim: Aim, first: Round | None = None) -> None:
-    """Take rounds in one root until it has reached `aim.until`. `first` is the round that was previewed."""
+    """Take rounds in one root until one is final.
+
+    `first` is the round that was previewed, if it still holds.
+    """
     root.history.add(Began())
-    previous = None
-    while not root.history.reached:
+    previous: Round | None = None
+    while not (previous and previous.schedule.final):
         _require_progress(root)
         try:
             run.session.may_start()
@@ -32,13 +35,8 @@ def converge(run: Run, root: Root, aim: Aim, first: Round | None = None) -> None
             first, previous = None, round_
         except TfstageError as failure:
             first = previous = None
-            try:
-                is_mended = adopt_after(run, root, failure)
-            finally:
-                repair_after(run, root, failure)
-            if not is_mended:
-                wait_or_raise(run, root, failure)
-    if previous and may_leave_a_journal(previous.facts, previous.schedule):
+            _recover(run, root, failure)
+    if may_leave_a_journal(previous.facts, previous.schedule):
         repair_state(run, root)
 
 
@@ -60,6 +58,9 @@ def _take_steps(run: Run, root: Root, round_: Round) -> None:
         raise round_.refusal
     if not run.session.pending_preview:
         root.view.warn_of(round_.schedule.warnings)
+    if not round_.schedule.single:
+        for stored in round_.states:
+            convert_state(run, run.roots[stored.root], stored)
     try:
         for step in round_.schedule.steps:
             run.session.may_start()
@@ -71,6 +72,16 @@ def _take_steps(run: Run, root: Root, round_: Round) -> None:
         root.history.add(RoundEnded(round_.schedule, failed=True))
         raise
     root.history.add(RoundEnded(round_.schedule))
+
+
+def _recover(run: Run, root: Root, failure: TfstageError) -> None:
+    """Adopt and repair after a failure. Then wait for another attempt, or raise if there is to be none."""
+    try:
+        is_mended = adopt_after(run, root, failure)
+    finally:
+        repair_after(run, root, failure)
+    if not is_mended:
+        wait_or_raise(run, root, failure)
 
 
 def _require_progress(root: Root) -> None:

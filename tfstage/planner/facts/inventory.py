@@ -129,9 +129,9 @@ class Inventory:
         abandoned = instance is not None and deletion_policy(address.type, instance.attributes) == "ABANDON"
         return abandoned or bool(node and node.forgets)
 
-    def ending(self, address: Address, reason: str = "") -> Item:
+    def ending(self, address: Address) -> Item:
         """What a destroy plan does to an object."""
-        return Item(str(address), "forget" if self.is_only_forgotten(address) else "delete", reason)
+        return Item(str(address), "forget" if self.is_only_forgotten(address) else "delete")
 
     def prevents_destroy(self, address: Address) -> bool | None:
         """Whether an object has prevent_destroy, or None for an expression that tfstage cannot work out."""

@@ -52,7 +52,7 @@ class Approval:
     def shows_the_end_of(self, address: Address) -> bool:
         return not self._shown.get(str(address), set()).isdisjoint(DESTRUCTIVE)
 
-    def is_half_made(self, address: Address) -> bool:
+    def was_half_made(self, address: Address) -> bool:
         """Whether this run began to create an object and failed. The engine then replaces that object."""
         return address in self._half_made
 

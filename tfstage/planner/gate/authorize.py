@@ -2,6 +2,9 @@
 
 A caller hands in only the write. The gate asks by itself for all that it needs to judge that: the plan's
 contents, the hosts' answers, the reviewed values and the policy's verdict.
+
+The other public functions here put some of the same rules early, so that a run stops before its first step.
+They give no permit.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,7 +38,7 @@ from tfstage.planner.gate.writes import (
     Question,
     Write,
 )
-from tfstage.planner.hosts.proof import rests_on_a_token
+from tfstage.planner.hosts.questions import rests_on_a_token
 from tfstage.planner.needs import HasWaited, PolicyOn, PolicyVerdict, ReviewedValues, Rule, StateOf, ValuesOf
 from tfstage.planner.review.holding import SETS_VALUES, Reviewed, compare
 from tfstage.planner.review.wording import Departures, described, ignore_lines
@@ -109,7 +112,7 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     root, stored = run.roots[edit.root], (yield from StateOf(edit.root))
     stakes = _stakes_in(stored, run, round_)
     _raise_first(objections_to_edit(edit, stakes, root.history, round_))
-    if edit.purpose == "repair":
+    if edit.purpose in ("repair", "convert"):  # Neither begins any change, so neither needs an approval.
         return Permit(edit)
     items = items_of_edit(edit, stored)
     # A parked object has its lifecycle only at its own address.
@@ -194,10 +197,7 @@ def _stakes_in(stored: Inventory, run: AllRoots, round_: Round | None) -> Stakes
     The consent is that of the round's root, also for a write in one of its tenants.
     """
     root, losses = run.roots[round_.root if round_ else stored.root], round_.losses if round_ else []
-    history, commands = root.history, run.roots[stored.root].commands
-    return Stakes(
-        stored, root.consent, losses, history.rerun_hosts, history.set_aside, history.done, commands
-    )
+    return Stakes(stored, root.consent, losses, root.history, run.roots[stored.root].commands)
 
 
 def _approval(root: RootModule, items: Sequence[Item], plan: PlanFile | None) -> Rule[Approval]:

@@ -12,7 +12,7 @@ from tfstage.planner.gate.writes import Edit
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.round import Round
-from tfstage.planner.schedule.owed import edit_before, with_old_journal
+from tfstage.planner.schedule.owed import edit_before, missing_journal
 from tfstage.planner.schedule.repair import vanished_successors
 from tfstage.planner.schedule.steps import EditStep, Purpose
 from tfstage.planner.schedule.targets import rejected_moves
@@ -24,7 +24,8 @@ _PARTS: Mapping[Purpose, Set[str]] = {
     "forget": {"forgets"},
     "outputs": {"outputs"},
     "lift the stop": {"stop"},
-    "repair": {"restores", "discards", "untaints", "unmarks", "marks", "moves", "stop"},
+    "repair": {"restores", "discards", "untaints", "unmarks", "moves", "stop"},
+    "convert": {"marks"},
     "adopt": {"imports", "imported_by", "taints"},
     "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks"},
 }
@@ -53,6 +54,9 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
         yield Refused(f'No rule lets a "{edit.purpose}" edit of the state hold {names}', _UNCHANGED)
     if edit.purpose == "repair":
         yield from _to_a_repair(edit.change, stakes.stored, history, round_)
+    elif edit.purpose == "convert":
+        if edit.change != missing_journal(stakes.stored):
+            yield Refused("Nothing in this state calls for that journal", _UNCHANGED)
     elif edit.purpose == "adopt":
         yield from _to_an_adoption(edit, stakes.consent, history)
     elif not round_:
@@ -101,10 +105,11 @@ def _to_a_step_of_its_own(edit: Edit, consent: Consent, round_: Round) -> Object
 
 def _to_forgetting(change: StateEdit, stakes: Stakes) -> Objections:
     """Object unless each object is named by a `removed` block, or is surely in a host that is gone."""
-    stored, spared = stakes.stored, stakes.stored.topology.graph.forgotten
-    proved = {address for address in stored.objects if any(pattern.matches(address) for pattern in spared)}
+    stored = stakes.stored
+    done = stakes.history.done
+    proved = {address for address in stored.objects if stored.topology.graph.is_forgotten(address)}
     for loss in stakes.losses:
-        is_gone = loss.how == "gone" or (str(loss.host), "delete") in stakes.done
+        is_gone = loss.how == "gone" or (str(loss.host), "delete") in done
         if is_gone and (part := loss.part_in(stored.root)):
             proved.update(instance.address for instance in part.certain)
     if unproved := {stored.moves.get(address, address) for address in change.forgets} - proved:
@@ -128,7 +133,6 @@ def _to_a_repair(change: StateEdit, stored: Inventory, history: History, round_:
         set(change.restores) <= stored.parked.keys()
         and set(change.untaints) <= set(stored.as_stored(stored.journal.taints))
         and change.moves.items() <= moves_back.items()
-        and change.marks in ({}, with_old_journal(StateEdit(), stored).marks)
         and PARKED not in change.unmarks
         and change.stop != "lift"
     )

@@ -1,6 +1,6 @@
 """The gate's rules about what may be destroyed. They hold for a plan, an edit and a whole schedule alike."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import host_type, is_attached, is_fleeting
@@ -13,6 +13,7 @@ from tfstage.graph.address import RETIRED, Address
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.journal import naming_the_parking_module
 from tfstage.planner.gate.writes import FlagsRefused, NotAllowed
+from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object, parked_hosts, ways_on
@@ -28,11 +29,9 @@ class Stakes(NamedTuple):
 
     stored: Inventory  # the state that it changes
     consent: Consent
-    losses: Sequence[Loss] = ()  # the hosts that its round loses
-    accepted: Collection[Address] = ()  # hosts in the `rerun` of one that this run was allowed to replace
-    set_aside: Collection[Address] = ()  # what this run has parked to delete it, with no successor
-    done: Collection[tuple[str, str]] = ()  # the addresses and actions that this run has applied
-    commands: Commands = Commands()  # for the way out of a refusal
+    losses: Sequence[Loss]  # the hosts that its round loses
+    history: History  # of the root that the round is for
+    commands: Commands  # for the way out of a refusal
 
 
 def guards(stakes: Stakes, planned: Sequence[Item], edited: Sequence[Item] = ()) -> Objections:
@@ -92,9 +91,10 @@ def _parked_without_successor(items: Sequence[Item], stakes: Stakes) -> Objectio
     deleted = (
         destroyed_by(items) & stored.parked.keys() if stakes.consent.request.mode != "destroy" else set()
     )
+    set_aside = stakes.history.set_aside
     for old in sorted(deleted, key=str):
         new = stored.objects.get(stored.parked[old])
-        if not new and old.unparked not in stakes.set_aside:
+        if not new and old.unparked not in set_aside:
             yield Refused(
                 f"{old} has no successor",
                 f"An apply without a saved plan puts it back:\n\n  {stakes.commands.for_all_roots('apply')}",
@@ -237,10 +237,9 @@ def _protected_objects(doomed: Doomed) -> Objections:
 
 
 def _hosts_lost_unasked(stakes: Stakes) -> Objections:
+    accepted = stakes.history.rerun_hosts  # The consent to lose a host covers those in its `rerun`.
     unasked = [
-        loss
-        for loss in stakes.losses
-        if stakes.consent.is_missing_for(loss) and loss.host not in stakes.accepted
+        loss for loss in stakes.losses if stakes.consent.is_missing_for(loss) and loss.host not in accepted
     ]
     if unasked and stakes.consent.unattended:
         lines = (f"{headline(o)}: {o.host}, with {counted(o.population, 'resource')}.\n" for o in unasked)

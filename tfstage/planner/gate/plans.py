@@ -123,5 +123,5 @@ def due_hooks(plan: Apply, items: Sequence[Item], stakes: Stakes, approval: Appr
         DueHook(stored.root, entry, given.before_destroy, stored.objects[address])
         for stored, address in sorted(doomed, key=lambda found: (found[0].root, found[1]) in outer)
         for entry, given in stored.entries_for(address).items()
-        if given.before_destroy and not approval.is_half_made(address)
+        if given.before_destroy and not approval.was_half_made(address)
     ]

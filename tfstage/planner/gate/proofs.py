@@ -18,7 +18,7 @@ from tfstage.planner.gate.plans import PlanContents
 from tfstage.planner.gate.writes import Apply
 from tfstage.planner.hosts.disposal import refuse_impostors
 from tfstage.planner.hosts.parked import parked_hosts
-from tfstage.planner.hosts.proof import (
+from tfstage.planner.hosts.questions import (
     IdentityCheck,
     ReachabilityCheck,
     host_check,

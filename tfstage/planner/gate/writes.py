@@ -101,17 +101,17 @@ class NotApproved(Refused):
     """A write goes beyond what was approved, and nobody is there to ask."""
 
 
-class FlagsRefused(Refused):
+class RefusedForFlags(Refused):
+    """A refusal that a change of the command's flags would lift."""
+
+    def __init__(self, summary: str, detail: str, flags: Sequence[str]) -> None:
+        super().__init__(summary, detail)
+        self.flags = flags
+
+
+class FlagsRefused(RefusedForFlags):
     """The run can go ahead without these flags."""
 
-    def __init__(self, summary: str, detail: str, flags: Sequence[str]) -> None:
-        super().__init__(summary, detail)
-        self.flags = flags
 
-
-class NotAllowed(Refused):
-    """An unattended run would lose live hosts."""
-
-    def __init__(self, summary: str, detail: str, flags: Sequence[str]) -> None:
-        super().__init__(summary, detail)
-        self.flags = flags
+class NotAllowed(RefusedForFlags):
+    """An unattended run would lose live hosts. It can go ahead with these flags."""

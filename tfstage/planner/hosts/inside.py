@@ -109,9 +109,7 @@ def clusters_to_scan(
         providers = {(route.root, route.provider) for route in routes}
         if host_type(loss.host.type) or not providers <= asked:  # one provider's machines are one cluster
             asked |= providers
-            drains = (
-                consent.request.mode == "destroy" or not loss.returns or consent.mode_for(loss) == "drain"
-            )
+            drains = not loss.returns or consent.mode_for(loss) == "drain"
             yield ClusterToScan(loss, routes, drains and not loss.parked, consent.keep_load_balancers, states)
 
 

@@ -47,6 +47,11 @@ class Loss:
         return self.creates_first and self.change is not None and keeps_unique_name(self.host, self.change)
 
     @property
+    def deleted_at(self) -> str:
+        """The address at which the host itself is deleted."""
+        return str(self.host.parked if self.parked else self.host)
+
+    @property
     def parts(self) -> list[ContentsInRoot]:
         return [self.own, *self.tenants]
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tfstage.changes import DESTRUCTIVE, Item, Stage, address_of
 from tfstage.graph.model import Kind
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule
+from tfstage.planner.schedule.repair import leaves_a_stop
+from tfstage.planner.schedule.steps import EditStep, Schedule
 from tfstage.planner.schedule.targets import batches
 
 _PLANNED = (Kind.RESOURCE, Kind.DATA)
@@ -43,24 +44,6 @@ def forecast(facts: Facts, schedule: Schedule) -> Forecast | None:
         return found
     targets, *overflow = batches(dict.fromkeys(item.address for item in coming.items))
     return found if overflow else found._replace(targets=targets, later=rest)
-
-
-def leaves_a_stop(facts: Facts, schedule: Schedule) -> bool:
-    """Whether the journal's stop is in the state after these steps."""
-    steps = [step for step in schedule.steps if isinstance(step, PlanStep)]
-    owes = any(not one.by_taint for step in steps for one in step.owed.get(facts.root, ()))
-    return owes or any(step.edit.parks for step in steps) or facts.stored.journal.needs_stop
-
-
-def may_leave_a_journal(facts: Facts, schedule: Schedule) -> bool:
-    """Whether a final schedule may leave a journal behind.
-
-    An untargeted plan that succeeds settles it all.
-    """
-    steps = (step for step in schedule.steps if isinstance(step, PlanStep))
-    if facts.request.mode == "refresh-only" or (not facts.narrowed and any(s.meets_the_stop for s in steps)):
-        return False
-    return facts.state.has_stop or leaves_a_stop(facts, schedule)
 
 
 def _in_play(facts: Facts, schedule: Schedule) -> set[str]:

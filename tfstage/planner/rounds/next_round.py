@@ -24,10 +24,11 @@ from tfstage.planner.hosts.inside_wording import warnings_about
 from tfstage.planner.needs import LookInside, PlanOf, Probe, Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.forecast import Forecast, forecast, is_as_forecast, leaves_a_stop
+from tfstage.planner.rounds.forecast import Forecast, forecast, is_as_forecast
 from tfstage.planner.rounds.from_probe import Aim, is_alone, round_from, tenants_in
 from tfstage.planner.schedule.destroying import has_contents, stages_would_cure
 from tfstage.planner.schedule.owed import owed_now
+from tfstage.planner.schedule.repair import leaves_a_stop
 from tfstage.planner.schedule.rollback import schedule_rollback
 from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule
 from tfstage.planner.schedule.targets import targets_of
@@ -119,7 +120,7 @@ def _middle_round(
     found = (yield from _targeted_round(run, root, aim, targets, owed)) if targets else None
     if not (found and found.schedule.final):
         return found
-    if any(isinstance(step, PlanStep) and step.meets_the_stop and step.edit for step in found.schedule.steps):
+    if any(isinstance(step, PlanStep) and step.lifts_the_stop for step in found.schedule.steps):
         # Only the last stage is left. With the stop out of its way, one whole plan is its probe and its plan.
         lifting = EditStep(root.name, "journal", "lift the stop", StateEdit(stop="lift"))
         return replace(found, schedule=Schedule([lifting], final=False))
@@ -204,7 +205,7 @@ def _with_scans(run: AllRoots, root: RootModule, round_: Round) -> Rule[Round]:
     scans, warnings = [], list(round_.schedule.warnings)
     approval, earlier = Approval(root.manner, root.history), root.history.scans
     for cluster in clusters_to_scan(losses, root.consent, states):
-        if approval.is_half_made(cluster.loss.host):
+        if approval.was_half_made(cluster.loss.host):
             continue
         if not (scan := earlier.get(cluster.loss.host)):
             scan = Scan(cluster, remains_of(cluster, (yield from LookInside(root.name, cluster))))

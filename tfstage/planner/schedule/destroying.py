@@ -22,9 +22,7 @@ from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.disposal import reaches_old_host, refuse_impostors
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import attached_to, parked_hosts
-from tfstage.planner.hosts.proof import (
-    rests_on_a_token,
-)
+from tfstage.planner.hosts.questions import rests_on_a_token
 from tfstage.planner.schedule.deferral import unrefreshed_manifests
 from tfstage.planner.schedule.steps import PlanStep, Schedule, Step
 from tfstage.planner.schedule.targets import batches, needs_moves_first

@@ -12,7 +12,7 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.unsettled import locate
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.proof import ReachabilityCheck, host_check
+from tfstage.planner.hosts.questions import ReachabilityCheck, host_check
 from tfstage.planner.schedule.deferral import NO_ACCESS, Deferral
 from tfstage.planner.schedule.targets import batches, targets_of
 from tfstage.words import listed

@@ -53,7 +53,7 @@ class OnePass:
             for address, instance in stored.objects.items()
             if address.block in self.deferred and address.block not in graph.nodes and stored.can_park
             if stored.provider(instance).name not in self.deferred and facts.selects(address)
-            if address.parked not in stored.objects and not any(p.matches(address) for p in graph.forgotten)
+            if address.parked not in stored.objects and not graph.is_forgotten(address)
         }
 
     def entries(self, blocks: Iterable[str]) -> list[Entry]:

@@ -81,11 +81,10 @@ def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
         moves = settled_moves(stored.topology.graph, stored.addresses) if step.moves_first else {}
         edit = replace(edit, moves=moves, parks=step.edit.parks, created_first=step.edit.created_first)
     if is_own and step.meets_the_stop:
-        edit = replace(edit, stop="lift") if edit or stored.journal.has_stop else edit
-        return with_old_journal(edit, stored) if edit else edit
+        return replace(edit, stop="lift") if edit or stored.journal.has_stop else edit
     if stored.journal.needs_stop and not stored.journal.has_stop:
-        edit = replace(edit, stop="update")
-    return with_old_journal(edit, stored)
+        return replace(edit, stop="update")
+    return edit
 
 
 def token_of(cause: Address, stored: Inventory) -> str:
@@ -98,15 +97,13 @@ def _absent_hosts(step: PlanStep) -> set[Address]:
     return {loss.host for loss in step.lost if not loss.live}
 
 
-def with_old_journal(edit: StateEdit, stored: Inventory) -> StateEdit:
-    """Add the journal that cef065a did not write. After this edit, nothing about that state is inferred."""
+def missing_journal(stored: Inventory) -> StateEdit:
+    """The edit that writes the journal for a state in which cef065a has parked objects without one."""
     if not stored.journal.is_inferred:
-        return edit
+        return StateEdit()
     marks = {address: {PARKED} for address in (*stored.parked, *stored.journal.leftovers)}
-    marks |= stored.keyed_as_stored({address: {Mark("replace")} for address in owed_now(stored)})
-    for address, more in edit.marks.items():
-        marks[address] = {*marks.get(address, ()), *more}
-    return replace(edit, marks=marks)
+    marks |= {address: {Mark("replace")} for address in owed_now(stored)}
+    return StateEdit(marks=stored.keyed_as_stored(marks))
 
 
 def owed_now(stored: Inventory) -> list[Address]:

@@ -160,7 +160,7 @@ def _lost(loss: Loss, address: Address, *, kept: bool) -> Item:
 def _foregone(stored: Inventory, instance: Instance, replaces: Collection[str]) -> Item | None:
     """What will happen to an object whatever its provider says."""
     address, graph = instance.address, stored.topology.graph
-    if any(pattern.matches(address) for pattern in graph.forgotten):
+    if graph.is_forgotten(address):
         return Item(str(address), "forget")
     if address.block not in graph.nodes:
         return Item(str(address), "delete", "it is not in the configuration")

@@ -12,9 +12,8 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import item_of
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object
-from tfstage.planner.schedule.owed import with_old_journal
 from tfstage.planner.schedule.preview_table import Sources
-from tfstage.planner.schedule.steps import EditStep, Schedule
+from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule
 
 
 class Hindsight(NamedTuple):
@@ -61,8 +60,8 @@ def without_causes(edit: StateEdit, stored: Inventory, tokens: Set[str]) -> Stat
 def with_stop_in_order(edit: StateEdit, stored: Inventory) -> StateEdit:
     """Add to an edit that the stop is there just if something is parked or owed. A run leaves a state so."""
     if stored.journal.has_stop != stored.journal.needs_stop:
-        edit = replace(edit, stop="update")
-    return with_old_journal(edit, stored)
+        return replace(edit, stop="update")
+    return edit
 
 
 def unfinished_successors(stored: Inventory, *, roots_follow: bool) -> set[Address]:
@@ -134,8 +133,26 @@ def repair_first(facts: Facts) -> Schedule | None:
         rest += [Item(block, "unknown") for block in facts.topology.resources if block in behind]
     why = "it is planned once the state is repaired, so a saved plan may end before it"
     return Schedule(
-        [EditStep(facts.root, "put back", "repair", with_old_journal(edit, stored), back)],
+        [EditStep(facts.root, "put back", "repair", edit, back)],
         final=False,
         later=[Stage("remaining changes", "waiting", rest, why)] if rest else [],
         sources=Sources(frozenset(behind)),
     )
+
+
+def leaves_a_stop(facts: Facts, schedule: Schedule) -> bool:
+    """Whether the journal's stop is in the state after these steps."""
+    steps = [step for step in schedule.steps if isinstance(step, PlanStep)]
+    owes = any(not one.by_taint for step in steps for one in step.owed.get(facts.root, ()))
+    return owes or any(step.edit.parks for step in steps) or facts.stored.journal.needs_stop
+
+
+def may_leave_a_journal(facts: Facts, schedule: Schedule) -> bool:
+    """Whether a final schedule may leave a journal behind.
+
+    An untargeted plan that succeeds settles it all.
+    """
+    steps = (step for step in schedule.steps if isinstance(step, PlanStep))
+    if facts.request.mode == "refresh-only" or (not facts.narrowed and any(s.meets_the_stop for s in steps)):
+        return False
+    return facts.state.has_stop or leaves_a_stop(facts, schedule)

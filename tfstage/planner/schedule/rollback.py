@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tfstage.changes import Item, Problem
-from tfstage.engine.journal import PARKED, Mark
+from tfstage.engine.journal import Mark
 from tfstage.engine.state_edit import StateEdit
 from tfstage.graph.address import Address
 from tfstage.graph.model import closure
@@ -13,7 +13,7 @@ from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.hosts.losses import find_losses
 from tfstage.planner.hosts.parked import belongs, noun_of_hosts, parked_hosts
-from tfstage.planner.schedule.owed import as_if_replacing, reruns_for, triggered_by, with_old_journal
+from tfstage.planner.schedule.owed import as_if_replacing, reruns_for, triggered_by
 from tfstage.planner.schedule.repair import put_back, unfinished_successors, without_causes
 from tfstage.planner.schedule.steps import EditStep, Owed, Schedule
 from tfstage.words import listed
@@ -42,12 +42,9 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
     steps = []
     for tenant in facts.tenants:
         if change := _owing(StateEdit(), tenant.stored, owed[tenant.stored.root]):
-            change = with_old_journal(change, tenant.stored)
             steps.append(EditStep(tenant.stored.root, "rollback", "rollback", change))
     own = [one for one in owed[facts.root] if one.address not in (*sound, *stored.journal.replacements)]
     swap = _owing(swap, stored, own)
-    if stored.journal.is_inferred:
-        swap = replace(swap, marks={**swap.marks, **{old: {PARKED} for old in stored.parked}})
     items = [Item(str(old.unparked), "move", f"back from {old}") for old in chosen]
     return Schedule([*steps, EditStep(facts.root, "rollback", "rollback", swap, items)], final=True)
 

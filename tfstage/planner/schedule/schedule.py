@@ -26,11 +26,12 @@ class Assessment(NamedTuple):
 
     losses: Sequence[Loss]
     deferral: Deferral
+    repair: Schedule | None = None  # which comes before all else
 
 
 def assess(facts: Facts) -> Assessment:
-    if repair_first(facts):  # The probe is of a state that will not stay.
-        return Assessment([], Deferral({}, set(), []))
+    if repairing := repair_first(facts):  # The probe is of a state that will not stay.
+        return Assessment([], Deferral({}, set(), []), repairing)
     if facts.request.mode == "normal":
         losses = find_losses(facts)
         refuse_forgetting_a_guess(facts, losses)
@@ -85,8 +86,8 @@ def needs_values(facts: Facts, found: Assessment, consent: Consent) -> bool:
 
 def make_schedule(facts: Facts, found: Assessment, consent: Consent) -> Schedule:
     """Work out all that is left to do. The same schedule is previewed by `plan` and run by `apply`."""
-    if repairing := repair_first(facts):
-        return repairing
+    if found.repair:
+        return found.repair
     if facts.request.mode == "normal":
         schedule = schedule_apply(facts, found.deferral, found.losses, consent)
     elif facts.request.mode == "destroy":
@@ -98,5 +99,5 @@ def make_schedule(facts: Facts, found: Assessment, consent: Consent) -> Schedule
 
 def _lifting_the_stop(facts: Facts, step: Step) -> Step:
     if isinstance(step, PlanStep) and step.meets_the_stop and facts.state.has_stop:
-        return replace(step, edit=replace(step.edit, stop="lift"))
+        return replace(step, lifts_the_stop=True)
     return step

@@ -12,7 +12,7 @@ from tfstage.planner.facts.facts import Phase
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.preview_table import Sources
 
-Purpose = Literal["prepare", "forget", "outputs", "lift the stop", "repair", "adopt", "rollback"]
+Purpose = Literal["prepare", "forget", "outputs", "lift the stop", "repair", "convert", "adopt", "rollback"]
 
 
 class Owed(NamedTuple):
@@ -32,7 +32,8 @@ class PlanStep:
     request: Request
     items: Sequence[Item]
     moves_first: bool = False  # the pending moves must be made in the state before its plan
-    edit: StateEdit = field(default_factory=StateEdit)  # what else to do to the state before its plan
+    edit: StateEdit = field(default_factory=StateEdit)  # what to park before its plan
+    lifts_the_stop: bool = False  # the journal's stop is in the way of its plan
     owed: Mapping[str, Sequence[Owed]] = field(default_factory=dict)  # for the journal first, by root
     deferred: frozenset[str] = frozenset()  # blocks that its plan must not hold
     limit: frozenset[Address] | None = None  # all that its plan may touch
@@ -43,7 +44,7 @@ class PlanStep:
     @property
     def plans_after_an_edit(self) -> bool:
         """Whether its own plan cannot be made from the state as it is."""
-        return self.moves_first or bool(self.edit)
+        return self.moves_first or self.lifts_the_stop or bool(self.edit)
 
     @property
     def tears_down(self) -> bool:

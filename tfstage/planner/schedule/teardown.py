@@ -31,7 +31,7 @@ def drain_steps(stored: Inventory, doomed: Sequence[Instance], may_go: Collectio
     limit = frozenset(may_go) | {instance.address for instance in doomed}
     # A destroy plan would not honour `removed { destroy = false }`.
     reached = {i.address: i for i in (*doomed, *stored.dependents({i.address.block for i in doomed}))}
-    done = {a for a in reached if any(pattern.matches(a) for pattern in stored.topology.graph.forgotten)}
+    done = set(filter(stored.topology.graph.is_forgotten, reached))
     steps = forget_step(stored.root, [reached[a] for a in sorted(done, key=str)], "a removed block keeps it")
     for wave in _waves(stored, [instance for instance in doomed if instance.address not in done]):
         taken = {i.address for i in (*wave, *stored.dependents({i.address.block for i in wave}))} - done

@@ -24,7 +24,7 @@ from tfstage.run.preview import Outline
 from tfstage.run.prompt import confirm
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Root
-from tfstage.run.roots.schedule import Failures, run_all
+from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
 
 _QUESTIONS = {

@@ -29,7 +29,7 @@ from tfstage.run.planfile.format import AGAIN, is_staged, unpack
 from tfstage.run.planfile.load import open_staged
 from tfstage.run.planfile.variables import unset_ephemeral, use_planned_variables
 from tfstage.run.roots.open import open_roots
-from tfstage.run.roots.schedule import Failures
+from tfstage.run.roots.side_by_side import Failures
 from tfstage.run.run import Run
 
 

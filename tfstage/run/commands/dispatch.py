@@ -8,7 +8,7 @@ from tfstage.run.commands.apply_saved import apply_saved
 from tfstage.run.ending.conclusion import conclude
 from tfstage.run.observer.probe import HandOver
 from tfstage.run.options import Options
-from tfstage.run.roots.schedule import Failures
+from tfstage.run.roots.side_by_side import Failures
 from tfstage.run.run import Run
 from tfstage.run.session import Session
 

@@ -11,7 +11,7 @@ from tfstage.engine.scratch import private_file
 from tfstage.graph.address import quote
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Root
-from tfstage.run.roots.schedule import Failures, run_all
+from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
 
 

@@ -16,7 +16,7 @@ from tfstage.run.loop import converge
 from tfstage.run.prompt import confirm
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Root
-from tfstage.run.roots.schedule import Failures
+from tfstage.run.roots.side_by_side import Failures
 from tfstage.run.run import Run
 from tfstage.words import listed
 

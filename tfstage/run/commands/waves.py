@@ -8,7 +8,7 @@ from tfstage.planner.history import Began, OutputsKnown
 from tfstage.planner.hosts.warnings import still_parked
 from tfstage.run.loop import converge
 from tfstage.run.roots.root import Root
-from tfstage.run.roots.schedule import Failures, run_all
+from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
 
 

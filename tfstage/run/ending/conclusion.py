@@ -15,7 +15,7 @@ from tfstage.planner.hosts.losses import Loss
 from tfstage.report.files import write_reports
 from tfstage.report.record import masked
 from tfstage.run.ending.explain import explain
-from tfstage.run.roots.schedule import Failures
+from tfstage.run.roots.side_by_side import Failures
 from tfstage.run.run import Run
 from tfstage.run.session import diagnostic_of
 
@@ -99,6 +99,6 @@ def _swept(history: History) -> Iterator[Loss]:
     """The hosts that the run has deleted with their contents still in them."""
     waiting: dict[str, Loss] = {}  # by the address whose deletion takes the contents
     for applied in history.of(Applied):
-        waiting |= {str(loss.host.parked if loss.parked else loss.host): loss for loss in applied.step.swept}
+        waiting |= {loss.deleted_at: loss for loss in applied.step.swept}
         for address in sorted(applied.completed("delete") & waiting.keys()):
             yield waiting.pop(address)

@@ -1,1 +1,1 @@
-"""The loop, its retries, and the one class that writes."""
+"""Takes each step of a round to the gate, and then to the writer."""

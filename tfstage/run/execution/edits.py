@@ -11,12 +11,13 @@ from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import ForeignWrite, TfstageError
 from tfstage.graph.address import RETIRED
+from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.gate.writes import Edit, Permit
 from tfstage.planner.history import Edited, OutputsKnown, StageEnded
 from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.failures import moves_back, repair_now
-from tfstage.planner.schedule.owed import edit_before, token_of
+from tfstage.planner.schedule.owed import edit_before, missing_journal, token_of
 from tfstage.planner.schedule.steps import EditStep, PlanStep
 from tfstage.run.execution.announce import announce
 from tfstage.run.execution.permits import permit_for
@@ -95,8 +96,15 @@ def _described(edit: Edit) -> Iterator[str]:
             yield f"{title}:\n{lines}"
 
 
+def convert_state(run: Run, root: Root, stored: Inventory) -> None:
+    """Write the journal for objects that cef065a has parked. No other edit then needs to know of those."""
+    if stored.journal.is_inferred:
+        write_edit(run, permit_for(run, Edit(root.name, "convert", missing_journal(root.stored()))))
+
+
 def repair_state(run: Run, root: Root) -> None:
     """Leave a state as the next run would first make it: with nothing parked, tainted or owed in vain."""
+    convert_state(run, root, root.stored())
     _repair(run, root, repair_now(run, root))
 
 

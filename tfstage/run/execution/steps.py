@@ -145,7 +145,7 @@ def free_before(run: Run, round_: Round, stage: Permit[Apply]) -> bool:
 def note_disks(root: Root, applied: Applied) -> None:
     """Say which disks the clusters that an apply has deleted leave in the cloud."""
     deleted = applied.completed("delete")
-    for host, scan in root.history.scans.items():
-        is_gone = str(host.parked if scan.cluster.loss.parked else host) in deleted
+    for scan in root.history.scans.values():
+        is_gone = scan.cluster.loss.deleted_at in deleted
         if is_gone and (text := disks_left(scan.remains)):
             root.view.note(text)

@@ -16,7 +16,7 @@ from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint
 from tfstage.planner.hosts.inside import ClusterContents, ClusterToScan
 from tfstage.planner.hosts.inside_wording import what_holds
 from tfstage.planner.hosts.managed import holding, identity_of, namespace_to_search
-from tfstage.planner.hosts.proof import IdentityCheck, Sighting
+from tfstage.planner.hosts.questions import IdentityCheck, Sighting
 from tfstage.planner.needs import NoShadow
 from tfstage.remains import Release
 from tfstage.run.host_checks import ANSWER_SECONDS

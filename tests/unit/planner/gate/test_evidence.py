@@ -12,7 +12,7 @@ from tfstage.errors import HostUnreachable
 from tfstage.planner.gate.writes import Apply, NotApproved, Permit, PlanAgain, Question
 from tfstage.planner.history import Applied, Approved
 from tfstage.planner.hosts.fingerprint import fingerprint
-from tfstage.planner.hosts.proof import Sighting
+from tfstage.planner.hosts.questions import Sighting
 from tfstage.planner.needs import (
     AskCluster,
     HasWaited,

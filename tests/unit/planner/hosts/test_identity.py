@@ -6,7 +6,7 @@ import pytest
 
 from tests.unit.planner.rounds import made_up, questions
 from tfstage.planner.hosts.fingerprint import fingerprint
-from tfstage.planner.hosts.proof import Sighting, objection
+from tfstage.planner.hosts.questions import Sighting, objection
 
 MAIN, OLD, APP, SPACE = (
     "aws_eks_cluster.main",

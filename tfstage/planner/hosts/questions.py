@@ -202,7 +202,7 @@ def identity_checks(
                 vouched,
                 stored_uids(own),
                 must_be_let_in,
-                _releases(facts, provider, exposed) if must_be_let_in else {},
+                _releases(exposed) if must_be_let_in else {},
                 vanished,
                 how_to_settle(facts.topology, [provider]),
             )
@@ -237,7 +237,7 @@ def _clusters(
     return (hosts, parked) if all(host.complete for host in hosts) else ([], [])
 
 
-def _releases(facts: Facts, provider: str, exposed: Sequence[Instance]) -> dict[Release, str]:
+def _releases(exposed: Sequence[Instance]) -> dict[Release, str]:
     releases = (instance for instance in exposed if instance.address.type == "helm_release")
     return {(attribute(i, "namespace") or "default", attribute(i, "name")): str(i.address) for i in releases}
 
