@@ -13,6 +13,7 @@ resource "terraform_data" "bootstrap" { depends_on = [terraform_data.cluster] }
 resource "local_file" "settings" {}
 """
 ONLY_A_VERSION = """#!/bin/sh
+case $1 in -chdir=*) shift; esac
 [ "$1" != version ] || { echo Terraform v1.15.5; exit; }
 echo "$1" >> "$HOME/calls"
 exit 1
