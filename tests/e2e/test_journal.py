@@ -20,10 +20,20 @@ PARKED_BY_A_RELEASE = Path(__file__).parent / "saved/parked"
 GREEN, CLUSTER, DNS = "-var=colour=green", "terraform_data.cluster", "terraform_data.dns"
 FOLLOWER = f"""
 resource "terraform_data" "migration" {{
-  depends_on = [terraform_data.quota]
+  depends_on = [{RECORD}]
   lifecycle {{ replace_triggered_by = [{ZONE}] }}
   provisioner "local-exec" {{ command = "echo ran >> $LAB_LOGS/migration" }}
 }}
+"""
+# It is replaced with the follower, and so is destroyed first. That fails while the file `broken` is there.
+GUARD = """
+resource "terraform_data" "guard" {
+  triggers_replace = terraform_data.migration.id
+  provisioner "local-exec" {
+    when    = destroy
+    command = "test ! -e ../broken"
+  }
+}
 """
 
 
@@ -41,11 +51,9 @@ def die_before_apply(project, number, *args):
 
 @all_engines
 def test_a_triggered_replacement_outlasts_a_failed_last_stage_and_a_refresh(project):
-    waits = f'resource "terraform_data" "quota" {{\ninput = {ZONE}.id\ndepends_on = [{RECORD}]\n'
-    check = 'lifecycle {\npostcondition {\ncondition = !fileexists("../broken") || self.output == ""\n'
-    deploy_two_stages(project, waits + check + 'error_message = "Not now."\n}\n}\n}', FOLLOWER)
+    deploy_two_stages(project, FOLLOWER, GUARD)
     (project.scratch / "broken").touch()
-    assert "still to be replaced" in project.apply(NEW_ZONE, fails="Not now.")
+    assert "still to be replaced" in project.apply(NEW_ZONE, fails=SCRIPT_FAILED)
     (project.scratch / "broken").unlink()
     for command in ("plan", "destroy"):
         project.terraform(command, "-input=false", NEW_ZONE, fails="a_staged_run_has_not_finished")
@@ -61,7 +69,7 @@ def test_a_triggered_replacement_outlasts_a_failed_last_stage_and_a_refresh(proj
 @pytest.mark.parametrize("reverted", [False, True])
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_dead_runner_owes_a_replacement_only_if_its_trigger_has_changed(project, number, reverted):
-    deploy_two_stages(project, FOLLOWER.replace("terraform_data.quota", RECORD))
+    deploy_two_stages(project, FOLLOWER)
     die_before_apply(project, number, NEW_ZONE)
     assert has_journal(project)
     flags = [] if reverted else [NEW_ZONE]
