@@ -35,7 +35,7 @@ class Commands(NamedTuple):
     def of_the_engine(self, command: str, *words: str) -> str:
         takes_variables = self.tofu or command not in ("untaint", "force-unlock")
         variables = self.engine_variables if takes_variables else ()
-        state = self._shared("-state=") if command in ("state rm", "taint", "untaint") else ()
+        state = self._shared("-state=") if command in ("state rm", "state mv", "taint", "untaint") else ()
         return self.exactly(*self._place, *command.split(), *variables, *state, *words)
 
     def state_push(self, file: str, *flags: str, encrypted: bool) -> str:

@@ -35,6 +35,27 @@ resource "terraform_data" "guard" {
   }
 }
 """
+SAME_STAGE = """
+variable "generation" { default = "1" }
+resource "terraform_data" "zone" {
+  triggers_replace = var.generation
+  lifecycle { create_before_destroy = true }
+}
+resource "terraform_data" "gate" {
+  triggers_replace = terraform_data.zone.id
+  provisioner "local-exec" { command = "test ! -e broken" }
+  lifecycle { create_before_destroy = true }
+}
+resource "terraform_data" "follower" {
+  input      = ["www"]
+  depends_on = [terraform_data.gate]
+  lifecycle {
+    create_before_destroy = true
+    replace_triggered_by  = [terraform_data.zone]
+  }
+}
+resource "terraform_data" "record" { for_each = toset(terraform_data.follower.output) }
+"""
 
 
 def has_journal(project):
@@ -144,6 +165,88 @@ def test_a_block_that_names_the_parking_module_leaves_parked_objects_alone(proje
     assert local_state(project) == state
 
 
+@all_engines_if_exhaustive
+def test_state_mv_of_what_the_old_cluster_stands_on_erases_nothing(project):
+    project.use("blue_green")
+    project.write("network.tf", 'resource "terraform_data" "vpc" {}')
+    project.write(
+        "cluster_override.tf", 'resource "terraform_data" "cluster" { input = terraform_data.vpc.id }'
+    )
+    project.write("more.tf", FOLLOWER.replace(RECORD, DNS).replace(ZONE, CLUSTER))
+    deploy_blue(project)
+    failing(project, "no-dns")
+    project.terraform("state", "mv", "terraform_data.vpc", "terraform_data.net")
+    for name in ("network.tf", "cluster_override.tf"):
+        project.edit(name, "vpc", "net")
+
+    failing(project, "no-dns")
+    assert (serving(project), alive(project)) == ("nyc1", {"nyc1", "ams3"})
+    project.apply(ELSEWHERE)
+
+    assert (serving(project), project.runs("migration"), has_journal(project)) == ("ams3", 2, False)
+
+
+def test_a_successor_that_is_renamed_by_hand_stops_the_run_until_the_parked_one_is_too(project):
+    deploy_blue(project)
+    failing(project, "no-dns")
+    project.terraform("state", "mv", CLUSTER, "terraform_data.main")
+    project.edit("blue_green.tf", '"cluster"', '"main"')
+    for name in ("blue_green.tf", "stages.yaml"):
+        project.edit(name, CLUSTER, "terraform_data.main")
+
+    project.apply(ELSEWHERE, fails="is neither in the state nor in the configuration")
+    project.terraform("state", "mv", f"module.retired.{CLUSTER}", "module.retired.terraform_data.main")
+    project.apply(ELSEWHERE)
+
+    assert (serving(project), alive(project), has_journal(project)) == ("ams3", {"ams3"}, False)
+
+
+def test_a_follower_in_the_stage_of_its_parked_trigger_is_still_replaced_after_a_failure(project):
+    project.write("main.tf", SAME_STAGE)
+    project.init()
+    project.apply()
+    before = ids(project)["terraform_data.follower"]
+    project.write("broken", "")
+    project.apply(NEW_ZONE, fails=SCRIPT_FAILED)
+    project.remove("broken")
+
+    project.apply(NEW_ZONE)
+
+    assert ids(project)["terraform_data.follower"] != before
+    project.converged(NEW_ZONE)
+
+
+def test_another_change_of_a_dead_runners_trigger_replaces_nothing(project):
+    deploy_two_stages(project, FOLLOWER.replace(f"[{ZONE}]", f"[{ZONE}.triggers_replace]"))
+    die_before_apply(project, 1, NEW_ZONE)
+
+    project.apply("-var=records=www,api")
+
+    assert (project.runs("migration"), has_journal(project)) == (1, False)
+
+
+def test_a_targeted_saved_plan_works_mid_upgrade_unless_it_would_lose_a_replacement(project):
+    project.write("more.tf", logged("other") + FOLLOWER.replace(RECORD, DNS).replace(ZONE, CLUSTER))
+    deploy_blue(project)
+    failing(project, "no-dns")
+    project.tfstage("plan", ELSEWHERE, "-target=terraform_data.other", "-out=own")
+    project.tfstage("apply", "own")
+    project.terraform("plan", ELSEWHERE, "-target=terraform_data.migration", "-out=plain")
+    state = local_state(project)
+
+    project.tfstage("apply", "plain", fails="This plan needs stages")
+
+    assert local_state(project) == state
+
+
+def test_the_retries_of_an_upgrade_end_although_each_first_deletes_what_the_last_one_left(project):
+    deploy_blue(project)
+    retry = {"attempts": 3, "delay": "10ms", "transient": ["no-quota"]}
+    project.write("stages.yaml", json.dumps(json.loads(project.read("stages.yaml")) | {"retry": retry}))
+
+    assert failing(project, "no-quota").count("Retrying") == 2
+
+
 @pytest.fixture
 def released(project):
     """The upgrade that cef065a left halfway. Gives the IDs in its state."""
@@ -173,6 +276,15 @@ def test_an_upgrade_that_a_release_began_gets_a_journal_and_can_go_back(project,
     project.apply()
 
     assert (ids(project)[CLUSTER], has_journal(project)) == (released[f"module.retired.{CLUSTER}"], False)
+
+
+def test_a_cluster_that_a_release_parked_before_it_died_is_not_deleted(project, released):
+    project.terraform("state", "rm", CLUSTER)
+    state = local_state(project)
+
+    output = project.apply(GREEN, "--allow-replace=*", fails=f"may be the only {CLUSTER}")
+
+    assert (f"state mv module.retired.{CLUSTER} {CLUSTER}" in output, local_state(project)) == (True, state)
 
 
 def test_without_a_journal_an_object_with_no_successor_is_not_parked(project):

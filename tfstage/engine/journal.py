@@ -5,13 +5,17 @@ drops it in the very write that replaces or updates the object. So the journal c
 a run dies.
 
 The stop is two entries that depend on each other. An untargeted plan would delete both, and so ends with
-`Error: Cycle:` and their addresses. Everything that reads the engine's output leaves them out.
+`Error: Cycle:` and their addresses. Everything that reads the engine's output leaves them out. They also hold
+a copy of the marks, because `state mv` erases all dependencies of each object that depends on the moved one.
 """
 
-from collections.abc import Iterable
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, cast, get_args
 
 from tfstage.errors import TfstageError
+from tfstage.graph.address import Address
 
 VERSION = 1
 STOP_MODULE = "module.tfstage_unfinished"
@@ -54,9 +58,21 @@ def parse_mark(dependency: str) -> Mark:
     return Mark(cast(MarkKind, kind), token)
 
 
-def needs_stop(marks: Iterable[Mark]) -> bool:
-    """Whether a plain run could do harm. The engine itself takes care of a taint."""
-    return any(mark.kind in ("parked", "replace") for mark in marks)
+def needs_stop(mark: Mark) -> bool:
+    """Whether a plain run could do harm while an object has this mark. The engine itself handles a taint."""
+    return mark.kind in ("parked", "replace")
+
+
+def copy_key(address: Address, attributes: Any) -> str:
+    """The name of one very object in the stop's copy of the marks. It does not give the object's ID away."""
+    identifier = attributes.get("id") if isinstance(attributes, dict) else None
+    return hashlib.sha256(f"{address} {identifier}".encode()).hexdigest()[:16]
+
+
+def copied_marks(stop_attributes: Any) -> dict[str, list[str]]:
+    """The marks that a stop has a copy of, by `copy_key`."""
+    copy: dict[str, list[str]] = json.loads((stop_attributes.get("input") or {}).get("value") or "{}")
+    return copy
 
 
 def is_stop(address: str) -> bool:
@@ -72,8 +88,9 @@ def mentions_journal(state: bytes) -> bool:
     return _MARK_START.encode() in state or STOP_MODULE.encode() in state
 
 
-def stop_resources() -> list[dict[str, Any]]:
-    """The two entries of the stop, as elements of a state's `resources`."""
+def stop_resources(marks: Mapping[str, Sequence[str]]) -> list[dict[str, Any]]:
+    """The two entries of the stop, as elements of a state's `resources`. `marks` are by `copy_key`."""
+    attributes = {"id": f"journal-{VERSION}", "input": {"value": json.dumps(marks), "type": "string"}}
     return [
         {
             "module": STOP_MODULE,
@@ -84,7 +101,7 @@ def stop_resources() -> list[dict[str, Any]]:
             "instances": [
                 {
                     "schema_version": 0,
-                    "attributes": {"id": f"journal-{VERSION}"},
+                    "attributes": attributes,
                     "dependencies": [f"{STOP_MODULE}.terraform_data.{other}"],
                 }
             ],

@@ -11,9 +11,18 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfstage.engine.events import Output
-from tfstage.engine.journal import PARKED, STOP_MODULE, Mark, is_mark, mentions_journal, parse_mark
+from tfstage.engine.journal import (
+    PARKED,
+    STOP_MODULE,
+    Mark,
+    copied_marks,
+    copy_key,
+    is_mark,
+    mentions_journal,
+    parse_mark,
+)
 from tfstage.errors import TfstageError
-from tfstage.graph.address import Address, parse_address
+from tfstage.graph.address import RETIRED, Address, parse_address
 
 
 class Stamp(NamedTuple):
@@ -95,12 +104,17 @@ class State(Struct):
 
     def instances(self) -> Iterator[Instance]:
         """The current objects and the data sources. Marks are taken out of their dependencies."""
+        stops = (resource.instances for resource in self.resources if resource.module == STOP_MODULE)
+        copy = next((copied_marks(msgspec.json.decode(one.attributes)) for stop in stops for one in stop), {})
         for address, resource, one in self._objects():
             if one.deposed:
                 continue
             dependencies, marks = one.dependencies, _marks(one)
             if marks:
                 dependencies = tuple(block for block in dependencies if not is_mark(block))
+            elif copy and not dependencies:  # `state mv` may have erased them.
+                key = copy_key(address, msgspec.json.decode(one.attributes))
+                marks = tuple(map(parse_mark, copy.get(key, ())))
             yield Instance(
                 address,
                 one.provider or resource.provider,
@@ -142,7 +156,7 @@ class Embedded(NamedTuple):
     stamp: Stamp
     outputs: dict[str, Output]
     unchanged: bool  # the refresh found nothing to write
-    may_have_journal: bool
+    may_have_journal: bool  # or objects that were parked without one
 
 
 def parse_state(data: bytes) -> State:
@@ -170,7 +184,8 @@ def read_embedded(plan_file: Path) -> Embedded | None:
             _, outputs, stored = _summarise(before := archive.read("tfstate-prev"))
     except (OSError, KeyError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError):
         return None
-    return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage), mentions_journal(before))
+    may_have_journal = mentions_journal(before) or f'"{RETIRED}'.encode() in before
+    return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage), may_have_journal)
 
 
 def read_prior_state(plan_file: Path) -> State:

@@ -10,7 +10,17 @@ from typing import Any, Literal
 
 import msgspec
 
-from tfstage.engine.journal import PARKED, Mark, is_mark, is_stop, needs_stop, parse_mark, stop_resources
+from tfstage.engine.journal import (
+    PARKED,
+    Mark,
+    copied_marks,
+    copy_key,
+    is_mark,
+    is_stop,
+    needs_stop,
+    parse_mark,
+    stop_resources,
+)
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
 
@@ -58,7 +68,7 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     imported = _plans_state(edit.imported_by) if edit.imported_by else {}
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
-    entries = [entry for entry in _entries(state) if entry[0] not in forgets and not is_stop(str(entry[0]))]
+    entries = [entry for entry in _without_the_stop(state) if entry[0] not in forgets]
     entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
     for address, _, instance in entries:
         if address in taints and not instance.get("deposed"):
@@ -69,8 +79,8 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     outputs = state.get("outputs", {}) | {name: _DECODER.decode(raw) for name, raw in edit.outputs.items()}
     state["outputs"] = {name: output for name, output in outputs.items() if output.get("value") is not None}
     entries = _reparked(_moved(entries, edit.moves), edit)
-    if edit.stop != "lift" and needs_stop(_current_marks(entries)):
-        entries += _entries({"resources": stop_resources()})
+    if edit.stop != "lift" and (marks := _marks_that_stop(entries)):
+        entries += _entries({"resources": stop_resources(marks)})
     return _next_version(state, entries)
 
 
@@ -80,12 +90,36 @@ def _mark(instance: Json, added: Collection[Mark], removed: Collection[Mark] = (
         instance["dependencies"] = sorted(dependencies.difference(map(str, removed)))
 
 
-def _current_marks(entries: Iterable[Entry]) -> Iterator[Mark]:
-    """The marks that count. A person may have moved a parked object back by hand."""
+def _without_the_stop(state: Json) -> list[Entry]:
+    """The entries of a state, in which each mark that `state mv` has erased is back on its object."""
+    entries, copy = [], dict[str, list[str]]()
+    for entry in _entries(state):
+        if is_stop(str(entry[0])):
+            copy = copied_marks(entry[2]["attributes"])
+        else:
+            entries.append(entry)
     for address, _, instance in entries:
-        if not instance.get("deposed"):
-            marks = (parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text))
-            yield from (mark for mark in marks if mark != PARKED or address != address.unparked)
+        if copy and not (instance.get("dependencies") or instance.get("deposed")):
+            _mark(
+                instance, list(map(parse_mark, copy.get(copy_key(address, instance.get("attributes")), ())))
+            )
+    return entries
+
+
+def _marks_that_stop(entries: Iterable[Entry]) -> dict[str, list[str]]:
+    """The marks that call for the stop, by `copy_key`.
+
+    A person may have moved a parked object back by hand.
+    """
+    found = {}
+    for address, _, instance in entries:
+        marks = [parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text)]
+        marks = [
+            mark for mark in marks if needs_stop(mark) and (mark != PARKED or address != address.unparked)
+        ]
+        if marks and not instance.get("deposed"):
+            found[copy_key(address, instance.get("attributes"))] = list(map(str, marks))
+    return found
 
 
 def _plans_state(plan_file: Path) -> Json:

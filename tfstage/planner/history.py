@@ -286,7 +286,7 @@ class History:
         for event in self:
             if isinstance(event, Retried):
                 reasons.append(event.reason)
-            elif isinstance(event, Applied) and event.items and not event.log.errors:
+            elif isinstance(event, RoundEnded) and not event.failed:
                 reasons = []
         return reasons
 

@@ -20,7 +20,7 @@ from tfstage.words import listed
 
 _UNCHANGED = "The state was not changed."
 _PARTS: Mapping[Purpose, Set[str]] = {
-    "prepare": {"moves", "taints", "parks", "created_first", "marks", "stop"},
+    "prepare": {"moves", "taints", "parks", "created_first", "marks", "unmarks", "stop"},
     "forget": {"forgets"},
     "outputs": {"outputs"},
     "lift the stop": {"stop"},

@@ -38,6 +38,7 @@ def guards(stakes: Stakes, planned: Sequence[Item], edited: Sequence[Item] = ())
     """Object to these changes. `edited` are those that an edit only commits a later plan to."""
     doomed = doomed_by([*planned, *edited], stakes)
     yield from _parked_in_the_users_module(stakes)
+    yield from _parked_by_a_dead_release(planned, stakes)
     yield from _parked_without_successor(planned, stakes)
     yield from _unfinished_upgrade(stakes)
     yield from _standing_on_the_parked(planned, stakes)
@@ -83,6 +84,28 @@ def _parked_in_the_users_module(stakes: Stakes) -> Objections:
             f"{listed(parked)}\n\nRemove that block until their replacement has finished. To keep them and "
             f"no longer manage them, run:\n\n  {stakes.commands.state_rm(parked)}",
         )
+
+
+def _parked_by_a_dead_release(items: Sequence[Item], stakes: Stakes) -> Objections:
+    """Refuse to delete what may be the only host.
+
+    cef065a wrote no journal, and may have died after parking.
+    """
+    stored = stakes.stored
+    if stakes.consent.request.mode != "normal" or not stored.can_park:
+        return
+    for old in sorted(destroyed_by(items) & stored.objects.keys() - stored.parked.keys(), key=str):
+        if (
+            old != old.unparked
+            and stored.topology.is_host(old.unparked)
+            and old.unparked not in stored.objects
+        ):
+            back = stakes.commands.of_the_engine("state mv", str(old), str(old.unparked))
+            yield Refused(
+                f"{old} may be the only {old.unparked}",
+                f"An older tfstage may have parked it and died. If so, put it back:\n\n  {back}\n\n"
+                "If it is another object, and is to go, destroy it with -target first.",
+            )
 
 
 def _parked_without_successor(items: Sequence[Item], stakes: Stakes) -> Objections:

@@ -1,6 +1,6 @@
 """The gate's rules about a real plan. It is judged by what it holds, never by what was expected of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
 from tfstage.changes import DESTRUCTIVE, Invocation, Item, address_of
@@ -15,6 +15,7 @@ from tfstage.planner.gate.writes import Apply, DueHook
 from tfstage.planner.history import History
 from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.needs import Rule, ValuesOf
+from tfstage.planner.schedule.owed import owed_now
 from tfstage.planner.schedule.teardown import collateral
 from tfstage.words import listed
 
@@ -30,6 +31,7 @@ class PlanContents(NamedTuple):
     items: list[Item]
     vanished: set[Address]  # what its refresh drops from the state
     invokes: list[Invocation]
+    held: Set[str]  # the addresses of all objects in it, changed or not
 
 
 def contents_of(write: Apply) -> Rule[PlanContents]:
@@ -40,11 +42,13 @@ def contents_of(write: Apply) -> Rule[PlanContents]:
     # Events do not tell a deposed object from a current one. So they do only if they hold no surprise.
     is_surprising = any(i.action in DESTRUCTIVE and (i.address, i.action) not in foreseen for i in items)
     has_twins = len({item.address for item in items}) < len(items)
+    held = log.refreshed
     if is_surprising or has_twins or not (plan.has_events and all_known(log)):
         seen = yield from ValuesOf(write.root, plan)
         items, vanished = items_of_plan(seen.plan), seen.vanished
+        held = {change.address for change in seen.plan.resource_changes}
     items = [foreseen.get((item.address, item.action), item) for item in items]
-    return PlanContents(items, vanished, (yield from invocations_of(write.root, plan)))
+    return PlanContents(items, vanished, (yield from invocations_of(write.root, plan)), held)
 
 
 def invocations_of(root: str, plan: PlanFile) -> Rule[list[Invocation]]:
@@ -88,6 +92,13 @@ def objections_to_plan(write: Apply, contents: PlanContents, stakes: Stakes) -> 
             "A stage's plan destroys a host that the first plan kept",
             f"{listed(surprises)}\n\nSomething changed in between. Run the command again to review it.",
         )
+    if request.mode == step.request.mode == "normal" and not stakes.consent.invokes:
+        renewed = {address_of(item) for item in contents.items if item.action not in ("update", "move")}
+        if spared := [a for a in owed_now(stored) if str(a) in contents.held and a not in renewed]:
+            yield Refused(
+                "This plan leaves out replacements that an earlier run has made due",
+                f"{listed(map(str, spared))}\n\nApplying it would lose them. Make the plan with tfstage.",
+            )
     if request.narrowed and request.mode == "normal":
         for old in destroyed.intersection(parked_hosts(stored)):
             yield Refused(f"Only a whole run deletes {old}", "Run without -target or -exclude.")

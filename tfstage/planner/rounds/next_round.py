@@ -12,7 +12,7 @@ from tfstage.engine.plan_file import EngineFailed, PlanFile, require_success
 from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NotApplied, TfstageError
-from tfstage.graph.address import RETIRED, Address
+from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation, items_of_events
 from tfstage.planner.facts.placement import may_be_inside
@@ -70,8 +70,7 @@ def _probe_with_owed(root: RootModule, request: Request, owed: Sequence[Address]
     The everyday run owes nothing, and reads no state for this.
     """
     probe = yield from Probe(root.name, _replacing(request, owed))
-    names_the_parked = any(change.resource.addr.startswith(f"{RETIRED}.") for change in probe.log.changes)
-    if probe.may_have_journal or (probe.written and names_the_parked):
+    if probe.may_have_journal:
         whole = _replacing(request, (yield from _owed(root)))
         if not set(whole.replaces) <= set(probe.request.replaces):
             return (yield from Probe(root.name, whole))

@@ -27,7 +27,7 @@ def request_behind(plan: Plan, stored: Set[Address], topology: Topology) -> Requ
         else plan.complete
     )
     ends = [address for change in pending for address in (change.address, change.previous_address) if address]
-    fitting = list(batches(dict.fromkeys(ends)))
+    fitting = list(batches(dict.fromkeys(ends or (change.address for change in plan.resource_changes))))
     # A normal plan gives a reason for each deletion.
     destroying = bool(pending) and all(
         change.action == "delete" and not (change.deposed or change.action_reason) for change in pending

@@ -65,7 +65,9 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
     if isinstance(main, PlanStep):
         going = [loss for loss, how in disposals if how == "with_host" and loss.live]
         main = replace(main, items=_remaining(main.items, cleared), swept=going, lost=losses)
-        main = _with_owed(facts, main, selection.later, cleared, triggered)
+        # A parked object's successor is created, which fires no trigger, and so neither would a retry.
+        forced = triggered_by(facts, selection.now, selection.blocks) if selection.parks else []
+        main = _with_owed(facts, main, selection.later, cleared, [*triggered, *forced])
         steps[:0] = leftover_steps(facts, main)
     if not early or early.targets:
         steps.append(main)

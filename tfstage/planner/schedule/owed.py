@@ -76,6 +76,7 @@ def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
     edit = StateEdit(
         taints=stored.as_stored(dict.fromkeys(one.address for one in owed if one.by_taint)),
         marks=stored.keyed_as_stored(marks),
+        unmarks=_never_triggered(stored),
     )
     if is_own:
         moves = settled_moves(stored.topology.graph, stored.addresses) if step.moves_first else {}
@@ -85,6 +86,18 @@ def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
     if stored.journal.needs_stop and not stored.journal.has_stop:
         return replace(edit, stop="update")
     return edit
+
+
+def _never_triggered(stored: Inventory) -> set[Mark]:
+    """The replacements that a dead run foresaw for a change that it never made.
+
+    A plan shows them if they hold.
+    """
+    journal = stored.journal
+    tainting = {token for tokens in journal.taints.values() for token in tokens}
+    causes = {Mark("cause", token) for token in journal.causes.keys() - tainting}
+    waiting = {token for tokens in journal.replacements.values() for token in tokens} & journal.causes.keys()
+    return causes | {Mark("replace", token) for token in waiting}
 
 
 def token_of(cause: Address, stored: Inventory) -> str:

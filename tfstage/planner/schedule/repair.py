@@ -1,12 +1,14 @@
 """Takes back what tfstage did to a state in vain. It is one rule, after a failure and after a dead runner."""
 
-from collections.abc import Collection, Container, Set
+from collections.abc import Collection, Set
 from dataclasses import replace
 from typing import NamedTuple
 
+from tfstage.catalog.hosts import host_type
 from tfstage.changes import Item, Stage
 from tfstage.engine.state_edit import StateEdit
-from tfstage.graph.address import Address
+from tfstage.errors import NeedsPerson
+from tfstage.graph.address import RETIRED, Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import item_of
@@ -21,7 +23,7 @@ class Hindsight(NamedTuple):
 
     unusable: Collection[Address] = ()  # successors whose create has failed, or that have vanished
     spared: Collection[Address] = ()  # parked on purpose with no successor, by their own addresses
-    changing: Container[Address] = ()  # causes that the run is still to change
+    pending: Collection[str] = ()  # the tokens of causes to leave alone, since a coming step sees to them
     needless: Collection[str] = ()  # the tokens of causes that this state lacks, and that did not change
 
 
@@ -30,7 +32,7 @@ def repair(stored: Inventory, known: Hindsight, *, roots_follow: bool) -> StateE
     journal = stored.journal
     unusable = {*known.unusable, *unfinished_successors(stored, roots_follow=roots_follow)}
     edit = put_back(stored, unusable, known.spared)
-    tokens = {token for token, cause in journal.causes.items() if cause not in known.changing}
+    tokens = journal.causes.keys() - known.pending
     return without_causes(edit, stored, tokens.union(known.needless))
 
 
@@ -108,14 +110,19 @@ def repair_first(facts: Facts) -> Schedule | None:
     stored = facts.stored
     if facts.request.mode == "refresh-only" or not stored.journal:
         return None
-    # An update of a host loses nothing. If that is a trigger too, its stage writes the journal again.
-    changing = {a for a, change in facts.probe.pending if change.destroys or not facts.topology.is_host(a)}
-    known = Hindsight(vanished_successors(facts), facts.set_aside, changing)
+    # Only a taint shows in the probe. The next step's edit drops the other marks, or writes them anew.
+    going = {address for address, change in facts.probe.pending if change.destroys}
+    tainting = {token for tokens in stored.journal.taints.values() for token in tokens}
+    pending = [
+        token for token, cause in stored.journal.causes.items() if cause in going or token not in tainting
+    ]
+    known = Hindsight(vanished_successors(facts), facts.set_aside, pending)
     edit = repair(stored, known, roots_follow=facts.roots_follow)
     if facts.request.mode == "destroy":  # It makes no difference there what is tainted or owed.
         edit = replace(edit, untaints=(), unmarks=edit.unmarks if edit.restores else ())
     if not edit:
         return None
+    _refuse_homeless_hosts(facts, edit)
     back = [
         Item(str(old.unparked), "move", f"back from {old}, since no successor is there")
         for old in edit.restores
@@ -138,6 +145,27 @@ def repair_first(facts: Facts) -> Schedule | None:
         later=[Stage("remaining changes", "waiting", rest, why)] if rest else [],
         sources=Sources(frozenset(behind)),
     )
+
+
+def _refuse_homeless_hosts(facts: Facts, edit: StateEdit) -> None:
+    """Refuse to put a host back at an address that is not declared. It would then be deleted as an orphan."""
+    stored = facts.stored
+    if facts.request.mode != "normal":
+        return
+    for old in edit.restores:
+        is_host = host_type(old.type) or old.type in {host.type for host in facts.topology.hosts}
+        if (
+            is_host
+            and stored.parked[old].block not in facts.graph.nodes
+            and old.unparked not in facts.set_aside
+        ):
+            renamed = facts.commands.of_the_engine("state mv", str(old), f"{RETIRED}.NEW_ADDRESS")
+            back = facts.commands.of_the_engine("state mv", str(old), str(old.unparked))
+            raise NeedsPerson(
+                f"The successor of {old} is neither in the state nor in the configuration",
+                f"Nothing was changed. If it has a new address, give the parked one that too:\n\n  {renamed}"
+                f"\n\nIf the old one is to be deleted, first take it out of {RETIRED}:\n\n  {back}",
+            )
 
 
 def leaves_a_stop(facts: Facts, schedule: Schedule) -> bool:

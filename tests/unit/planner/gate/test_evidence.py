@@ -8,6 +8,7 @@ from tests.unit.planner.rounds import REPLACE, made_up, replacement
 from tests.unit.planner.world import World, plan_with
 from tfstage.changes import Item
 from tfstage.engine.events import Diagnostic, Log, parse_event
+from tfstage.engine.journal import Mark
 from tfstage.errors import HostUnreachable
 from tfstage.planner.gate.writes import Apply, NotApproved, Permit, PlanAgain, Question
 from tfstage.planner.history import Applied, Approved
@@ -141,3 +142,15 @@ def test_the_approval_of_a_rollback_applies_no_plan(world):
     assert (
         world(rollback=True).verdict_on_plan(Item(SCRIPT, "create")).summary == "A rollback applies no plan"
     )
+
+
+@pytest.mark.parametrize(("action", "is_lost"), [("update", True), ("replace", False)])
+def test_a_plan_that_holds_an_owed_object_must_replace_it(topology, action, is_lost):
+    facts = made_up(topology(ROOT), STORED, {})
+    facts.state.resources[-1].instances[0].dependencies = (str(Mark("replace")),)
+    found, plan = World(facts), plan_with(Item(SCRIPT, action))
+    plan.log.refreshed.add(SCRIPT)
+
+    verdict = found.verdict(Apply(found.round.schedule.steps[0], plan))
+
+    assert "leaves out replacements" in verdict.summary if is_lost else isinstance(verdict, Permit)
