@@ -59,6 +59,11 @@ class StateEdit:
         return any(vars(self).values())
 
     @property
+    def replacements(self) -> list[Address]:
+        """The objects whose replacement it writes into the journal."""
+        return [address for address, marks in self.marks.items() if any(m.kind == "replace" for m in marks)]
+
+    @property
     def parts(self) -> set[str]:
         """The names of the fields that change something."""
         return {name for name, value in vars(self).items() if value}

@@ -148,7 +148,7 @@ def left_for_another_run(facts: Facts, parking: Parking, left: Sequence[Stage]) 
     whole = "without -target or -exclude" if facts.narrowed else "with all the roots that need this one"
     yield Problem(
         "warning",
-        f"This run does not finish the change of {noun}",
+        f"This run does not finish replacing the {noun}",
         f"{lines}\n\nThe old {noun} goes on serving. These changes wait for a run {whole}.",
     )
 

@@ -52,8 +52,7 @@ def _preview_and_approve(run: Run, root: Root, round_: Round) -> None:
     if swap.untaints:
         root.view.note(f"These lose their taint:\n{listed(map(str, swap.untaints))}")
     for step in steps:
-        owed = [a for a, marks in step.change.marks.items() if any(mark.kind == "replace" for mark in marks)]
-        if again := [*step.change.taints, *owed]:
+        if again := [*step.change.taints, *step.change.replacements]:
             run.roots[step.root].view.note(f"The next apply replaces these again:\n{listed(map(str, again))}")
     root.view.warn_of(warning_about(root.stored(), swap))
     if root.manner == "prompt":

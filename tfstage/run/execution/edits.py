@@ -85,6 +85,7 @@ def _described(edit: Edit) -> Iterator[str]:
     moved = "Moved back in the state" if edit.purpose == "repair" else "Moved in the state"
     sections: dict[str, Iterable[object]] = {
         "Tainted, so that they run again": change.taints,
+        "Noted in the state, so that they are replaced even after a failure": change.replacements,
         moved: [f"{old} to {new}" for old, new in change.moves.items()],
         f"Parked in the state, under {RETIRED}": change.parks,
         "Put back in the state, since no successor is there": [old.unparked for old in change.restores],
@@ -94,6 +95,8 @@ def _described(edit: Edit) -> Iterator[str]:
     for title, entries in sections.items():
         if lines := listed(map(str, entries)):
             yield f"{title}:\n{lines}"
+    if change.stop == "lift":
+        yield "Only the last stage is left, so the state no longer stops plain runs."
 
 
 def convert_state(run: Run, root: Root, stored: Inventory) -> None:
