@@ -104,6 +104,16 @@ def test_a_dead_runner_owes_a_replacement_only_if_its_trigger_has_changed(projec
     project.converged(*flags)
 
 
+@pytest.mark.parametrize("number", [1, 2])
+def test_your_own_replace_is_owed_once_its_run_has_changed_something(project, number):
+    deploy_two_stages(project, logged("site", f"depends_on = [{RECORD}]"))
+    die_before_apply(project, number, "-var=records=www,api", "-replace=terraform_data.site")
+
+    project.apply()
+
+    assert (project.log("events").count("create site"), has_journal(project)) == (number - 1, False)
+
+
 @all_engines_if_exhaustive
 def test_a_dead_runners_taint_is_taken_back_if_the_change_is_reverted(project):
     deploy_folder(project)

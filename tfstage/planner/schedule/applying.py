@@ -22,7 +22,7 @@ from tfstage.planner.schedule.conflicts import (
 from tfstage.planner.schedule.deferral import Deferral
 from tfstage.planner.schedule.main_step import last_steps, leftover_steps, targeted_step
 from tfstage.planner.schedule.order import OnePass
-from tfstage.planner.schedule.owed import reruns_for, triggered_by
+from tfstage.planner.schedule.owed import asked_for_later, reruns_for, triggered_by
 from tfstage.planner.schedule.parking import Parking
 from tfstage.planner.schedule.phases import (
     Phases,
@@ -67,7 +67,8 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         main = replace(main, items=_remaining(main.items, cleared), swept=going, lost=losses)
         # A parked object's successor is created, which fires no trigger, and so neither would a retry.
         forced = triggered_by(facts, selection.now, selection.blocks) if selection.parks else []
-        main = _with_owed(facts, main, selection.later, cleared, [*triggered, *forced])
+        asked = asked_for_later(facts, selection.now, selection.later)
+        main = _with_owed(facts, main, selection.later, cleared, [*triggered, *forced, *asked])
         steps[:0] = leftover_steps(facts, main)
     if not early or early.targets:
         steps.append(main)

@@ -11,7 +11,7 @@ from tfstage.engine.journal import PARKED, Mark
 from tfstage.engine.plan import Change, Delta, Plan, decode, untyped
 from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
-from tfstage.graph.address import Address
+from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Trigger
 from tfstage.planner.facts.facts import Facts, Tenant
 from tfstage.planner.facts.inventory import Inventory
@@ -21,6 +21,8 @@ from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.losses import Loss, find_losses
 from tfstage.planner.schedule.order import Entry
 from tfstage.planner.schedule.steps import Owed, PlanStep
+
+_MOST_CAUSES = 10  # Each is one more mark on the object.
 
 
 def triggered_by(facts: Facts, entries: Sequence[Entry], blocks: Set[str]) -> list[Owed]:
@@ -46,6 +48,20 @@ def _fires(trigger: Trigger, owner: Address, source: Address, change: Change) ->
         and key in (None, source.key)
         and (not trigger.path or change.alters(trigger.path))
     )
+
+
+def asked_for_later(facts: Facts, entries: Sequence[Entry], blocks: Set[str]) -> list[Owed]:
+    """The objects in these later blocks that the user's -replace names.
+
+    They are due once these changes begin. A host is left out, since consent does not outlast the command.
+    """
+    stored, found = facts.stored, []
+    causes = [address for address, _ in entries if address in stored.objects] or [a for a, _ in entries[:1]]
+    for address in map(parse_address, facts.request.replaces):
+        is_later = address.block in blocks and address in stored.objects and facts.selects(address)
+        if is_later and not (facts.topology.is_host(address) or address in stored.journal.owed()):
+            found += [Owed(address, cause) for cause in causes[:_MOST_CAUSES]]
+    return found
 
 
 def reruns_for(loss: Loss, part: ContentsInRoot) -> list[Owed]:
