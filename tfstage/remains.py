@@ -67,7 +67,7 @@ class Claim(Struct, frozen=True):
     fate: Fate
 
 
-class ClusterInventory(Struct):
+class Remains(Struct):
     """What a live cluster holds that no apply brings back. An empty list proves nothing beside `unseen`."""
 
     host: str
@@ -79,5 +79,5 @@ class ClusterInventory(Struct):
     leaked_load_balancers: int = 0  # managed ones too
 
 
-def deleted_first(clusters: Iterable[ClusterInventory]) -> list[ClusterObject]:
+def deleted_first(clusters: Iterable[Remains]) -> list[ClusterObject]:
     return [one for remains in clusters if remains.deletes_load_balancers for one in remains.load_balancers]

@@ -7,7 +7,7 @@ from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from tfstage.changes import Counts, Item, Problem, Stage, Status
-from tfstage.remains import ClusterInventory
+from tfstage.remains import Remains
 
 Outcome = Literal[
     "no_changes",
@@ -42,7 +42,7 @@ class RootRecord(Struct):
     workspace: str = ""
     moves: dict[str, str] = {}  # the new address of each object that moves
     drift: dict[str, str] = {}  # by address: what was done outside, where that is why it changes
-    remains: list[ClusterInventory] = []  # of each live cluster that it loses
+    remains: list[Remains] = []  # of each live cluster that it loses
     swept: list[Item] = []  # what went with a host that the run destroyed
 
 
@@ -97,7 +97,7 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
                 moves=pairs(root.moves),
                 drift=pairs(root.drift),
                 swept=items(root.swept),
-                remains=convert(_all_texts(to_builtins(root.remains), mask), list[ClusterInventory]),
+                remains=convert(_all_texts(to_builtins(root.remains), mask), list[Remains]),
             )
             for root in record.roots
         ],

@@ -15,7 +15,7 @@ from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of, stored_uids
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.managed import Managed, is_the_systems
-from tfstage.remains import Claim, ClusterInventory, Fate, Live, LiveClaim
+from tfstage.remains import Claim, Fate, Live, LiveClaim, Remains
 
 
 class AccessRoute(NamedTuple):
@@ -95,7 +95,7 @@ class Scan(NamedTuple):
     """A cluster that the run has looked into, and what of it will not come back."""
 
     cluster: ClusterToScan
-    remains: ClusterInventory
+    remains: Remains
 
 
 def clusters_to_scan(
@@ -139,7 +139,7 @@ def _routes(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
             )
 
 
-def remains_of(cluster: ClusterToScan, found: ClusterContents) -> ClusterInventory:
+def remains_of(cluster: ClusterToScan, found: ClusterContents) -> Remains:
     foreign = cluster.unmanaged(found.fronts)
     deletes = cluster.is_emptied and found.is_proved and not cluster.keeps_load_balancers
     freed = set(foreign if deletes else ())
@@ -149,7 +149,7 @@ def remains_of(cluster: ClusterToScan, found: ClusterContents) -> ClusterInvento
         return cluster.is_deleted(live) or live.identity.namespace in emptied
 
     claims = (_claim(claim, _fate(cluster, claim, is_deleted=goes(claim.live))) for claim in found.claims)
-    return ClusterInventory(
+    return Remains(
         str(cluster.loss.host),
         list(found.unseen),
         sorted(claims, key=lambda claim: (claim.namespace, claim.name)),

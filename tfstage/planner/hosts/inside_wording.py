@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tfstage.catalog.hosts import controller_of
 from tfstage.changes import Problem
 from tfstage.planner.hosts.inside import ClusterToScan
-from tfstage.remains import Claim, ClusterInventory, Stuck
+from tfstage.remains import Claim, Remains, Stuck
 from tfstage.words import MOST_LISTED, counted, listed
 
 _FATES = {
@@ -19,7 +19,7 @@ _FATES = {
 _MOST_STUCK = 10
 
 
-def warnings_about(cluster: ClusterToScan, remains: ClusterInventory) -> Iterator[Problem]:
+def warnings_about(cluster: ClusterToScan, remains: Remains) -> Iterator[Problem]:
     if remains.unseen:
         detail = (
             f"{listed(remains.unseen)}\n\nIt may hold volumes, load balancers and more that are not listed."
@@ -45,7 +45,7 @@ def warnings_about(cluster: ClusterToScan, remains: ClusterInventory) -> Iterato
         yield Problem("warning", summary, f"{cost}\n{_against_leaks(cluster, remains)}")
 
 
-def _against_leaks(cluster: ClusterToScan, remains: ClusterInventory) -> str:
+def _against_leaks(cluster: ClusterToScan, remains: Remains) -> str:
     if cluster.loss.parked:
         return "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
     if not cluster.is_emptied:
@@ -65,14 +65,14 @@ def _name(claim: Claim) -> str:
     return f"{claim.namespace}/{claim.name}" if claim.namespace else f"the unclaimed volume {claim.name}"
 
 
-def _workload_lines(remains: ClusterInventory) -> list[str]:
+def _workload_lines(remains: Remains) -> list[str]:
     if len(remains.workloads) <= MOST_LISTED:
         return list(map(str, remains.workloads))
     by_namespace = Counter(workload.namespace for workload in remains.workloads)
     return [f"{namespace}: {counted(number, 'workload')}" for namespace, number in by_namespace.items()]
 
 
-def disks_left(remains: ClusterInventory) -> str:
+def disks_left(remains: Remains) -> str:
     """The note about the disks that a deleted cluster has left in the cloud, or "" if it left none."""
     lines = [f"{c.disk} ({c.size}, of {_name(c)})" for c in remains.claims if c.fate == "left"]
     return f"These disks of {remains.host} were left in the cloud:\n{listed(lines)}" if lines else ""

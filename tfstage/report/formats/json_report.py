@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tfstage.changes import Counts, Invocation, Item, Problem, Stage, Status
-from tfstage.remains import ClusterInventory
+from tfstage.remains import Remains
 from tfstage.report.record import Outcome, Retry, RunRecord
 
 FORMAT_VERSION = "1.0"
@@ -39,7 +39,7 @@ class RootReport(Struct):
     preview: list[StageReport]
     stages: list[StageReport]
     backups: list[str]
-    clusters: list[ClusterInventory] = []
+    clusters: list[Remains] = []
 
 
 class Report(Struct):
