@@ -205,6 +205,4 @@ def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:
 
 
 def _marks(instance: _Instance) -> tuple[Mark, ...]:
-    if not mentions_journal("".join(instance.dependencies).encode()):
-        return ()
-    return tuple(parse_mark(text) for text in instance.dependencies if is_mark(text))
+    return tuple(map(parse_mark, filter(is_mark, instance.dependencies)))

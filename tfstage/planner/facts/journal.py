@@ -40,9 +40,10 @@ def read_journal(graph: Graph, state: State, objects: Mapping[Address, Instance]
     for address, instance in objects.items():
         for mark in instance.marks:
             tokens[mark.kind][address].add(mark.token)
-    leftovers, is_inferred = state.parked_deposed(), False
+    has_retired = any(resource.module.startswith(RETIRED) for resource in state.resources)
+    leftovers, is_inferred = state.parked_deposed() if has_retired else set(), False
     parked = _with_successors(graph, [address for address in tokens["parked"] if address != address.unparked])
-    if not (state.has_stop or leftovers or any(tokens.values())):
+    if has_retired and not (state.has_stop or leftovers or any(tokens.values())):
         parked, leftovers = _parked_without_a_journal(graph, state, objects)
         is_inferred = bool(parked)
     causes = {
