@@ -13,6 +13,7 @@ from tfstage.engine.events import Log
 from tfstage.engine.plan import Plan, dig
 from tfstage.graph.address import Address
 from tfstage.graph.model import Graph
+from tfstage.words import listed
 
 _OCCASIONS = {
     "create": ("create",),
@@ -100,3 +101,8 @@ def _told(log: Log, kind: str, paths: Sequence[str]) -> list[Invocation]:
 def _invocation(document: Any, paths: Sequence[str]) -> Invocation:
     address, trigger, event = (str(dig(document, path.split(".")) or "") for path in paths)
     return Invocation(address, trigger, re.sub(r"\B([A-Z])", r"_\1", event).lower())
+
+
+def listed_invocations(invocations: Iterable[Invocation]) -> str:
+    """The lines of a message that name these actions, each with its occasion."""
+    return listed(f"{one.address} ({one.occasion})" for one in invocations)

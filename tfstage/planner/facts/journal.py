@@ -29,6 +29,11 @@ class Journal:
     def needs_stop(self) -> bool:
         return bool(self.parked or self.replacements)
 
+    @property
+    def taint_tokens(self) -> set[str]:
+        """The tokens of the causes for which tfstage has tainted something."""
+        return {token for tokens in self.taints.values() for token in tokens}
+
     def owed(self) -> list[Address]:
         """The objects to replace, because one of their causes has changed."""
         return [address for address, tokens in self.replacements.items() if not tokens <= self.causes.keys()]

@@ -7,7 +7,12 @@ from tfstage.changes import DESTRUCTIVE, Invocation, Item, address_of
 from tfstage.engine.plan_file import PlanFile
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.facts.invocations import dropped_invocations, invocations_in, planned_invocations
+from tfstage.planner.facts.invocations import (
+    dropped_invocations,
+    invocations_in,
+    listed_invocations,
+    planned_invocations,
+)
 from tfstage.planner.facts.observation import all_known, items_of_events, items_of_plan
 from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by, doomed_by
@@ -109,7 +114,7 @@ def objections_to_actions(
 ) -> Objections:
     """Object if a plan lacks an action that one pass would run, or has one that has run already."""
     if dropped := dropped_invocations(probed, contents.invokes, contents.items):
-        lines = listed(f"{one.address} ({one.occasion})" for one in dropped)
+        lines = listed_invocations(dropped)
         yield NeedsPerson(
             "A stage's plan has changes without their actions", f"{lines}\n\n{_CONDITION_PULLS_IN}"
         )
@@ -118,7 +123,7 @@ def objections_to_actions(
 
 
 def about_repeating(actions: Iterable[Invocation]) -> str:
-    lines = listed(f"{one.address} ({one.occasion})" for one in actions)
+    lines = listed_invocations(actions)
     return f"{lines}\n\nThese have run, but their triggers then failed. The next apply runs them again."
 
 

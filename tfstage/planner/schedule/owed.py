@@ -55,11 +55,11 @@ def asked_for_later(facts: Facts, entries: Sequence[Entry], blocks: Set[str]) ->
 
     They are due once these changes begin. A host is left out, since consent does not outlast the command.
     """
-    stored, found = facts.stored, []
+    stored, owed, found = facts.stored, set(facts.stored.journal.owed()), []
     causes = [address for address, _ in entries if address in stored.objects] or [a for a, _ in entries[:1]]
     for address in map(parse_address, facts.request.replaces):
         is_later = address.block in blocks and address in stored.objects and facts.selects(address)
-        if is_later and not (facts.topology.is_host(address) or address in stored.journal.owed()):
+        if is_later and not (facts.topology.is_host(address) or address in owed):
             found += [Owed(address, cause) for cause in causes[:_MOST_CAUSES]]
     return found
 
@@ -84,10 +84,12 @@ def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
     owed = [one for one in step.owed.get(stored.root, ()) if one.address in stored.objects]
     owed = [one for one in owed if not (one.by_taint and stored.objects[one.address].tainted)]
     is_own, marks = stored.root == step.root, defaultdict[Address, set[Mark]](set)
+    # The reruns for a host that is lost already are due whatever happens next.
+    absent = {loss.host for loss in step.lost if not loss.live}
     for one in owed:
         token = token_of(one.cause, stored)
         marks[one.address].add(Mark("tainted" if one.by_taint else "replace", token))
-        if is_own and one.cause in stored.objects and one.cause not in _absent_hosts(step):
+        if is_own and one.cause in stored.objects and one.cause not in absent:
             marks[one.cause].add(Mark("cause", token))
     edit = StateEdit(
         taints=stored.as_stored(dict.fromkeys(one.address for one in owed if one.by_taint)),
@@ -110,8 +112,7 @@ def _never_triggered(stored: Inventory) -> set[Mark]:
     A plan shows them if they hold.
     """
     journal = stored.journal
-    tainting = {token for tokens in journal.taints.values() for token in tokens}
-    causes = {Mark("cause", token) for token in journal.causes.keys() - tainting}
+    causes = {Mark("cause", token) for token in journal.causes.keys() - journal.taint_tokens}
     waiting = {token for tokens in journal.replacements.values() for token in tokens} & journal.causes.keys()
     return causes | {Mark("replace", token) for token in waiting}
 
@@ -119,11 +120,6 @@ def _never_triggered(stored: Inventory) -> set[Mark]:
 def token_of(cause: Address, stored: Inventory) -> str:
     """A name for one change of an object. With the state's version in it, no later change has the same."""
     return hashlib.sha256(f"{stored.state.stamp} {cause}".encode()).hexdigest()[:12]
-
-
-def _absent_hosts(step: PlanStep) -> set[Address]:
-    """The hosts that are lost already, so that their reruns are due whatever happens next."""
-    return {loss.host for loss in step.lost if not loss.live}
 
 
 def missing_journal(stored: Inventory) -> StateEdit:

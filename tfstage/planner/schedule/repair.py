@@ -112,7 +112,7 @@ def repair_first(facts: Facts) -> Schedule | None:
         return None
     # Only a taint shows in the probe. The next step's edit drops the other marks, or writes them anew.
     going = {address for address, change in facts.probe.pending if change.destroys}
-    tainting = {token for tokens in stored.journal.taints.values() for token in tokens}
+    tainting = stored.journal.taint_tokens
     pending = [
         token for token, cause in stored.journal.causes.items() if cause in going or token not in tainting
     ]

@@ -12,7 +12,7 @@ from tfstage.engine.process import raise_if_interrupted
 from tfstage.engine.request import Request
 from tfstage.errors import TfstageError
 from tfstage.planner.facts.endpoints import points_elsewhere
-from tfstage.planner.facts.invocations import missed_invocations
+from tfstage.planner.facts.invocations import listed_invocations, missed_invocations
 from tfstage.planner.gate.writes import Apply, Expected, Permit
 from tfstage.planner.history import Applied, Freed, OutputsKnown, StageEnded
 from tfstage.planner.hosts.inside_wording import disks_left
@@ -27,7 +27,6 @@ from tfstage.run.execution.permits import permit_for, verdict_on
 from tfstage.run.execution.readiness import wait_for_changed_hosts, wait_for_used_hosts
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
-from tfstage.words import listed
 
 
 def take_plan_step(run: Run, round_: Round, step: PlanStep) -> None:
@@ -84,7 +83,7 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
     log = run.writer.apply(permit, meanwhile=partial(display.show, permit.write))
     root.view.warn(log.warnings)
     if missed := missed_invocations(stage.invokes, log):  # The engine exits 0 if a signal cuts one short.
-        lines = listed(f"{one.address} ({one.occasion})" for one in missed)
+        lines = listed_invocations(missed)
         why = "A retry would leave it out, so there is none."
         log.errors.append(Diagnostic("error", "An action did not finish", f"{lines}\n\n{why}"))
     applied = Applied(step, permit.items, log, stage.invokes, schedule.final and step is schedule.steps[-1])
