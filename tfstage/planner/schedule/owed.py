@@ -100,7 +100,8 @@ def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
         moves = settled_moves(stored.topology.graph, stored.addresses) if step.moves_first else {}
         edit = replace(edit, moves=moves, parks=step.edit.parks, created_first=step.edit.created_first)
     if is_own and step.meets_the_stop:
-        return replace(edit, stop="lift") if edit or stored.journal.has_stop else edit
+        would_stop = edit.parks or edit.replacements or (edit and stored.journal.needs_stop)
+        return replace(edit, stop="lift") if would_stop or stored.journal.has_stop else edit
     if stored.journal.needs_stop and not stored.journal.has_stop:
         return replace(edit, stop="update")
     return edit

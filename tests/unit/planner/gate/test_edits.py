@@ -14,13 +14,14 @@ from tfstage.changes import Item
 from tfstage.engine.events import Log
 from tfstage.engine.journal import PARKED, Mark
 from tfstage.engine.plan import Delta
+from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.graph.address import parse_address
 from tfstage.planner.gate.writes import Edit, Expected, NotApproved, Permit, Question
 from tfstage.planner.history import Applied, Approved
 from tfstage.planner.schedule.owed import edit_before
-from tfstage.planner.schedule.steps import EditStep, Purpose
+from tfstage.planner.schedule.steps import EditStep, Owed, PlanStep, Purpose
 
 ROOT = """
 resource "aws_eks_cluster" "main" {}
@@ -159,3 +160,10 @@ def test_contents_are_forgotten_only_once_their_certain_host_is_deleted(world, a
     assert (
         isinstance(verdict, Permit) if is_certain else verdict.summary == "Nothing proves that these are gone"
     )
+
+
+@pytest.mark.parametrize(("by_taint", "stop"), [(True, ""), (False, "lift")])
+def test_the_last_stage_lifts_the_stop_only_if_there_would_be_one(world, by_taint, stop):
+    step = PlanStep(".", "last", Request(), [], owed={".": [Owed(SCRIPT, MAIN, by_taint)]})
+
+    assert edit_before(step, world().facts.stored).stop == stop
