@@ -11,7 +11,6 @@ from tests.lab.staged import logged
 
 RELEASE = 'resource "terraform_data" "release" {}'
 DATABASE = 'variable "engine" { default = "15" }\n' + logged("database", "triggers_replace = var.engine")
-SECRET = "hunter2-é'${x}\"7f3a"
 
 
 def test_a_saved_plan_can_be_applied_one_root_at_a_time(project):
@@ -104,69 +103,6 @@ def test_no_root_starts_once_a_state_could_not_be_saved(project):
 
     project.apply("--jobs=1", fails="The state was NOT saved")
     assert project.log("events") == ["create server"]
-
-
-@pytest.mark.parametrize(
-    ("value", "keys", "trace"),
-    [(SECRET, "toset([var.password])", "7f3a"), ({"k3y": "hunter2"}, "var.password", "k3y")],
-    ids=["text", "the short key of a map"],
-)
-def test_a_sensitive_input_is_in_no_output_or_report_even_as_an_instance_key(project, value, keys, trace):
-    literal = json.dumps(value, ensure_ascii=False).replace("${", "$${")
-    vault = f'output "password" {{\n value = {literal}\n sensitive = true\n}}\n'
-    deploy(project, vault, root="vault")
-    apps = 'variable "password" {}\n' + logged("login", f"for_each = {keys}", "input = each.value")
-    roots(project, {"vault": vault, "apps": apps}, apps={"inputs": {"password": "vault.password"}})
-    project.tfstage("init")
-    project.env |= {"GITHUB_STEP_SUMMARY": str(project.dir / "summary.md"), "GITHUB_ACTIONS": "true"}
-    reports = ("--report=run.md", "--report=run.json")
-
-    for words in (
-        ("plan", "-out=saved", *reports),
-        ("plan", "-json", *reports),
-        ("show", "saved"),
-        ("show", "-json", "saved"),
-        ("apply", "saved", *reports),
-    ):
-        texts = [project.tfstage(*words), *map(project.read, ("run.md", "run.json", "summary.md"))]
-        assert all("terraform_data.login" in text for text in texts)
-        assert [text for text in texts if trace in text or "hunter2" in text] == []
-    assert project.log("events") == ["create login"]
-
-
-def vault_with(value):
-    return f'output "password" {{\n value = {value}\n sensitive = true\n}}\n'
-
-
-LOGIN = 'variable "password" {}\nresource "terraform_data" "login" { input = var.password }\n'
-FROM_VAULT = {"inputs": {"password": "vault.password"}}
-
-
-def test_the_keys_of_a_sensitive_map_stay_readable_where_they_are_no_secret(project):
-    vault = (
-        vault_with('{ prod = "hunter2" }') + 'resource "terraform_data" "db" { for_each = toset(["prod"]) }'
-    )
-    roots(project, {"vault": vault, "apps": LOGIN}, apps=FROM_VAULT)
-    project.tfstage("init")
-    project.apply()
-
-    assert 'terraform_data.db["prod"]' in project.tfstage("plan", "-destroy")
-
-
-def test_neither_the_old_nor_the_new_value_of_a_rotated_secret_is_shown(project):
-    relay = LOGIN + 'output "url" { value = "https://${var.password}@db" }'
-    web = 'variable "url" {}\nresource "terraform_data" "web" { input = var.url }'
-    modules = {"vault": vault_with('"hunter2-old"'), "apps": relay, "web": web}
-    roots(project, modules, apps=FROM_VAULT, web={"inputs": {"url": "apps.url"}})
-    project.tfstage("init")
-    project.apply()
-    project.edit("vault/main.tf", "-old", "-new")
-
-    texts = [project.tfstage("plan", "-out=saved"), project.tfstage("apply", "saved")]
-    texts.append(project.tfstage("plan", "--root=web", "-replace=terraform_data.web"))
-
-    assert all("(sensitive value)" in text for text in texts[1:])
-    assert [text for text in texts if "hunter2" in text] == []
 
 
 def test_a_root_is_planned_again_after_one_that_changes_only_its_outputs(project):

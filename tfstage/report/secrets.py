@@ -4,52 +4,39 @@ import json
 import re
 import shlex
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import product
 from typing import Any
 
-from tfstage.graph.address import quote, unquote
+from tfstage.graph.address import quote
 
-_HIDDEN = "(sensitive value)"
+HIDDEN = "(sensitive value)"
 _SHORTEST = 6  # masking shorter values would mangle ordinary words
-_INSTANCE = re.compile(r'(?<![\w-])([\w-]+\.[\w-]+)\["((?:[^"\\\n]|\\.)*)"\]')
-# Where plan JSON and events repeat an address's key, and where they have that address.
-_INSTANCE_KEYS = {"index": "address", "resource_key": "addr"}
 # Below these, the keys of plan JSON are the configuration's own.
 _VALUES = frozenset(
     {"before", "after", "after_unknown", "before_sensitive", "after_sensitive", "value", "sensitive_values"}
 )
 
-Keyed = tuple[str, str]  # a resource or a module call as its own module names it, and one of its keys
-
 
 class Secrets:
-    """Sensitive values that pass through tfstage, and that an engine may not know to be sensitive."""
+    """Sensitive values that pass through tfstage. An engine may quote one, as in a provisioner's error."""
 
     def __init__(self) -> None:
         self._texts: frozenset[str] = frozenset()
-        self._keys: frozenset[Keyed] = frozenset()  # hidden only there, but at any length
         self._compiled: tuple[frozenset[str], re.Pattern[str]] | None = None
         self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
-        return bool(self._texts or self._keys)
+        return bool(self._texts)
 
-    def add(self, value: object, keying: Iterable[str] = ()) -> None:
-        """Remember a sensitive value, so that it is masked from now on.
-
-        `keying` lists the blocks whose for_each may use the value, since the engine takes it for an ordinary
-        one.
-        """
+    def add(self, value: object) -> None:
+        """Remember a sensitive value, so that it is masked from now on."""
         parts = {part.strip() for text in _texts_in(value) for part in (text, *text.splitlines())}
         with self._lock:
             self._texts |= {part for part in parts if len(part) >= _SHORTEST}
-            self._keys |= set(product(keying, _texts_in(value, keys=True)))
 
     def mask(self, text: str) -> str:
-        text = _INSTANCE.sub(self._mask_key, text) if self._keys else text
-        return self._pattern().sub(_HIDDEN, text) if self._texts else text
+        return self._pattern().sub(HIDDEN, text) if self._texts else text
 
     def mask_json(self, value: Any, keep: Collection[str] = (), *, keys: bool = False) -> Any:
         """Mask every string of a JSON value, except under the keys in `keep`."""
@@ -62,18 +49,7 @@ class Secrets:
             holds_values = keys or key in _VALUES or (key == "values" and "address" in value)
             shown = inner if key in keep and not keys else self.mask_json(inner, keep, keys=holds_values)
             masked[self.mask(key) if keys else key] = shown
-        for key, address in _INSTANCE_KEYS.items():
-            if key in masked and str(masked.get(address)).endswith(f'["{_HIDDEN}"]'):
-                masked[key] = _HIDDEN
         return masked
-
-    def found_in(self, addresses: Iterable[str]) -> list[Keyed]:
-        """Return the instance keys in these addresses that give a secret away."""
-        keyed = {(found[1], unquote(found[2])) for found in _INSTANCE.finditer("\n".join(addresses))}
-        return sorted(one for one in keyed if one in self._keys or self.mask(one[1]) != one[1])
-
-    def _mask_key(self, found: re.Match[str]) -> str:
-        return f'{found[1]}["{_HIDDEN}"]' if (found[1], unquote(found[2])) in self._keys else found[0]
 
     def _pattern(self) -> re.Pattern[str]:
         texts, compiled = self._texts, self._compiled

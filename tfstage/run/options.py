@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast, get_args
 
 from tfstage.engine.request import Flags, Request
 from tfstage.report.files import ReportTarget
 from tfstage.settings.model import OnReplace
 
-Command = Literal["plan", "apply", "destroy", "adopt", "rollback", "init"]
+Reported = Literal["plan", "apply", "destroy", "adopt", "rollback"]
+Command = Reported | Literal["init", "validate", "show", "restore"]
 
 DEFAULT_JOBS = 4
 
@@ -55,6 +56,15 @@ class Options(NamedTuple):
     @property
     def folder(self) -> Path:
         return Path(self.flags.chdir or ".")
+
+    @property
+    def makes_plans(self) -> bool:
+        return self.command in ("plan", "apply", "destroy", "adopt")
+
+    @property
+    def reported_as(self) -> Reported:
+        """The command in the run's record. One that writes no report ends as quietly as a plan."""
+        return cast(Reported, self.command) if self.command in get_args(Reported) else "plan"
 
     @property
     def run_wide(self) -> dict[str, object]:

@@ -35,22 +35,6 @@ def test_a_secret_that_is_learnt_later_is_masked_too():
     assert secrets.mask("first-1 second-2") == f"{HIDDEN} {HIDDEN}"
 
 
-def test_an_input_is_hidden_as_an_instance_key_however_short():
-    secrets = Secrets()
-    secrets.add({"db": 12345678}, ["t.a"])
-
-    assert (
-        secrets.mask('module.m.t.a["db"] t.b["db"] 12345678')
-        == f'module.m.t.a["{HIDDEN}"] t.b["db"] {HIDDEN}'
-    )
-    assert secrets.mask_json({"address": 't.a["db"]', "index": "db", "name": "db"}) == {
-        "address": f't.a["{HIDDEN}"]',
-        "index": HIDDEN,
-        "name": "db",
-    }
-    assert secrets.found_in(['t.a["db"]', 't.b["db"]']) == [("t.a", "db")]
-
-
 def test_a_secret_is_hidden_as_the_key_of_a_value_but_the_formats_own_keys_stay():
     secrets = Secrets()
     secrets.add("actions")

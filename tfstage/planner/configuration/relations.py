@@ -1,12 +1,13 @@
 """How root modules depend on each other."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import host_type, is_installer
+from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import Backend, Kind, closure
 from tfstage.planner.configuration.declared import resolve
@@ -92,6 +93,40 @@ def relate(settings: Settings, roots: Mapping[str, RootFiles]) -> dict[str, Rela
 def check_order(settings: Settings) -> None:
     """Raise for a cycle among the roots that stages.yaml alone shows."""
     _ordered(settings, {name: _stated_needs(given) for name, given in settings.roots.items()})
+
+
+def secret_inputs(given: RootSettings, roots: Mapping[str, Topology]) -> list[str]:
+    """A root's variables that get an output which is declared sensitive."""
+    return [
+        variable
+        for variable, source in given.inputs.items()
+        if roots[source.root].graph.nodes[f"output.{source.output}"].sensitive
+    ]
+
+
+def require_sensitive(given: RootSettings, root: Topology, secret: Collection[str]) -> None:
+    """Raise unless each of these variables, which get a secret from another root, is sensitive.
+
+    Only the engine can hide such a value in all that is derived from it. `ephemeral` is not enough, since an
+    error may quote an ephemeral value.
+    """
+    exposed = [name for name in secret if not root.variables[name].sensitive]
+    if not exposed:
+        return
+    places = {name: root.variables[name].place for name in exposed}
+    files = {name: os.path.relpath(given.path / place.file) for name, place in places.items()}
+    lines = "".join(
+        f'  variable "{name}" ({files[name]} line {places[name].line}), '
+        f"which gets {given.inputs[name].root}.{given.inputs[name].output}\n"
+        for name in exposed
+    )
+    is_json = all(file.endswith(".json") for file in files.values())
+    line = '"sensitive": true' if is_json else "sensitive = true"
+    raise NeedsPerson(
+        f'The root "{root.root}" takes a sensitive output in a variable that is not sensitive',
+        f"Its plans would print the value. Add the line `{line}` to:\n\n{lines}\n"
+        "If the root is deployed, then apply it, even before a destroy. That marks the value in its state.",
+    )
 
 
 def _stated_needs(given: RootSettings) -> set[str]:

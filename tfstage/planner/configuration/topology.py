@@ -107,16 +107,6 @@ class Topology:
         """The root's variables that a provider's configuration uses other than through a resource."""
         return {name.removeprefix("var.") for name in self.values_in(provider) if name.startswith("var.")}
 
-    def keyed_by(self, variable: str) -> set[str]:
-        """The resources and module calls whose for_each may use a variable, without their module."""
-        nodes = self.graph.nodes
-        edges = {name: node.values for name, node in nodes.items()}
-        return {
-            ".".join(name.split(".")[-2:])
-            for name in self.graph.downstream([f"var.{variable}"])
-            if nodes[name].repetition == "for_each" and f"var.{variable}" in closure([name], edges)
-        }
-
     def is_host(self, address: Address) -> bool:
         return any(host.matches(address) for host in self.hosts)
 

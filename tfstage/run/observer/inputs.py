@@ -8,6 +8,7 @@ from tfstage.engine.plan import decode
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import private_file
 from tfstage.errors import NotApplied
+from tfstage.planner.configuration.relations import require_sensitive
 from tfstage.planner.facts.facts import Phase
 from tfstage.run.roots.flags_per_root import INPUTS_FILE
 from tfstage.run.roots.root import OpenRoots, Root
@@ -25,28 +26,26 @@ def pass_inputs(run: OpenRoots, root: Root) -> None:
                 f'The root "{root.name}" needs that output. Apply all of "{source.root}" first.',
             )
         values[variable] = output.value
-        if output.sensitive:
-            run.session.secrets.add(decode(output.value), root.topology.keyed_by(variable))
+        _keep_secret(run, root, variable, output)
     if values:
         private_file(root.engine.scratch / INPUTS_FILE, msgspec.json.encode(values))
 
 
-def secret_inputs(run: OpenRoots, root: Root) -> list[str]:
-    """The variables that get a sensitive output. The engine does not know that they are sensitive."""
-    return [
-        variable
-        for variable, source in root.settings.inputs.items()
-        if run.roots[source.root].topology.graph.nodes[f"output.{source.output}"].sensitive
-    ]
+def check_stored_inputs(run: OpenRoots, root: Root) -> None:
+    """Look at a root's inputs as they are before the run changes them.
+
+    A state may mark an output as sensitive where the files do not show that. And a provider may have copied
+    the value that is about to be rotated to an attribute that the engine prints.
+    """
+    for variable, source in root.settings.inputs.items():
+        if output := run.roots[source.root].state.outputs().get(source.output):
+            _keep_secret(run, root, variable, output)
 
 
-def note_stored_secrets(run: OpenRoots, root: Root) -> None:
-    """Learn the secrets that a root's state may hold: its earlier inputs, and those of the roots it needs."""
-    for receiver in (run.roots[name] for name in (root.name, *root.relations.after)):
-        for variable in secret_inputs(run, receiver):
-            source = receiver.settings.inputs[variable]
-            if output := run.roots[source.root].state.outputs().get(source.output):
-                run.session.secrets.add(decode(output.value), receiver.topology.keyed_by(variable))
+def _keep_secret(run: OpenRoots, root: Root, variable: str, output: Output) -> None:
+    if output.sensitive:
+        require_sensitive(root.settings, root.topology, [variable])
+        run.session.secrets.add(decode(output.value))
 
 
 def _output(run: OpenRoots, root: Root, name: str) -> Output | None:

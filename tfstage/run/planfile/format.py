@@ -8,7 +8,6 @@ import hashlib
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,18 +16,18 @@ import msgspec
 from msgspec import Struct
 
 from tfstage.changes import Problem, Stage
+from tfstage.engine.archive import MAX_PLAN_BYTES, DamagedArchive, PlanTooLarge, opened, read_entry
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
 from tfstage.planner.schedule.preview_table import Sources
 from tfstage.remains import ClusterObject
-from tfstage.report.secrets import Keyed
 from tfstage.settings.model import OnReplace
 from tfstage.settings.values import Input
 
 VERSION = 2
 MAGIC = b"tfstage-plan "
-MAX_UNPACKED_BYTES = 1024 * 2**20
+MAX_MANIFEST_BYTES = 32 * 2**20
 _MANIFEST = "manifest.json"
 _NEW = "Make a new one with `plan -out`."
 AGAIN = f"Nothing in it was applied. {_NEW}"
@@ -84,9 +83,7 @@ class Manifest(Struct):
     keep_load_balancers: bool = True  # as a plan of format 1 does
     stages: str = ""
     command: tuple[str, ...] = ()  # that made it, without secrets
-    secrets: list[Keyed] = []  # the sensitive keys in the preview's addresses, for `show` to mask
-    # This one is not stored. `unpack` works it out.
-    is_masked: bool = True  # otherwise the preview's text may hold sensitive inputs
+    hides_inputs: bool = False  # every secret input went to a sensitive variable. Older plans do not say.
 
 
 def is_staged(path: Path) -> bool:
@@ -104,17 +101,18 @@ def pack(manifest: Manifest, files: Mapping[str, Path]) -> bytes:
         archive.writestr(_MANIFEST, _encode(manifest))
         for name, path in files.items():
             archive.writestr(name, path.read_bytes(), zipfile.ZIP_STORED)
+        _check_sizes(archive, "The plan")
     body = buffer.getvalue()
     return b"%s%d %s\n%s" % (MAGIC, VERSION, hashlib.sha256(body).hexdigest().encode(), body)
 
 
 def unpack(path: Path) -> tuple[Manifest, dict[str, bytes]]:
-    too_large = TfstageError(f"{path} is larger than {MAX_UNPACKED_BYTES // 2**20} MiB when unpacked", _NEW)
     damaged = TfstageError(f"The saved plan {path} is damaged", f"It was cut short or altered. {_NEW}")
-    if path.stat().st_size > MAX_UNPACKED_BYTES:
-        raise too_large
-    header, _, body = path.read_bytes().partition(b"\n")
-    found = re.fullmatch(rb"tfstage-plan (\d{1,9})(?: (\S*))?.*", header)
+    if path.stat().st_size > MAX_PLAN_BYTES + MAX_MANIFEST_BYTES:
+        raise PlanTooLarge(path, MAX_PLAN_BYTES)
+    with path.open("rb") as file:
+        header, body = file.readline(1024), file.read()
+    found = re.fullmatch(rb"tfstage-plan (\d{1,9})(?: (\S*))?.*\n?", header)
     if found and int(found[1]) > VERSION:
         raise TfstageError(
             f"The saved plan {path} has a newer format, version {int(found[1])}",
@@ -123,23 +121,28 @@ def unpack(path: Path) -> tuple[Manifest, dict[str, bytes]]:
     if not found or found[2] != hashlib.sha256(body).hexdigest().encode():
         raise damaged
     try:
-        with zipfile.ZipFile(io.BytesIO(body)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise too_large
-            manifest = _decode(archive.read(_MANIFEST))
-            return manifest, {
-                name: archive.read(name) for root in manifest.roots for name in root.plans.values()
-            }
-    except (zipfile.BadZipFile, KeyError, msgspec.DecodeError, zlib.error):
+        with opened(io.BytesIO(body)) as archive:
+            _check_sizes(archive, path)
+            manifest = _decode(read_entry(archive, _MANIFEST))
+            names = {name for root in manifest.roots for name in root.plans.values()}
+            files = {name: read_entry(archive, name) for name in names}
+    except (DamagedArchive, msgspec.DecodeError):
         raise damaged from None
+    if not manifest.roots or any(root.plans and "probe" not in root.plans for root in manifest.roots):
+        raise damaged
+    return manifest, files
+
+
+def _check_sizes(archive: zipfile.ZipFile, name: object) -> None:
+    if archive.getinfo(_MANIFEST).file_size > MAX_MANIFEST_BYTES:
+        raise PlanTooLarge(f"{name}'s preview", MAX_MANIFEST_BYTES)
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_PLAN_BYTES:
+        raise PlanTooLarge(name, MAX_PLAN_BYTES)
 
 
 def _decode(data: bytes) -> Manifest:
-    """Read a manifest of any format. Format 1 has neither `secrets` nor `inputs`, and so promises less."""
+    """Read a manifest of any format. Format 1 has no `inputs`, and so promises less."""
     stored = msgspec.json.decode(data, type=dict[str, Any])
-    stored["is_masked"] = stored.get("secrets") is not None
-    if not stored["is_masked"]:
-        stored["secrets"] = []
     stored["roots"] = msgspec.convert(stored["roots"], list[dict[str, Any]])
     for root in stored["roots"]:
         has_inputs = root.get("inputs") is not None
@@ -152,8 +155,6 @@ def _decode(data: bytes) -> Manifest:
 def _encode(manifest: Manifest) -> bytes:
     """Write a manifest as JSON, without the fields that `_decode` works out."""
     stored = msgspec.to_builtins(manifest)
-    if not stored.pop("is_masked"):
-        stored["secrets"] = None
     for root in stored["roots"]:
         del root["holds_all_variables"]
         if not root.pop("holds_inputs"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tfstage.engine.archive import check_size
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
@@ -30,8 +31,6 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
         stages=own.stages or manifest.stages,
     )
     session.options, session.planned_with = session.options._replace(own=own), manifest.command
-    for block, key in manifest.secrets:
-        session.secrets.add(key, [block])
     open_roots(run, {name: root.request for name, root in saved.items()})
     if manifest.engine != str(session.version()):
         raise Refused(f"The saved plan was made by {manifest.engine}, not {session.version()}", AGAIN)
@@ -53,6 +52,7 @@ def unpacked(engine: Engine, saved: SavedRoot, files: Mapping[str, bytes]) -> Pr
     by_entry: dict[str, Planned] = {}
     for entry in dict.fromkeys(saved.plans.values()):
         file = private_file(engine.scratch / f"saved-{len(by_entry)}.tfplan", files[entry])
+        check_size(file, "The saved plan")
         request = saved.first if entry == saved.plans.get("first") and saved.first else saved.request
         by_entry[entry] = Planned(engine, file, request)
     plans = {role: by_entry[saved.plans[role]] for role in ROLES if role in saved.plans}

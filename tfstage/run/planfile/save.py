@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tfstage.engine.archive import check_size
 from tfstage.engine.client import as_planned
 from tfstage.engine.scratch import write_private
 from tfstage.engine.state import Stamp
@@ -25,10 +26,10 @@ def save_plan(run: Run) -> None:
     session, options, lone = run.session, run.session.options, first.rounds.get(".")
     path = options.folder / options.out
     if lone and lone.schedule.single and lone.first_plan and not deleted_first(run.roots["."].record.remains):
+        check_size(lone.first_plan.file, "The plan")
         return write_private(path, lone.first_plan.file.read_bytes())
     files: dict[str, Path] = {}
     roots = [_saved(run, root, first.rounds.get(name), files) for name, root in run.roots.items()]
-    addresses = (item.address for root in roots for stage in root.preview for item in stage.items)
     manifest = Manifest(
         str(session.version()),
         roots,
@@ -38,7 +39,7 @@ def save_plan(run: Run) -> None:
         options.own.keep_load_balancers,
         options.own.stages,
         tuple(typed_words(run)),
-        session.secrets.found_in(addresses),
+        hides_inputs=True,
     )
     return write_private(path, pack(manifest, files))
 

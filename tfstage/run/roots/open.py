@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from tfstage.engine.client import Engine
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import new_folder
-from tfstage.planner.configuration.relations import RootFiles
+from tfstage.planner.configuration.relations import RootFiles, require_sensitive, secret_inputs
 from tfstage.planner.configuration.topology import Topology
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent, root_named_by
@@ -31,7 +31,11 @@ def open_roots(run: OpenRoots, saved: Mapping[str, Request] | None = None) -> No
         if name not in (settings.roots or ["."]):
             raise unknown_root(name, settings)
     found = read_roots(options.folder, settings, session.environ, tofu=session.version().tofu)
-    topologies = [files.topology for files in found.values()]
+    by_name = {name: files.topology for name, files in found.items()}
+    topologies = list(by_name.values())
+    if options.makes_plans:  # A root that is left out counts too, since it may hand the secret on.
+        for files in found.values():
+            require_sensitive(files.settings, files.topology, secret_inputs(files.settings, by_name))
     if settings.roots:
         check_shared(options, settings, topologies)
     for name, files in found.items():
@@ -63,7 +67,7 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
     )
     own, unattended = options.own, bool(options.plan_file or options.auto_approve)
     adopts = own.adopt or options.command == "adopt"
-    judged = bool(session.settings.policy) and options.command not in ("adopt", "rollback")
+    judged = bool(session.settings.policy) and options.command not in ("adopt", "rollback", "restore")
     consent = Consent(
         request,
         own.allow_replace,
@@ -73,6 +77,7 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
         adopt_tainted=own.taint,
         policy=judged,
         rollback=options.command == "rollback",
+        restore=options.command == "restore",
         invokes=bool(flags.invokes),
         keep_load_balancers=own.keep_load_balancers,
         unknown_flags=unknown_flags(options, session.settings),

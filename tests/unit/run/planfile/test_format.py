@@ -2,6 +2,7 @@ import hashlib
 import io
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,7 @@ def test_a_version_1_plan_still_opens(saved):
 def test_a_version_1_plan_is_not_held_to_what_it_does_not_record(saved):
     manifest, _ = unpack(saved(version_1()))
 
-    assert (manifest.is_masked, manifest.secrets) == (False, [])
+    assert not manifest.hides_inputs
     for root in manifest.roots:
         assert (root.holds_inputs, root.holds_all_variables, root.inputs) == (False, False, {})
 
@@ -74,12 +75,10 @@ def test_a_new_plan_is_held_to_its_inputs_and_stores_no_field_for_that(saved, in
     manifest, _ = unpack(saved(content))
 
     assert manifest == written
-    assert manifest.is_masked
     assert (manifest.roots[0].holds_inputs, manifest.roots[0].holds_all_variables) == (True, True)
     with zipfile.ZipFile(io.BytesIO(content.partition(b"\n")[2])) as archive:
         stored = json.loads(archive.read("manifest.json"))
-    assert stored["secrets"] == []
-    assert {"is_masked", "holds_inputs", "holds_all_variables"}.isdisjoint([*stored, *stored["roots"][0]])
+    assert {"holds_inputs", "holds_all_variables"}.isdisjoint([*stored, *stored["roots"][0]])
 
 
 def test_what_is_packed_comes_back(saved):
@@ -118,12 +117,28 @@ def test_a_newer_format_is_named_whatever_follows_its_number(saved):
 
 
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(planfile, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(planfile, "MAX_PLAN_BYTES", 2**20)
     path = saved(version_1(plans=dict.fromkeys(PLANS, bytes(2**19))))
 
     assert path.stat().st_size < 10_000
     with pytest.raises(TfstageError, match="larger than 1 MiB"):
         unpack(path)
+
+
+def test_a_plan_that_could_not_be_opened_is_not_saved(saved, monkeypatch):
+    manifest, _ = unpack(saved(version_1()))
+    monkeypatch.setattr(planfile, "MAX_MANIFEST_BYTES", 100)
+
+    with pytest.raises(TfstageError, match="preview is larger"):
+        pack(manifest, {})
+
+
+def test_damage_behind_a_right_checksum_is_an_error_too(saved):
+    body = version_1().partition(b"\n")[2]
+    for at in range(len(body)):
+        altered = body[:at] + bytes([body[at] ^ 0xFF]) + body[at + 1 :]
+        with suppress(TfstageError):
+            unpack(saved(f"tfstage-plan 1 {hashlib.sha256(altered).hexdigest()}\n".encode() + altered))
 
 
 def test_other_files_are_left_to_the_engine(saved, tmp_path):

@@ -1,0 +1,4 @@
+roots:
+  vault:
+  apps:
+    inputs: {password: vault.password}

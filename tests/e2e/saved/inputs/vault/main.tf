@@ -1,0 +1,4 @@
+output "password" {
+  value     = "Zq7x"
+  sensitive = true
+}
