@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn, TypeVar
 
-from tfstage.engine.scratch import require_room, unnamed_file
+from tfstage.engine.scratch import require_room, run_locks, unnamed_file
 from tfstage.errors import Interrupted, TfstageError
 
 Parsed = TypeVar("Parsed")
@@ -93,6 +93,7 @@ class Child:
                 stderr=self._err,
                 start_new_session=True,
                 umask=umask,
+                pass_fds=tuple(run_locks),
             )
         except OSError as error:
             raise _cannot_start(argv[0], error) from None

@@ -4,16 +4,22 @@ The engine ignores a failure to print. So on a full disk its output just ends ea
 would seem to hold less than it does. Output counts only if there was still room when it ended.
 """
 
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from tfstage.errors import TfstageError
 
 _SPARE_BYTES = 256 * 1024
+_PREFIX, _LOCK = "tfstage-", "run.lock"
+_IMPORTS = "tfstage-adopt-{}.tf"
+
+run_locks: set[int] = set()  # Every child inherits these, since an engine may outlive tfstage.
 
 
 class NoRoom(TfstageError):
@@ -28,11 +34,65 @@ class NoRoom(TfstageError):
 
 @contextmanager
 def run_folder() -> Iterator[Path]:
-    """A private folder that is removed at the end."""
+    """A private folder that is removed at the end, or after a SIGKILL by the next run."""
+    _remove_left_folders()
     with _writing():
-        folder = tempfile.TemporaryDirectory(prefix="tfstage-", dir=_top())
-    with folder as name:
-        yield Path(name)
+        folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=_top())
+        lock = _locked_file(Path(folder.name, _LOCK))
+    with lock, folder as name:
+        run_locks.add(lock.fileno())
+        try:
+            yield Path(name)
+        finally:
+            run_locks.remove(lock.fileno())
+    _remove_left_folders()  # An orphaned engine may have ended meanwhile.
+
+
+@contextmanager
+def imports_file(root: Path, blocks: str) -> Iterator[None]:
+    """Keep `import` blocks in a root module for the time of one plan."""
+    path = root / _IMPORTS.format(os.getpid())
+    with _locked_file(path, blocks.encode()):
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def remove_left_imports(root: Path) -> None:
+    """Remove the `import` blocks of a killed run, which the next plan would carry out unasked."""
+    for path in root.glob(_IMPORTS.format("[0-9]*")):
+        with suppress(OSError), _taken_over(path):
+            path.unlink()
+
+
+def _remove_left_folders() -> None:
+    with suppress(OSError):
+        for folder in _top().glob(f"{_PREFIX}*"):
+            with suppress(OSError):
+                if folder.lstat().st_uid == os.geteuid():
+                    with _taken_over(folder / _LOCK):
+                        shutil.rmtree(folder)  # It follows no link.
+
+
+def _locked_file(path: Path, content: bytes = b"") -> IO[bytes]:
+    """Make a private file that is locked while it is open. It has its name only once it has the lock."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
+    file = os.fdopen(descriptor, "wb")
+    with suppress(OSError):  # Where a file system has no locks, nobody can take the file over either.
+        fcntl.flock(file, fcntl.LOCK_EX)
+    file.write(content)
+    file.flush()
+    Path(name).replace(path)
+    return file
+
+
+@contextmanager
+def _taken_over(path: Path) -> Iterator[None]:
+    """Hold the lock of a file whose run has ended. Raise OSError while any of its processes lives."""
+    with path.open("r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def new_folder(parent: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tfstage.engine import process
 from tfstage.engine.binary import find_engine
 from tfstage.engine.launcher import Launcher
-from tfstage.engine.scratch import run_folder
+from tfstage.engine.scratch import remove_left_imports, run_folder
 from tfstage.errors import TfstageError
 from tfstage.run.options import Options, Own
 from tfstage.run.settings import DEFAULT_NAME
@@ -60,6 +60,7 @@ def _start_probe(
         return None
     if not os.path.lexists(options.folder / DEFAULT_NAME):
         with suppress(TfstageError):  # the run meets the same error, and reports it
+            remove_left_imports(options.folder)
             launcher = Launcher(find_engine(None, environ), options.folder, environ, options.flags, scratch)
             return launcher.launch_plan(request)
     return None
