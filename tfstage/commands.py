@@ -18,9 +18,12 @@ class Commands(NamedTuple):
     folder: str = "."  # the root's, from `chdir`
     engine_variables: tuple[str, ...] = ()  # those that the engine needs even to open the state
     tofu: bool = False
+    environment: tuple[tuple[str, str], ...] = ()  # the variables that choose the workspace and the backend
 
     def exactly(self, *words: str) -> str:
-        return " ".join(map(_quoted, ["tfstage", *([f"-chdir={self.chdir}"] if self.chdir else []), *words]))
+        settings = (f"{name}={shlex.quote(value)}" for name, value in self.environment)
+        chdir = [f"-chdir={self.chdir}"] if self.chdir else []
+        return " ".join([*settings, *map(_quoted, ["tfstage", *chdir, *words])])
 
     def for_all_roots(self, command: str, *words: str) -> str:
         return self.exactly(command, *self.shared, *words)
@@ -38,15 +41,22 @@ class Commands(NamedTuple):
         state = self._shared("-state=") if command in ("state rm", "state mv", "taint", "untaint") else ()
         return self.exactly(*self._place, *command.split(), *variables, *state, *words)
 
-    def state_push(self, file: str, *flags: str, encrypted: bool) -> str:
+    def state_push(self, file: str, *, encrypted: bool) -> str:
         """The command that pushes a state file, decrypted first if need be.
 
         `file` is relative to the root's folder.
         """
         if not encrypted:
-            return self.of_the_engine("state push", *flags, file)
+            return self.of_the_engine("state push", file)
         decrypt = self.for_the_root("decrypt", str(Path(self.folder, file)))
-        return f"{decrypt} | {self.of_the_engine('state push', *flags, '-')}"
+        return f"{decrypt} | {self.of_the_engine('state push', '-')}"
+
+    def restore(self, file: str) -> str:
+        """The command that restores a backup. `file` is absolute, or relative to the root's folder."""
+        shared = (
+            self.shared if self.engine_variables else (*self._shared("--stages="), *self._shared("-state="))
+        )
+        return self._replace(shared=shared).for_the_root("restore", str(Path(self.folder, file)))
 
     def state_rm(self, addresses: Iterable[str]) -> str:
         return self.of_the_engine("state rm", *sorted(addresses))

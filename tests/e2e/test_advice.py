@@ -86,7 +86,7 @@ def test_a_backup_is_restored_to_the_workspace_of_an_encrypted_root(project):
     del project.env["TF_VAR_name"]
     project.write("my-infra/main.tf", start + TWO_STAGES + RENAMED)
 
-    command = printed(project.apply("-no-color", NAMED), "state push")
+    command = printed(project.apply("-no-color", NAMED), "restore")
     assert "HOME" not in command
     project.env["TF_VAR_name"] = "it's $HOME"
     paste(project, command)

@@ -38,3 +38,13 @@ def test_a_secret_comes_from_the_environment():
 )
 def test_only_opentofu_takes_variables_to_untaint(tofu, expected):
     assert Commands(engine_variables=("-var=a=1",), tofu=tofu).of_the_engine("untaint", "a.b") == expected
+
+
+def test_every_command_of_a_pipe_gets_the_workspace():
+    commands = Commands(environment=(("TF_DATA_DIR", "my data"), ("TF_WORKSPACE", "prod")))
+
+    parts = commands.state_push("errored.tfstate", encrypted=True).split(" | ")
+
+    assert [part.partition(" tfstage ")[0] for part in parts] == [
+        "TF_DATA_DIR='my data' TF_WORKSPACE=prod"
+    ] * 2

@@ -96,4 +96,4 @@
 - {types: [digitalocean_kubernetes_cluster], find: doctl kubernetes cluster list}
 - {types: [linode_lke_cluster], find: linode-cli lke clusters-list}
 - {types: [scaleway_k8s_cluster], find: scw k8s cluster list}
-- {types: [helm_release], find: helm list --all-namespaces}
+- {types: [helm_release], find: helm list --kube-context CONTEXT --all-namespaces}

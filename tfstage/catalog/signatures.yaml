@@ -186,8 +186,8 @@
   any: ['another operation \(install/upgrade/rollback\) is in progress']
   reason: the Helm release is stuck in a pending state
   help: >-
-    If nothing else is deploying it, look at the release's `helm history`, then use `helm rollback`,
-    or `helm uninstall` if its first install never finished.
+    If nothing else is deploying it, look at `helm history --kube-context CONTEXT -n NAMESPACE RELEASE`. Then
+    use `helm rollback` with the same arguments, or `helm uninstall` if its first install never finished.
 - cause: permanent
   any: [exists and cannot be imported into the current release, invalid ownership metadata]
   reason: an object in the chart belongs to something else
@@ -218,7 +218,9 @@
 - cause: permanent
   any: [Vault is sealed]
   reason: Vault is sealed
-  help: Unseal it with `vault operator unseal`. A new Vault needs `vault operator init` first.
+  help: >-
+    Unseal it with `vault operator unseal -address=SERVER_URL`. A new Vault first needs `vault operator init`,
+    with the same address.
 - cause: permanent
   any: ['admission webhook .{0,200}denied the request', RequestDisallowedByPolicy]
   reason: a policy denied the request
@@ -383,5 +385,5 @@
   any: [context deadline exceeded, timed out waiting for the condition]
   reason: the provider gave up waiting
   help: >-
-    For a Helm release, its pods never became ready: see `kubectl get events`. For a namespace that is being
-    deleted, look for a finalizer that no controller removes.
+    For a Helm release, its pods never became ready: see `kubectl get events --context CONTEXT -A`. For a
+    namespace that is being deleted, look for a finalizer that no controller removes.

@@ -154,6 +154,14 @@ def _rollback(
     return runs.run_rollback(context.args, context.obj, own)
 
 
+@app.command("restore", context_settings=_FORWARD, options_metavar="[OPTIONS] [-auto-approve] FILE")
+def _restore(
+    context: typer.Context, stages: Stages = "", root: Roots = None, verbose: Verbose = False
+) -> int:
+    """Put a backup in the state's place, after backing that up. Only the state changes."""
+    return runs.run_restore(context.args, context.obj, Own(stages, tuple(root or ()), verbose=verbose))
+
+
 @app.command("init", context_settings=_FORWARD)
 def _init(
     context: typer.Context,
@@ -169,7 +177,8 @@ def _init(
         from tfstage.cli.passthrough import pass_on
 
         pass_on([*([f"-chdir={context.obj}"] if context.obj else []), "init", *context.args], folder, stages)
-    return runs.run_init(
+    return runs.run_in_each_root(
+        "init",
         context.args,
         context.obj,
         Own(stages, tuple(root or ()), verbose=verbose, jobs=jobs, fail_fast=fail_fast),
@@ -194,12 +203,12 @@ def _show(context: typer.Context) -> None:
 def _decrypt(context: typer.Context, stages: Stages = "", root: Roots = None) -> None:
     """Print an encrypted backup as plaintext, secrets included, for `state push -`."""
     from tfstage.cli.flags import parse_options
-    from tfstage.run.commands.show import decrypt
+    from tfstage.run.commands.restore import WHICH_FILE, decrypt
 
     own = Own(stages, tuple(root or ()))
-    options, files = parse_options("apply", context.args, os.environ, chdir=context.obj, own=own)
+    options, files = parse_options("restore", context.args, os.environ, chdir=context.obj, own=own)
     if not files:
-        raise TfstageError("decrypt needs a file", "Name a file in .tfstage/backups, or errored.tfstate.")
+        raise TfstageError("decrypt needs a file", WHICH_FILE)
     typer.echo(decrypt(options, os.environ, files[0]))
 
 

@@ -1,6 +1,6 @@
 """The one table of the commands that tfstage does not hand to the engine.
 
-`init` is also its own for several roots, and `show` for a staged plan file.
+`init` and `validate` are also its own for several roots, and `show` for a staged plan file.
 """
 
 RUNS = ("plan", "apply", "destroy")
@@ -9,6 +9,7 @@ ALWAYS_OURS = (
     "layers",
     "adopt",
     "rollback",
+    "restore",
     "decrypt",
     "about",
     "completion",

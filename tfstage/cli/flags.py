@@ -24,7 +24,7 @@ _ONLY_FOR = {
     "out": ("plan",),
     "detailed-exitcode": ("plan",),
     "generate-config-out": ("plan",),
-    "auto-approve": ("apply", "destroy", "adopt", "rollback"),
+    "auto-approve": ("apply", "destroy", "adopt", "rollback", "restore"),
 }
 # The options that app.py declares for plan, apply and destroy, and whether each takes a value.
 OWN_OPTIONS = {
@@ -115,7 +115,7 @@ def parse_options(
     own: Own | None = None,
 ) -> tuple[Options, list[str]]:
     """Parse the engine's flags, and return the options and the words that are not flags."""
-    most = {"apply": 1, "adopt": 2, "rollback": 1}.get(command, 0)
+    most = {"apply": 1, "adopt": 2, "rollback": 1, "restore": 1}.get(command, 0)
     flags, operands = split_flags([*from_environment(command, environ), *words], operands=most)
     if len(operands) > most:
         raise TfstageError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tfstage.cli.commands import ALWAYS_OURS, RUNS
-from tfstage.errors import TfstageError
+from tfstage.errors import OutOfMemory, TfstageError
 
 _HELP = ("-help", "--help", "-h")
 _PLACES = ("--root", "--stages")
@@ -21,6 +21,9 @@ def main() -> NoReturn:
         code = _dispatch(sys.argv[1:])
     except TfstageError as error:
         _complain(error)
+        code = 1
+    except MemoryError:
+        _complain(OutOfMemory())
         code = 1
     except (KeyboardInterrupt, BrokenPipeError):
         code = 1
@@ -44,7 +47,7 @@ def _dispatch(words: list[str]) -> int:
         raise TfstageError("Invalid -chdir option", "Write it with an equals sign and a folder: -chdir=DIR.")
     own_help = not command and all(word in _HELP or word.startswith("-chdir=") for word in before)
     if any(word in _VERSION for word in words) or not (own_help or _is_ours(command, after, Path(chdir))):
-        _pass_on(before, words[at:], Path(chdir))
+        return _pass_on(before, words[at:], Path(chdir))
     if stray := [word for word in before if not word.startswith("-chdir=") and word not in _HELP]:
         raise TfstageError(f"{stray[0]} cannot come before the command", f"Write it after `{command}`.")
     asks_help = not command or any(word in _HELP for word in words)
@@ -83,16 +86,18 @@ def _is_ours(command: str, words: list[str], folder: Path) -> bool:
     return command in ALWAYS_OURS
 
 
-def _pass_on(before: list[str], rest: list[str], folder: Path) -> NoReturn:
-    from tfstage.cli.passthrough import pass_on, pass_on_in_root
+def _pass_on(before: list[str], rest: list[str], folder: Path) -> int:
+    from tfstage.cli.passthrough import pass_on, pass_on_beside_roots, pass_on_in_root, would_miss_the_roots
 
     given = {name: value for name, _, value in (word.partition("=") for word in before)}
     root, stages = (given.get(name, "") for name in _PLACES)
-    own = (*_PLACES, "-chdir") if root else _PLACES
-    words = [*(word for word in before if word.partition("=")[0] not in own), *rest]
+    flags = [word for word in before if word.partition("=")[0] not in (*_PLACES, "-chdir")]
     if root:
-        pass_on_in_root(words, folder, stages, root)
-    pass_on(words, folder, stages)
+        pass_on_in_root([*flags, *rest], folder, stages, root)
+    asks_the_engine = any(word in (*_HELP, *_VERSION) for word in (*flags, *rest))
+    if asks_the_engine or not would_miss_the_roots(rest, folder, stages):
+        pass_on([*(word for word in before if word.partition("=")[0] not in _PLACES), *rest], folder, stages)
+    return pass_on_beside_roots(rest, given.get("-chdir", ""), stages)
 
 
 def _complain(error: TfstageError) -> None:

@@ -1,10 +1,10 @@
-"""The commands that make a run: plan, apply, destroy, adopt, rollback, and init for several roots."""
+"""The commands that make a run. `init` and `validate` make one only for several roots."""
 
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import cast
+from typing import Literal, cast
 
 from tfstage.cli.flags import from_environment, parse_options, split_own, with_added_flags
 from tfstage.engine.request import Flags, Request
@@ -48,18 +48,34 @@ def run_rollback(words: Sequence[str], chdir: str, own: Own) -> int:
     return run(options, os.environ, partial(rollback, address="".join(operands)))
 
 
-def run_init(words: Sequence[str], chdir: str, own: Own) -> int:
-    from tfstage.run.commands.init import init_roots
+def run_restore(words: Sequence[str], chdir: str, own: Own) -> int:
+    from tfstage.run.commands.restore import WHICH_FILE, restore
+
+    options, files = _options("restore", words, chdir, own)
+    if not files:
+        raise TfstageError("restore needs a file", WHICH_FILE)
+    if options.request != Request():
+        raise TfstageError(
+            "restore makes no plan, so it takes no flag of one", "It restores the whole state."
+        )
+    return run(options, _without_a_summary(), partial(restore, file=files[0]))
+
+
+def run_in_each_root(command: Literal["init", "validate"], words: Sequence[str], chdir: str, own: Own) -> int:
+    from tfstage.run.commands.init import init_roots, validate_roots
 
     def read(added: Mapping[str, str]) -> Options:
-        given = (*from_environment("init", with_added_flags(os.environ, added)), *words)
+        given = (*from_environment(command, with_added_flags(os.environ, added)), *words)
         color = "-no-color" not in given and not os.environ.get("NO_COLOR")
         return Options(
-            "init", flags=Flags(chdir=chdir), own=own, engine_words=given, color=color, reread=read
+            command, flags=Flags(chdir=chdir), own=own, engine_words=given, color=color, reread=read
         )
 
-    environ = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
-    return run(read({}), environ, init_roots)
+    return run(read({}), _without_a_summary(), init_roots if command == "init" else validate_roots)
+
+
+def _without_a_summary() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
 
 
 def _options(command: Command, words: Sequence[str], chdir: str, own: Own) -> tuple[Options, list[str]]:

@@ -2,7 +2,6 @@
 
 import secrets
 import uuid
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from tfstage.engine.archive import opened, read_entry
 from tfstage.engine.journal import (
     PARKED,
     Mark,
@@ -21,6 +21,7 @@ from tfstage.engine.journal import (
     parse_mark,
     stop_resources,
 )
+from tfstage.engine.state import parse_state
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address, parse_address
 
@@ -54,6 +55,7 @@ class StateEdit:
     created_first: Mapping[Address, bool] = field(default_factory=dict)  # to store for some of `parks`
     restores: Collection[Address] = ()  # parked objects that go back
     discards: Collection[Address] = ()  # successors that make way, as deposed objects under module.retired
+    backup: bytes = field(default=b"", repr=False)  # an earlier version, which takes the place of it all
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -70,6 +72,9 @@ class StateEdit:
 
 
 def edited(current: bytes, edit: StateEdit) -> bytes:
+    if edit.backup:
+        serial = parse_state(current).serial + 1
+        return msgspec.json.format(msgspec.json.encode(_DECODER.decode(edit.backup) | {"serial": serial}))
     imported = _plans_state(edit.imported_by) if edit.imported_by else {}
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
@@ -128,8 +133,8 @@ def _marks_that_stop(entries: Iterable[Entry]) -> dict[str, list[str]]:
 
 
 def _plans_state(plan_file: Path) -> Json:
-    with zipfile.ZipFile(plan_file) as archive:
-        return dict(_DECODER.decode(archive.read("tfstate")))
+    with opened(plan_file) as archive:
+        return dict(_DECODER.decode(read_entry(archive, "tfstate")))
 
 
 def _moved(entries: list[Entry], moves: Mapping[Address, Address]) -> list[Entry]:

@@ -48,5 +48,10 @@ def root_environment(name: str, given: RootSettings, environ: Mapping[str, str])
 
 
 def workspace_of(folder: Path, env: Mapping[str, str]) -> str:
+    return env.get("TF_WORKSPACE") or selected_workspace(folder, env) or "default"
+
+
+def selected_workspace(folder: Path, env: Mapping[str, str]) -> str:
+    """The workspace that `workspace select` has chosen, or "" if it has never been used here."""
     chosen = folder / (env.get("TF_DATA_DIR") or ".terraform") / "environment"
-    return env.get("TF_WORKSPACE") or (chosen.read_text().strip() if chosen.is_file() else "") or "default"
+    return chosen.read_text().strip() if chosen.is_file() else ""

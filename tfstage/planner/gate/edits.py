@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 
 from tfstage.changes import Item
 from tfstage.engine.journal import PARKED
+from tfstage.engine.state import parse_state
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.planner.facts.inventory import Inventory
@@ -28,6 +29,7 @@ _PARTS: Mapping[Purpose, Set[str]] = {
     "convert": {"marks"},
     "adopt": {"imports", "imported_by", "taints"},
     "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks"},
+    "restore": {"backup"},
 }
 
 
@@ -59,6 +61,8 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
             yield Refused("Nothing in this state calls for that journal", _UNCHANGED)
     elif edit.purpose == "adopt":
         yield from _to_an_adoption(edit, stakes.consent, history)
+    elif edit.purpose == "restore":
+        yield from _to_a_restore(edit.change, stakes)
     elif not round_:
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)
     elif edit.purpose == "prepare":
@@ -147,6 +151,26 @@ def _to_an_adoption(edit: Edit, consent: Consent, history: History) -> Objection
         yield Refused("Nothing is adopted unasked", "Add --adopt.")
     if set(edit.change.taints) - edit.adopted:
         yield Refused("An adoption taints only what it adopts", _UNCHANGED)
+
+
+def _to_a_restore(change: StateEdit, stakes: Stakes) -> Objections:
+    """Object unless a person asked for it, and the backup is a version of this very state."""
+    current, backup = stakes.stored.state.stamp, parse_state(change.backup)
+    elsewhere = "Check TF_WORKSPACE, -chdir, --root and the backend."
+    if not stakes.consent.restore:
+        yield Refused("Only `restore` puts a backup in the state's place", _UNCHANGED)
+    elif not current.lineage:
+        yield Refused(
+            "This workspace has no state, so the backup may be another's",
+            f"{elsewhere} If the state itself was lost, `state push` takes the backup, and `decrypt` opens "
+            f"an encrypted one. {_UNCHANGED}",
+        )
+    elif backup.lineage != current.lineage:
+        yield Refused(
+            "This is a backup of another state",
+            f"Its lineage is {backup.lineage}, and this state's is {current.lineage}.\n"
+            f"{elsewhere} {_UNCHANGED}",
+        )
 
 
 def _to_tainting_a_host(edit: Edit, stakes: Stakes) -> Objections:

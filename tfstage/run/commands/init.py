@@ -1,4 +1,4 @@
-"""`tfstage init` for several roots."""
+"""`tfstage init` and `tfstage validate` for several roots."""
 
 import threading
 from collections.abc import Sequence
@@ -31,6 +31,17 @@ def init_roots(run: Run) -> Failures:
         root.view.note(output.decode(errors="replace").strip())
 
     return run_all(run.session, [root for name, root in run.roots.items() if name in wanted], work, "any")
+
+
+def validate_roots(run: Run) -> Failures:
+    open_roots(run)
+
+    def work(root: Root) -> None:
+        words = run.session.options.with_flags_from(root.settings.env).engine_words
+        output = output_of(root.engine.start("validate", "-no-color", *words))
+        root.view.note(output.decode(errors="replace").strip())
+
+    return run_all(run.session, run.selected, work, "any")
 
 
 def _init(root: Root, words: Sequence[str]) -> bytes:

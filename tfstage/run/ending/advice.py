@@ -18,6 +18,7 @@ from tfstage.planner.hosts.parked import is_predecessor
 from tfstage.planner.rounds.adoption import found_existing
 from tfstage.planner.rounds.failures import signatures
 from tfstage.run.ending.next_command import again, typed_words
+from tfstage.run.ending.which_host import with_its_host
 from tfstage.run.execution.retry import lock_holder
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
@@ -34,7 +35,11 @@ class Advice(NamedTuple):
 def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
     found = signatures(failure.errors, run.session.settings.retry)
     yield from (Advice(lock_holder(error)) for error in failure.errors)
-    yield from map(Advice, (*dict.fromkeys(signature.help for signature in found), *failure.advice))
+    helps = (
+        with_its_host(run, root, error.address, signature.help)
+        for error, signature in zip(failure.errors, found, strict=True)
+    )
+    yield from map(Advice, (*dict.fromkeys(helps), *failure.advice))
     yield from _unlocking(root, failure)
     if root.history.is_unsaved:
         push = root.commands.state_push("errored.tfstate", encrypted=root.encrypted)
@@ -81,24 +86,27 @@ def _already_there(run: Run, root: Root, address: Address, found: str | None) ->
         return Advice(_name_is_taken(root, address, found))
     if address in root.history.abandoned:
         told = f"A failed create left this object behind: {address}. If it belongs to this configuration"
-        return _adopting(root, told, address, found, "--taint")
+        return _adopting(run, root, told, address, found, "--taint")
     told = (
         f"This object exists, but the state does not have it: {address}. If it belongs to this configuration"
     )
-    advice = _adopting(root, told, address, found)
+    advice = _adopting(run, root, told, address, found)
     if not found or run.session.options.own.adopt:
         return advice
     also = "or add --adopt, which adopts every such object whose ID can be derived."
     return Advice(f"{advice.text}\n{also}", again(run, ["--adopt"]))
 
 
-def _adopting(root: Root, condition: str, address: Address, found: str | None, *flags: str) -> Advice:
+def _adopting(
+    run: Run, root: Root, condition: str, address: Address, found: str | None, *flags: str
+) -> Advice:
     how = "adopt it as tainted, and the next apply replaces it" if flags else "adopt it"
     command = root.commands.for_the_root("adopt", *flags, str(address), *filter(None, [found]))
     if found:
         return Advice(f"{condition}, {how}:\n  {command}", command)
+    finding = with_its_host(run, root, str(address), how_to_find(address.type))
     return Advice(
-        f"{condition}, {how}.\ntfstage cannot tell its ID. {how_to_find(address.type)}\n"
+        f"{condition}, {how}.\ntfstage cannot tell its ID. {finding}\n"
         f"Add the ID to the end of this command:\n  {command}"
     )
 
@@ -136,7 +144,7 @@ def _about_a_host(
             "If the cloud shows that it was left behind"
         )
         found = import_id(address.type, planned, f"{error.summary} {error.detail}")
-        yield Advice(_adopting(root, told, address, found, "--taint").text)
+        yield Advice(_adopting(run, root, told, address, found, "--taint").text)
 
 
 def _correcting(run: Run, root: Root, address: Address, path: str, planned: Any) -> Advice:

@@ -1,6 +1,7 @@
 """Keeps a root's variables as they were when its plan was saved."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -27,15 +28,27 @@ def use_planned_variables(root: Root, plan: Plan, *, check: bool) -> None:
         for name, variable in plan.variables.items()
         if name in declared and not declared[name].ephemeral and name not in root.settings.inputs
     }
-    if check:
-        for name, text in dict(map(assignment, engine.flags.variables)).items():  # The last one wins.
-            if name in values and isinstance(planned := decode(values[name]), str) and planned != text:
-                raise Refused(
-                    f'The saved plan has another value for the variable "{name}"',
-                    "Leave that -var out, or plan again.",
-                )
+    if check and (name := _contradicted(root, values)):
+        raise Refused(
+            f'The saved plan has another value for the variable "{name}"',
+            "Leave that -var out, or plan again.",
+        )
     file = private_file(engine.scratch / "planned.tfvars.json", msgspec.json.encode(values))
     engine.flags = engine.flags._replace(variables=(*engine.flags.variables, var_file_flag(file)))
+
+
+def _contradicted(root: Root, planned: Mapping[str, msgspec.Raw]) -> str:
+    """The name of a variable whose last flag is a -var with another value than the plan's, or ""."""
+    differing = set[str]()
+    for word in root.engine.flags.variables:
+        name, text = assignment(word)
+        if differing and (file := var_file_in(word)):
+            differing -= assigned_in(root.folder / file, file)
+        elif name in planned and isinstance(value := decode(planned[name]), str) and value != text:
+            differing.add(name)
+        else:
+            differing.discard(name)
+    return min(differing, default="")
 
 
 def unset_ephemeral(root: Root) -> str:

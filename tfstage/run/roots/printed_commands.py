@@ -9,6 +9,7 @@ from tfstage.engine.client import Engine
 from tfstage.engine.request import VARIABLE_FLAGS, assignment, gives_variables, is_var, var_flag
 from tfstage.planner.configuration.topology import Topology
 from tfstage.run.session import Session
+from tfstage.run.settings import selected_workspace
 
 _JOINED = VARIABLE_FLAGS | {
     "-replace": "-replace",
@@ -32,7 +33,23 @@ def commands_for(session: Session, name: str, engine: Engine, roots: Collection[
         os.path.relpath(engine.folder, options.folder),
         tuple(without_secrets(kept, roots)),
         engine.version().tofu,
+        choosing_the_state(session, lone=name == "."),
     )
+
+
+def choosing_the_state(session: Session, *, lone: bool) -> tuple[tuple[str, str], ...]:
+    """The environment with which a later command reaches the state that this run does.
+
+    A lone root's selected workspace is named too, since another may be selected by then. With several roots
+    TF_WORKSPACE would reach them all.
+    """
+    environ = session.environ
+    selected = selected_workspace(session.options.folder, environ) if lone else ""
+    chosen = {
+        "TF_DATA_DIR": environ.get("TF_DATA_DIR"),
+        "TF_WORKSPACE": environ.get("TF_WORKSPACE") or selected,
+    }
+    return tuple((name, value) for name, value in chosen.items() if value)
 
 
 def without_secrets(words: Iterable[str], roots: Collection[Topology]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from tfstage.planner.roots import RootModule, Roots
 from tfstage.report.record import RootRecord
 from tfstage.report.view import write
 from tfstage.run.roots.known_state import KnownState
+from tfstage.run.roots.printed_commands import choosing_the_state
 from tfstage.run.session import Session
 
 
@@ -97,6 +98,7 @@ class OpenRoots(Roots[Root]):
     @property
     def commands(self) -> Commands:
         """The commands for the run as a whole, which any root can spell."""
-        return next(
-            (root.commands for root in self.roots.values()), Commands(self.session.options.flags.chdir)
-        )
+        for root in self.roots.values():
+            return root.commands
+        environment = choosing_the_state(self.session, lone=False)
+        return Commands(self.session.options.flags.chdir, environment=environment)

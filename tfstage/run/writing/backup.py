@@ -1,9 +1,9 @@
 """Backups of the state, made before tfstage edits it, and encrypted as the state is."""
 
 import os
-import shlex
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from tfstage.engine.launcher import Launcher
@@ -18,30 +18,51 @@ _CONFIGURATION = (".tf", ".tf.json", ".tofu", ".tofu.json")
 
 
 def save_backup(root: Root, content: bytes, serial: int) -> None:
-    folder = root.folder / FOLDER
+    """Write a backup to the first place that takes it, and print the command that restores it."""
+    refusals = []
+    for folder in _places(root):
+        try:
+            file = _write(folder, content, serial)
+        except OSError as error:
+            refusals.append(f"  {folder}: {error.strerror}\n")
+            continue
+        is_usual = not refusals
+        shown = os.path.relpath(file) if is_usual else str(file.absolute())
+        restore = root.commands.restore(str(FOLDER / file.name) if is_usual else shown)
+        root.record.backups.append(shown)
+        root.view.note(f"The state is backed up in {shown}\nTo restore it: {restore}")
+        return
+    raise TfstageError(
+        "Cannot back up the state",
+        f"{''.join(refusals)}\nThe state is not edited without a backup. Make one of these writable, or set "
+        "XDG_STATE_HOME to a folder that is.",
+    )
+
+
+def _places(root: Root) -> Iterator[Path]:
+    """The folders for a backup, best first. A checkout may be read-only."""
+    env = root.engine.env
+    yield root.folder / FOLDER
+    if data_dir := env.get("TF_DATA_DIR"):
+        yield root.folder / data_dir / "tfstage" / "backups"
+    yield Path(env.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "tfstage", "backups")  # noqa: PTH111 (never raises)
+
+
+def _write(folder: Path, content: bytes, serial: int) -> Path:
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
+    (folder.parent / ".gitignore").write_text("*\n")
+    prefix = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-serial{serial}-"
+    descriptor, name = tempfile.mkstemp(".tfstate", prefix, folder)
     try:
-        folder.parent.mkdir(0o700, exist_ok=True)
-        folder.mkdir(0o700, exist_ok=True)
-        (folder.parent / ".gitignore").write_text("*\n")
-        prefix = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-serial{serial}-"
-        descriptor, name = tempfile.mkstemp(".tfstate", prefix, folder)
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(descriptor)
-    except OSError as error:
-        raise TfstageError(
-            f"Cannot back up the state in {folder}",
-            f"{error.strerror}. The state is not edited without a backup.",
-        ) from None
-    root.record.backups.append(os.path.relpath(name))
-    backup, named = str(FOLDER / Path(name).name), root.engine.state_file
-    restore = (
-        shlex.join(["cp", os.path.relpath(name), os.path.relpath(root.folder / named)])
-        if named
-        else root.commands.state_push(backup, "-force", encrypted=root.encrypted)
-    )
-    root.view.note(f"The state is backed up in {os.path.relpath(name)}\nTo restore it: {restore}")
+    except OSError:
+        Path(name).unlink()
+        raise
+    return Path(name)
 
 
 def encrypting_engine(root: Root) -> Launcher:

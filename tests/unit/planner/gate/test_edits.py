@@ -43,6 +43,7 @@ EVERY_PART = {
     "marks": {APP: [Mark("replace")]},
     "unmarks": [PARKED],
     "stop": "lift",
+    "backup": b'{"lineage": "other"}',
     "created_first": {MAIN: True},
     "restores": [MAIN.parked],
     **{name: [MAIN] for name in ("taints", "untaints", "forgets", "imports", "parks", "discards")},
