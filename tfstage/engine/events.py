@@ -213,6 +213,9 @@ def failure(output: str, code: int) -> Diagnostic:
     text = re.sub(r"(?m)^\d{4}-\d\d-\d\dT\S+ \[(?:TRACE|DEBUG|INFO|WARN|ERROR)\].*\n?", "", text).strip()
     if found := re.search(r"(?ms)^Error: ([^\n]*)(.*)", text):
         return Diagnostic("error", found[1], found[2].strip())
+    if re.search(r"(?m)^fatal error: .*(?:out of|cannot allocate|failed to reserve).* memory", text):
+        detail = "Check the size of the files that it reads, or raise the limit, such as `ulimit -v`."
+        return Diagnostic("error", "The engine ran out of memory", detail)
     how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
     return Diagnostic("error", f"The engine {how}", text[-4000:])
 

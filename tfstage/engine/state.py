@@ -1,8 +1,6 @@
 """State JSON, as `state pull` prints it and as a plan file holds it."""
 
 import hashlib
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
+from tfstage.engine.archive import opened, read_entry
 from tfstage.engine.events import Output
 from tfstage.engine.journal import (
     PARKED,
@@ -179,10 +178,10 @@ def read_embedded(plan_file: Path) -> Embedded | None:
     The layout is not a public one, so every caller must cope with None, as for an encrypted plan.
     """
     try:
-        with zipfile.ZipFile(plan_file) as archive:
-            stamp, _, refreshed = _summarise(archive.read("tfstate"))
-            _, outputs, stored = _summarise(before := archive.read("tfstate-prev"))
-    except (OSError, KeyError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError):
+        with opened(plan_file) as archive:
+            stamp, _, refreshed = _summarise(read_entry(archive, "tfstate"))
+            _, outputs, stored = _summarise(before := read_entry(archive, "tfstate-prev"))
+    except (TfstageError, msgspec.DecodeError):
         return None
     may_have_journal = mentions_journal(before) or f'"{RETIRED}'.encode() in before
     return Embedded(stamp, outputs, refreshed == stored and bool(stamp.lineage), may_have_journal)
@@ -190,8 +189,8 @@ def read_embedded(plan_file: Path) -> Embedded | None:
 
 def read_prior_state(plan_file: Path) -> State:
     """The state after the refresh, for a plan file that `read_embedded` can read."""
-    with zipfile.ZipFile(plan_file) as archive:
-        return parse_state(archive.read("tfstate"))
+    with opened(plan_file) as archive:
+        return parse_state(read_entry(archive, "tfstate"))
 
 
 def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:

@@ -94,3 +94,10 @@ def test_a_failure_has_no_colour_frame_or_debug_log():
 
 def test_a_killed_engine_is_reported_with_its_signal():
     assert failure("", -9).summary == "The engine was ended by signal 9"
+
+
+def test_an_engine_that_runs_out_of_memory_is_named_without_its_stack():
+    error = failure("fatal error: out of memory\n\ngoroutine 1 [running]:\nruntime.throw()", 2)
+
+    assert error.summary == "The engine ran out of memory"
+    assert "goroutine" not in error.detail

@@ -7,7 +7,10 @@ from pathlib import Path
 from tfstage.errors import TfstageError
 from tfstage.graph.model import Place
 
-MAX_FILE_BYTES = 32 * 2**20
+# The parser takes up to 550 bytes for a byte of native syntax, and the graph keeps about 50.
+MAX_FILE_BYTES = 2 * 2**20
+MAX_JSON_BYTES = 8 * 2**20
+MAX_TOTAL_BYTES = 16 * 2**20
 
 _SHADOWED_BY = {".tf": ".tofu", ".tf.json": ".tofu.json"}
 
@@ -50,18 +53,19 @@ def require_configuration(folder: Path, *, tofu: bool) -> None:
 
 def read_text(path: Path, file: str) -> str:
     """Read a file without its BOM, and with LF for CRLF. `file` is the file's name in messages."""
+    limit = MAX_JSON_BYTES if path.suffix == ".json" else MAX_FILE_BYTES
     try:
         if path.exists() and not path.is_file():
             raise TfstageError(f"Cannot read {file}", "It is not a regular file. Remove it.", file=file)
         with path.open("rb") as stream:
-            too_large = os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES
+            too_large = os.fstat(stream.fileno()).st_size > limit
             data = b"" if too_large else stream.read()
     except OSError as error:
         detail = f"{error.strerror}. Check its permissions and, if it is a link, its target."
         raise TfstageError(f"Cannot read {file}", detail, file=file) from None
     if too_large:
         raise TfstageError(
-            f"{file} is larger than {MAX_FILE_BYTES // 2**20} MiB",
+            f"{file} is larger than {limit // 2**20} MiB",
             "Split it, or move its data to a file that file() reads.",
             file=file,
         )
@@ -70,6 +74,28 @@ def read_text(path: Path, file: str) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise TfstageError(f"{file} is not UTF-8", "Save it as UTF-8.", file=file, line=line) from None
+
+
+class SourceReader:
+    """Reads the files of one root module and of the modules that it calls, up to a limit for them all.
+
+    Copies count once, since `init` makes one for each call of a remote module.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._seen, self._size = root, set[int](), 0
+
+    def read(self, file: str) -> str:
+        text = read_text(self._root / file, file)
+        self._size += 0 if hash(text) in self._seen else len(text)
+        self._seen.add(hash(text))
+        if self._size > MAX_TOTAL_BYTES:
+            raise TfstageError(
+                f"The configuration's files are larger than {MAX_TOTAL_BYTES // 2**20} MiB in all",
+                "Its modules count too. Split the root module, or move data to files that file() reads.",
+                file=file,
+            )
+        return text
 
 
 def installed_modules(data_dir: Path) -> dict[str, str]:

@@ -1,19 +1,26 @@
 """Native syntax -> blocks, for text that tree-sitter accepts."""
 
+import mmap
+
 import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
 
-from tfstage.errors import TfstageError
+from tfstage.errors import OutOfMemory, TfstageError
 from tfstage.graph.model import Place
 from tfstage.graph.syntax.expressions import Converter
 from tfstage.graph.syntax.tree import Attribute, Block, Expr
 
 MAX_BLOCK_DEPTH = 100
+_ROOM_FOR_A_BYTE, _SPARE_ROOM = 550, 8 * 2**20
 
 _LANGUAGE = Language(tree_sitter_hcl.language())
 
 
 def syntax_tree(source: bytes) -> Node:
+    try:  # tree-sitter crashes where an allocation fails, so see first that the process may grow that much.
+        mmap.mmap(-1, len(source) * _ROOM_FOR_A_BYTE + _SPARE_ROOM, mmap.MAP_PRIVATE, prot=0).close()
+    except OSError:
+        raise OutOfMemory from None
     return Parser(_LANGUAGE).parse(source).root_node  # a parser cannot be shared between threads
 
 

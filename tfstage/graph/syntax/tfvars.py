@@ -15,7 +15,7 @@ def assigned_in(path: Path, file: str) -> set[str]:
     if path.suffix == ".json":
         try:
             return set(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise TfstageError(
                 f"{file} is no JSON object", f"{error}. Correct the file.", file=file
             ) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tfstage.errors import TfstageError
+from tfstage.errors import OutOfMemory, TfstageError
 from tfstage.run.commands.apply import apply, plan
 from tfstage.run.commands.apply_saved import apply_saved
 from tfstage.run.ending.conclusion import conclude
@@ -27,6 +27,8 @@ def run_to_the_end(session: Session, work: Work | None) -> int | None:
     except OSError as error:
         detail = f"{error.strerror}. Check its path and its permissions."
         failures = {"": TfstageError(f"Cannot use {error.filename or 'a file'}", detail)}
+    except MemoryError:
+        failures = {"": OutOfMemory()}
     except HandOver:
         return None
     return conclude(run, failures)
