@@ -41,8 +41,9 @@ runs:
           "$ACTION_PYTHON" -m venv "$home/venv"
           "$home/venv/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
           mkdir -p "$home/bin"
-          printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec %q "$@"\n' \
-            "${ACTION_PYTHON%/bin/*}/lib" "$home/venv/bin/tfstage" >"$home/bin/tfstage"
+          cp "$GITHUB_ACTION_PATH/action/python.sh" "$home"
+          printf '#!/usr/bin/env bash\nexec bash %q %q %q %q "$@"\n' "$home/python.sh" \
+            "${ACTION_PYTHON%/bin/*}/lib" "$home/venv/bin/python" "$home/venv/bin/tfstage" >"$home/bin/tfstage"
           chmod +x "$home/bin/tfstage"
         fi
         echo "$home/bin" >>"$GITHUB_PATH"
@@ -57,5 +58,5 @@ runs:
         ACTION_BINARY: ${{ inputs.binary }}
       # A cancel signals only the step's first process.
       run: |
-        export LD_LIBRARY_PATH="${ACTION_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-        exec "$ACTION_PYTHON" -I "$GITHUB_ACTION_PATH/action/run.py"
+        exec bash "$GITHUB_ACTION_PATH/action/python.sh" "${ACTION_PYTHON%/bin/*}/lib" "$ACTION_PYTHON" \
+          "$GITHUB_ACTION_PATH/action/run.py"

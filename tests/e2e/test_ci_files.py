@@ -1,5 +1,6 @@
 """action.yml, the pre-commit hook and the generated workflow, checked and run without a CI service."""
 
+import json
 import os
 import re
 import shlex
@@ -14,6 +15,7 @@ import yaml
 
 from tests.lab.network import package_access
 from tests.lab.reasons import INTERRUPTED
+from tests.lab.wrappers import script, wrap_engine
 from tfstage.report.ci.pipelines import Job, github_workflow
 
 TOP = Path(__file__).parents[2]
@@ -93,6 +95,41 @@ def test_the_action_exposes_the_exit_code(project):
     assert not (project.dir / "planted").exists()
 
 
+@pytest.mark.parametrize("users", [None, "", "/opt/my libs:"])
+def test_the_engine_gets_the_users_own_library_path(project, users):
+    wrap_engine(project, before='echo "${LD_LIBRARY_PATH-unset}" > "$LAB_LOGS/libraries"')
+    project.env |= {} if users is None else {"LD_LIBRARY_PATH": users}
+    run_action(project, args="version")
+    assert project.log("libraries") == ["unset" if users is None else users]
+
+
+def test_the_atlantis_workflow_takes_the_workspace_its_variables_and_the_comments_flags(project):
+    recipe = re.search(r"## Atlantis.*?```yaml\n(.*?)```", (TOP / "docs/ci.md").read_text(), re.S)[1]
+    workflow, name = yaml.safe_load(recipe)["workflows"]["tfstage"], "a\\,b $(touch planted) ';*,"
+    project.write("main.tf", MODULE + 'variable "size" {}\noutput "size" { value = var.size }\n')
+    project.write("env/staging.tfvars", 'size = "large"')
+    script(project.scratch / "bin/terraform9.9", '#!/bin/sh\necho >> "$LAB_LOGS/pinned"; exec terraform "$@"')
+    project.env |= {"WORKSPACE": "staging", "PLANFILE": "p.tfplan", "SHOWFILE": "p.json"}
+    project.env |= {
+        "ATLANTIS_TERRAFORM_VERSION": "9.9",
+        "PATH": f"{project.env['PATH']}:{project.scratch}/bin",
+    }
+
+    for command, comment in {"plan": ["-var", f"name={name}", "--allow-replace=a.b"], "apply": []}.items():
+        project.env["COMMENT_ARGS"] = ",".join("".join(f"\\{letter}" for letter in word) for word in comment)
+        for one in workflow[command]["steps"]:
+            output = project.run(["sh", "-c", one.get("run") or one["env"]["command"]])
+            project.env |= {one["env"]["name"]: output.strip()} if "env" in one else {}
+
+    state = json.loads(project.read("terraform.tfstate.d/staging/terraform.tfstate"))
+    assert {key: output["value"] for key, output in state["outputs"].items()} == {
+        "name": name,
+        "size": "large",
+    }
+    assert project.log("pinned")
+    assert not (project.dir / "planted").exists()
+
+
 def test_the_action_chooses_the_engine(project):
     assert "OpenTofu" in run_action(project, args="version", binary="tofu")
 
@@ -133,6 +170,9 @@ def test_the_action_installs_tfstage_once(tmp_path):
     assert [path.name for path in Path(folder).iterdir()] == ["tfstage"]
     check = [Path(folder) / "tfstage", "check-stages", TOP / "stages.example.yaml"]
     assert subprocess.run(check, cwd=tmp_path).returncode == 0
+    engine = script(tmp_path / "engine", '#!/bin/sh\necho "${LD_LIBRARY_PATH-unset}"')
+    env = {"PATH": os.environ["PATH"], "TFSTAGE_BINARY": str(engine)}
+    assert subprocess.check_output([Path(folder) / "tfstage", "version"], env=env, text=True) == "unset\n"
 
 
 def test_the_pre_commit_hook(project):
