@@ -54,3 +54,14 @@ class HostUnreachable(NeedsPerson):
 
 class NotApplied(TfstageError):
     """A root needs an output or a host that another root has not made yet."""
+
+
+class OutOfMemory(NeedsPerson):
+    """The process has met its memory limit."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "tfstage ran out of memory",
+            "The configuration, the plan or the state is too large for the limit, such as `ulimit -v`. Raise "
+            "that, or split the root module.",
+        )

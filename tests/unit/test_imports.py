@@ -137,7 +137,15 @@ def test_every_other_engine_call_names_a_command_that_only_reads():
     }
 
     assert commands == set(map(repr, get_args(ReadingCommand)))
-    assert commands == {"'plan'", "'show'", "'state pull'", "'fmt'", "'init'", "'workspace select'"}
+    assert commands == {
+        "'plan'",
+        "'show'",
+        "'state pull'",
+        "'fmt'",
+        "'init'",
+        "'validate'",
+        "'workspace select'",
+    }
 
 
 def test_no_program_is_started_past_the_launcher_but_the_version_call_and_the_users_own_commands():

@@ -11,7 +11,7 @@ from tfstage.engine.process import Child
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.scratch import private_file
 
-ReadingCommand = Literal["plan", "show", "state pull", "fmt", "init", "workspace select"]
+ReadingCommand = Literal["plan", "show", "state pull", "fmt", "init", "validate", "workspace select"]
 
 _numbers = itertools.count(1)
 

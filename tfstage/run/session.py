@@ -39,7 +39,7 @@ class Session:
         self.head_start = head_start  # a lone root's first probe, already running
         self.started, self.began = time.monotonic(), time.time()
         self.waited_until = 0.0  # when a person last answered, or an apply last ended
-        self.record = RunRecord("plan" if options.command == "init" else options.command)
+        self.record = RunRecord(options.reported_as)
         self.secrets = Secrets()
         self.terminal = Terminal(
             self.secrets,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfstage.graph.build.declarations import Declaration, declare, declare_value
 from tfstage.graph.model import Kind, Place
-from tfstage.graph.syntax.files import configuration_files, is_override, read_text
+from tfstage.graph.syntax.files import SourceReader, configuration_files, is_override
 from tfstage.graph.syntax.json_syntax import parse_json
 from tfstage.graph.syntax.repair import parse_native
 from tfstage.graph.syntax.tree import Attribute, Block
@@ -39,7 +39,7 @@ class Module:
         return [block for block in self.others if block.type in types]
 
 
-def load_module(root: Path, folder: str, *, tofu: bool) -> Module:
+def load_module(root: Path, folder: str, sources: SourceReader, *, tofu: bool) -> Module:
     """Read and merge the configuration files of a folder, which is relative to `root`."""
     module = Module()
     digest = hashlib.sha256()
@@ -47,7 +47,7 @@ def load_module(root: Path, folder: str, *, tofu: bool) -> Module:
     locals_: dict[str, Attribute] = {}
     for name in configuration_files(root / folder, tofu=tofu):
         file = name if folder == "." else f"{folder}/{name}"
-        text = read_text(root / file, file)
+        text = sources.read(file)
         digest.update(f"{name}\0{len(text)}\0{text}".encode(errors="surrogateescape"))
         top, unparsed = (parse_json if name.endswith(".json") else parse_native)(text, file)
         module.unparsed += unparsed

@@ -10,10 +10,10 @@ from tfstage.graph.address import ModuleCall
 from tfstage.graph.build.declarations import CALL_SETTINGS, Declaration, declare_value
 from tfstage.graph.build.module import Module, load_module
 from tfstage.graph.model import Kind
-from tfstage.graph.syntax.files import installed_modules
+from tfstage.graph.syntax.files import SourceReader, installed_modules
 
 MAX_MODULE_DEPTH = 64
-MAX_NODES = 500_000
+MAX_NODES = 250_000
 
 
 @dataclass(eq=False)
@@ -61,7 +61,8 @@ def load_scopes(root: Path, data_dir: Path, *, tofu: bool) -> list[Scope]:
     `root` must have its links resolved.
     """
     installed: dict[str, str] | None = None
-    modules = {".": load_module(root, ".", tofu=tofu), "": Module()}
+    sources = SourceReader(root)
+    modules = {".": load_module(root, ".", sources, tofu=tofu), "": Module()}
     local: dict[tuple[str, str], str] = {}
     scopes, todo, size = [], [Scope(modules["."])], 0
     while todo:
@@ -82,7 +83,7 @@ def load_scopes(root: Path, data_dir: Path, *, tofu: bool) -> list[Scope]:
                 folder = installed.get(".".join(path), "")
                 folder = folder if os.path.isdir(root / folder) else ""  # noqa: PTH112 (never raises)
             if folder not in modules:
-                modules[folder] = load_module(root, folder, tofu=tofu)
+                modules[folder] = load_module(root, folder, sources, tofu=tofu)
             scope.children[name] = Scope(modules[folder], folder, path, f"{scope.prefix}{name}.", scope, call)
         todo += reversed(scope.children.values())
     return scopes

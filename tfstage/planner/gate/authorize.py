@@ -112,7 +112,7 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     root, stored = run.roots[edit.root], (yield from StateOf(edit.root))
     stakes = _stakes_in(stored, run, round_)
     _raise_first(objections_to_edit(edit, stakes, root.history, round_))
-    if edit.purpose in ("repair", "convert"):  # Neither begins any change, so neither needs an approval.
+    if edit.purpose in ("repair", "convert", "restore"):  # None begins a change that a preview could show.
         return Permit(edit)
     items = items_of_edit(edit, stored)
     # A parked object has its lifecycle only at its own address.

@@ -22,6 +22,7 @@ class Consent(NamedTuple):
     adopt_tainted: bool = False  # `adopt --taint`
     policy: bool = False  # a policy must pass each plan
     rollback: bool = False
+    restore: bool = False
     invokes: bool = False  # -invoke, which runs actions and changes no object
     keep_load_balancers: bool = False
     unknown_flags: tuple[str, ...] = ()  # by name

@@ -12,7 +12,9 @@ from tfstage.planner.facts.facts import Phase
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.preview_table import Sources
 
-Purpose = Literal["prepare", "forget", "outputs", "lift the stop", "repair", "convert", "adopt", "rollback"]
+Purpose = Literal[
+    "prepare", "forget", "outputs", "lift the stop", "repair", "convert", "adopt", "rollback", "restore"
+]
 
 
 class Owed(NamedTuple):

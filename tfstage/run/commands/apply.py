@@ -17,7 +17,7 @@ from tfstage.run.commands.waves import apply_all
 from tfstage.run.ending.next_command import apply_the_plan
 from tfstage.run.execution.retry import wait_or_raise
 from tfstage.run.loop import observe_round
-from tfstage.run.observer.inputs import note_stored_secrets
+from tfstage.run.observer.inputs import check_stored_inputs
 from tfstage.run.observer.preview_plans import plans_behind
 from tfstage.run.planfile.save import save_plan
 from tfstage.run.preview import Outline
@@ -122,7 +122,7 @@ def judge_previews(run: Run) -> Failures:
 
 def _plan_or_wait(run: Run, reviewed: bool, root: Root) -> None:
     name, first, destroying = root.name, run.first, root.request.mode == "destroy"
-    note_stored_secrets(run, root)
+    check_stored_inputs(run, root)
     if root.request.mode == "normal" and (reason := first.reason_to_wait(root)):
         first.waiting[name] = reason
         return

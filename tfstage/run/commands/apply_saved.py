@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfstage.changes import Stage
+from tfstage.engine.archive import check_size
 from tfstage.engine.client import Planned
 from tfstage.engine.plan import Change
 from tfstage.engine.request import Request
@@ -94,6 +95,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
         )
     if not path.is_file():
         raise TfstageError(f"There is no saved plan {path}", f"To make one, run:\n\n  {again(run)}")
+    check_size(path, path)
     root = run.roots["."]
     planned = Planned(root.engine, path.absolute(), Request())
     check_local(root, run.session.options, planned)

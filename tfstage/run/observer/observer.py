@@ -1,6 +1,5 @@
 """The one place that answers a rule's needs. It keeps each answer for as long as that holds."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from tfstage.engine.client import Planned, as_planned
 from tfstage.engine.plan import Variable, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
+from tfstage.engine.scratch import imports_file
 from tfstage.graph.address import Address, quote
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation, observe
@@ -36,7 +36,7 @@ from tfstage.planner.needs import (
 )
 from tfstage.planner.review.holding import Reviewed
 from tfstage.run.host_checks import answers
-from tfstage.run.observer.inputs import note_stored_secrets, pass_inputs
+from tfstage.run.observer.inputs import pass_inputs
 from tfstage.run.observer.policy import ask_policy
 from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.observer.probe import run_probe
@@ -166,13 +166,10 @@ class Observer:
 
     def _import_plan(self, root: Root, ids: Mapping[Address, str]) -> Planned:
         blocks = "".join(f"import {{\n  to = {to}\n  id = {quote(found)}\n}}\n" for to, found in ids.items())
-        file = root.folder / f"tfstage-adopt-{os.getpid()}.tf"
         try:
-            file.touch(0o600, exist_ok=False)
-            file.write_text(blocks)
-            return self._probe(root, Request(targets=tuple(map(str, ids))))
+            with imports_file(root.folder, blocks):
+                return self._probe(root, Request(targets=tuple(map(str, ids))))
         finally:
-            file.unlink(missing_ok=True)
             self.forget(root)  # That plan is not the one for its request without the file.
 
     def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
@@ -184,7 +181,6 @@ class Observer:
     def _state(self, root: Root, beside: PlanFile | None) -> Inventory:
         if beside:
             as_planned(beside).prefetch(json=True)
-        note_stored_secrets(self._run, root)
         return Inventory(root.topology, root.state.current(), variables=self._variables.get(root.name, {}))
 
     def _verdict(self, root: Root, plan: PlanFile | None, subject: str) -> PolicyVerdict:
