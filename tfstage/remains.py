@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 Release = tuple[str, str]  # a Helm release's namespace and name
+FRONTS = ("Service", "Ingress", "Gateway")  # the kinds that make load balancers in a cloud
 Fate = Literal["deleted", "left", "unknown", "no_disk"]
 
 
@@ -20,11 +21,21 @@ class ClusterObject(Struct, frozen=True, order=True):
         return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"
 
 
+class Known(NamedTuple):
+    """An object in a cluster as a state has it."""
+
+    identity: ClusterObject  # Its kind is in lower case, and is "release" for one of Helm's.
+    group: str | None = None  # of the API; None for one of Kubernetes' own
+    uid: str = ""
+    provider_key: str = ""  # such as `["eu"]`, where OpenTofu's provider has for_each
+
+
 class Live(NamedTuple):
-    """A load balancer, an ingress, a workload, a claim or a namespace that is there now."""
+    """A load balancer, an ingress, a gateway, a workload, a claim or a namespace that is there now."""
 
     identity: ClusterObject
     uid: str
+    path: str = ""  # in the API
     owners: tuple[ClusterObject, ...] = ()  # its owner, that one's, and so on
     releases: tuple[Release, ...] = ()  # that it or one of those belongs to
     is_addon: bool = False  # the cloud's add-on manager keeps it
@@ -38,7 +49,7 @@ class Volume(NamedTuple):
 
     disk: str  # the cloud's ID, else the volume's name; empty if there is none
     reclaimed: bool | None = None  # whether deleting the claim deletes the disk, if the volume could be read
-    is_on_a_node: bool = False
+    driver: str = ""  # the CSI driver, or else the kind of source, such as "hostPath"
     size: str = ""
 
 
@@ -73,7 +84,9 @@ class Remains(Struct):
     host: str
     unseen: list[str] = []  # what could not be looked at, and why
     claims: list[Claim] = []
-    load_balancers: list[ClusterObject] = []  # with ingresses; those that Terraform does not manage
+    load_balancers: list[
+        ClusterObject
+    ] = []  # with ingresses and gateways; those that Terraform does not manage
     workloads: list[ClusterObject] = []  # the same
     deletes_load_balancers: bool = False  # before the cluster goes
     leaked_load_balancers: int = 0  # managed ones too

@@ -5,12 +5,13 @@ import subprocess
 
 import pytest
 
-from tests.lab.access import Tokens, proxy_to
+from tests.lab.access import Tokens, gateway_to, proxy_to
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_CLUSTER, CLUSTER, ELSEWHERE, NAMESPACE, SETTINGS
 from tests.lab.observe import local_state, wait_until
 from tests.lab.reasons import UNASKED
 from tests.lab.servers import free_port
+from tests.lab.staged import AT_GATE, logged, open_gate
 from tests.lab.wrappers import script
 
 pytestmark = all_engines_if_exhaustive
@@ -146,25 +147,74 @@ def test_each_way_to_connect_is_understood_and_a_release_that_is_gone_is_drift(p
     assert installed(project) == {"plugin", "proxy", "file"}
 
 
-def test_a_connection_that_cannot_be_had_is_named_and_the_address_must_answer(project, engine):
+def test_where_the_token_is_ephemeral_the_providers_themselves_are_asked(project, engine):
     if engine == "oldest":
         pytest.skip("it has no ephemeral values")
-    project.use("stand_in")
+    project.use("stand_in", "app")
+    project.edit("app.tf", "local.access.token", "var.token")
     project.write("token.tf", 'variable "token" { ephemeral = true }')
     project.write(
         "helm.tf",
         f'provider "helm" {{ kubernetes = {{ host = local.access.host, token = var.token, {AUTHORITY} }} }}',
     )
-    project.env["TF_VAR_token"] = project.cloud.stand_in_variables["credentials"]["nyc1"]["token"]
-    release(project, "app")
+    token = project.env["TF_VAR_token"] = project.cloud.stand_in_variables["credentials"]["nyc1"]["token"]
+    for name in ("kept", "retired"):
+        release(project, name)
     project.deploy()
-    project.cluster().stop()
 
-    output = " ".join(project.apply("-no-color", fails="does not answer").split())
+    project.env["TF_VAR_token"] = "expired"
+    project.apply("-target=helm_release.kept", fails='The credentials of provider "helm" are rejected')
+    assert "helm_release.kept" in project.addresses()
 
-    assert "it uses an ephemeral value" in output
-    assert "does not answer" in output
-    assert "helm_release.app" in project.addresses()
+    project.env["TF_VAR_token"] = token
+    project.remove("retired.tf")
+    for path in (SETTINGS, f"{RECORDS}/sh.helm.release.v1.kept.v1"):
+        project.cluster().request(path, "DELETE")
+    project.apply()
+    assert (installed(project), project.cluster().request(SETTINGS)[0]) == ({"kept"}, 200)
+
+    project.destroy(fails="An unattended run does not leave the load balancers of")
+    project.destroy("--keep-load-balancers")
+
+
+def test_a_release_whose_token_expires_during_the_apply_is_put_back_and_then_uninstalled(project):
+    tokens = deploy_with_tokens(project, "retired")
+    project.write(
+        "slow.tf",
+        logged("slow", "depends_on = [helm_release.retired]").replace(
+            "echo destroy slow >> $LAB_LOGS/events", AT_GATE
+        ),
+    )
+    project.terraform("apply", "-auto-approve")
+    project.remove("retired.tf")
+    project.edit("slow.tf", "depends_on = [helm_release.retired]", "count = 0")
+
+    run = project.start("apply", "-auto-approve", "-no-color")
+    wait_until(lambda: project.runs("gate"))
+    tokens.expire()
+    tokens.issue()
+    open_gate(project)
+
+    assert run.wait() == 0
+    assert "The cluster does not confirm a deletion" in (project.scratch / "background.log").read_text()
+    assert (installed(project), "helm_release.retired" in project.addresses()) == (set(), False)
+
+
+def test_a_waiting_provider_sends_its_token_to_no_cluster_that_the_environment_names(project):
+    project.use("stand_in", "app")
+    project.edit("app.tf", "local.access.token", 'var.credentials["nyc1"].token')
+    project.deploy()
+    cluster, requests = project.cluster(), []
+
+    with gateway_to(cluster, requests.append) as url:
+        project.write("other.yaml", cluster.kubeconfig().replace(cluster.url, url))
+        project.env["KUBE_CONFIG_PATH"] = "other.yaml"
+        assert "kubernetes_config_map_v1.settings" in project.tfstage("plan", ELSEWHERE)
+        project.tfstage("plan", "-detailed-exitcode")
+        assert not requests
+
+        project.terraform("plan", ELSEWHERE, expect=None)
+        assert requests, "the engine alone does turn to it"
 
 
 def deploy_by_file(project):
@@ -212,7 +262,7 @@ def test_a_kubeconfig_that_names_another_cluster_stops_the_run_before_it_touches
 
     project.write("kube.yaml", right)
     project.cluster().request(SETTINGS, "DELETE")
-    assert "tfstage_provider" not in project.apply("--verbose")
+    project.apply()
     assert f"{CLUSTER}:\n" in project.apply(ELSEWHERE, "-no-color", fails=UNASKED), (
         "the guard says how to settle it"
     )

@@ -21,6 +21,7 @@ from tests.lab.actors import (
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, NAMESPACE, STAND_IN, WIDGET
 from tests.lab.observe import report
+from tests.lab.reasons import SCRIPT_FAILED
 from tests.lab.servers import free_port
 
 pytestmark = all_engines_if_exhaustive
@@ -79,7 +80,7 @@ def test_a_plan_lists_what_will_not_come_back_and_says_when_it_could_not_look(pr
     assert (set(fates.values()), found["leaked_load_balancers"]) == ({"left"}, 3)
     for text in (output, project.read("run.md")):
         assert "default/outside, 500Gi: its disk stays in the cloud as disk-outside" in text
-        assert "--on-replace=drain" in text
+        assert "add --keep-load-balancers" in text
 
     output, found, fates = looked("-destroy", "-compact-warnings")
 
@@ -88,7 +89,7 @@ def test_a_plan_lists_what_will_not_come_back_and_says_when_it_could_not_look(pr
     }
     assert "the unclaimed volume released, 500Gi" in output
     assert not found["deletes_load_balancers"], "the script may only pass on the address of a shared cluster"
-    assert "only in a host that is certain" in output
+    project.destroy(fails="only in a host that is certain")
 
     cluster.stop()
     output, found, _ = looked(ELSEWHERE)
@@ -96,7 +97,7 @@ def test_a_plan_lists_what_will_not_come_back_and_says_when_it_could_not_look(pr
     assert "does not answer" in found["unseen"][0]
 
 
-def test_a_destroy_frees_what_it_listed_even_if_that_comes_back_and_names_the_disks(project):
+def test_a_destroy_frees_what_it_listed_keeps_it_away_and_names_the_disks(project):
     cluster, freed = deploy_with_controller(project), []
     create_claim(cluster, "ledger", "default")
 
@@ -110,9 +111,33 @@ def test_a_destroy_frees_what_it_listed_even_if_that_comes_back_and_names_the_di
     with repeating(controller_and_argo_cd):
         output = project.destroy("-no-color")
 
-    assert freed == ["door", "door"]
+    assert freed == ["door"]
+    assert "leak door" not in project.cloud.events
     assert "were left in the cloud:\n  disk-ledger (500Gi, of default/ledger)" in output
     assert not project.addresses()
+
+
+def test_a_rebuild_frees_them_all_and_the_managed_ones_come_back_if_the_cluster_survives(project):
+    project.write("stages.yaml", json.dumps({"hosts": {STAND_IN: {"providers": ["kubernetes", "helm"]}}}))
+    use_helm(project)
+    write_release(project, "shop", load_balancer("chart-door"))
+    project.use("stand_in", "app", "ingress")
+    project.edit("stand_in.tf", "lab-cloud DELETE", "test -e $LAB_LOGS/unlocked && lab-cloud DELETE")
+    project.deploy()
+    cluster = project.cluster()
+    create(cluster, load_balancer("by-hand"), "kube-system")
+
+    project.apply(ALLOW_STAND_IN, ELSEWHERE, fails=SCRIPT_FAILED)
+    assert (project.cluster(), cluster.load_balancers()) == (cluster, [])
+
+    project.apply()
+    assert sorted(cluster.load_balancers()) == ["chart-door", "ingress"]
+
+    (project.scratch / "unlocked").touch()
+    project.apply(ALLOW_STAND_IN, ELSEWHERE)
+    assert not [event for event in project.cloud.events if event.startswith("leak")]
+    assert sorted(project.cluster().load_balancers()) == ["chart-door", "ingress"]
+    project.converged(ELSEWHERE)
 
 
 def test_one_that_was_not_listed_or_is_not_freed_stops_the_run_with_the_cluster_alive(project):
@@ -154,7 +179,7 @@ def test_a_deletion_that_hangs_names_the_object_and_its_finalizer(project):
     output = project.destroy("-no-color", fails="waits for these objects, which finalizers hold")
 
     assert "ConfigMap app/audit\n    example.com/archive, for " in output
-    assert "kubectl describe configmaps audit -n app" in output
+    assert f"kubectl --server={project.cluster().url} describe configmaps audit -n app" in output
     assert project.cluster().request(f"{NAMESPACE}/configmaps/audit")[1]["metadata"]["finalizers"]
 
 

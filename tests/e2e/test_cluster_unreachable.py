@@ -1,8 +1,12 @@
 """A cluster that does not answer is not gone, so nothing leaves the state."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from tests.lab.access import gateway_to
 from tests.lab.engines import all_engines_if_exhaustive
+from tests.lab.names import SETTINGS
 
 pytestmark = all_engines_if_exhaustive
 
@@ -39,3 +43,31 @@ def test_helm_releases_stay_although_their_provider_reports_them_deleted(project
         )
         assert "helm_release.operator" in project.addresses()
     assert "delete main" not in project.cloud.events
+
+
+def test_a_proxys_404_takes_nothing_out_of_the_state_in_a_refresh_or_in_a_deletion(project):
+    project.deploy("stand_in")
+    routes = SimpleNamespace(are_there=True, lost_by="")
+
+    def has_a_route(method):
+        routes.are_there &= method != routes.lost_by
+        return routes.are_there
+
+    with gateway_to(project.cluster(), has_a_route) as url:
+        project.use("app")
+        project.edit("app.tf", "local.access.host", f'local.access.host == "" ? "" : "{url}"')
+        project.deploy()
+        before = project.addresses()
+
+        routes.lost_by = "GET"
+        project.apply("-refresh-only", fails="status 404, and no Kubernetes object")
+        assert project.addresses() == before
+
+        routes.are_there, routes.lost_by = True, "DELETE"
+        project.write("app.tf", project.read("app.tf").split('resource "kubernetes_config_map')[0])
+        project.apply(fails="The cluster does not confirm a deletion")
+        assert project.addresses() == before
+
+        routes.are_there, routes.lost_by = True, ""
+        project.apply()
+    assert project.cluster().request(SETTINGS)[0] == 404

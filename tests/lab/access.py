@@ -1,11 +1,14 @@
-"""Ways into a cluster: tokens that expire, and a proxy."""
+"""Ways into a cluster: tokens that expire, and proxies."""
 
+import http.client
 import select
 import socket
+import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
@@ -57,5 +60,42 @@ def proxy_to(cluster: Api) -> Iterator[str]:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def gateway_to(cluster: Api, has_a_route: Callable[[str], bool]) -> Iterator[str]:
+    """The URL of a reverse proxy. It answers 404 by itself to each method for which it has no route."""
+    trust = ssl.create_default_context(cafile=cluster.credentials.certificate)
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, kind, payload = 404, "text/plain", b"404 page not found"
+            if has_a_route(self.command):
+                api = http.client.HTTPSConnection("127.0.0.1", cluster.port, context=trust)
+                headers = {name: value for name, value in self.headers.items() if name != "Accept-Encoding"}
+                api.request(self.command, self.path, body, headers)
+                reply = api.getresponse()
+                status, kind, payload = reply.status, reply.getheader("Content-Type", ""), reply.read()
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(len(payload)))
+            self.end_headers()
+            self.wfile.write(payload)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(cluster.credentials.certificate, cluster.credentials.key)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"https://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

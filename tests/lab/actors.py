@@ -41,7 +41,7 @@ def create(cluster: Api, item: Json, namespace: str = "") -> Json:
 def create_claim(cluster: Api, name: str, namespace: str, policy: str = "Delete") -> None:
     """Bound to a volume whose disk is disk-NAME."""
     size, common = {"storage": "500Gi"}, {"accessModes": ["ReadWriteOnce"]}
-    disk = {"csi": {"driver": "disks.example.com", "volumeHandle": f"disk-{name}"}, "capacity": size}
+    disk = {"csi": {"driver": "dobs.csi.digitalocean.com", "volumeHandle": f"disk-{name}"}, "capacity": size}
     create(
         cluster,
         manifest("PersistentVolume", name, spec=common | disk | {"persistentVolumeReclaimPolicy": policy}),

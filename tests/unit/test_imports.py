@@ -30,7 +30,7 @@ BELOW = {
     ],
     "report": ["engine.events", "graph.address", *SHARED],
     "engine": ["graph.address", "catalog.hosts", "catalog.signatures"],
-    "kubernetes": ["engine.process", "remains"],
+    "kubernetes": ["engine.process", "catalog.variables", "remains"],
     "settings": ["graph.address", "words"],
     "catalog": [],
     "graph": [],
@@ -125,7 +125,7 @@ def test_only_the_state_writer_reaches_a_command_that_writes():
     assert importers_of("tfstage.engine.writing") == {WRITER}
     assert callers_of("start_any") == {"tfstage.engine.launcher", "tfstage.engine.writing"}
     assert callers_of("command_line") == {"tfstage.engine.launcher"}
-    assert callers_of("edited") == callers_of("delete_object") == {WRITER}
+    assert callers_of("edited") == callers_of("delete_object") == callers_of("create_object") == {WRITER}
 
 
 def test_every_other_engine_call_names_a_command_that_only_reads():

@@ -93,9 +93,17 @@ def controller_of(finalizer: str) -> str:
     return next(known, f"the controller of {finalizer.partition('/')[0]}")
 
 
-def api_path(resource_type: str) -> str:
-    """Return a resource type's API path, with {namespace} and {name} in it, or "" if none is listed."""
-    return str(load("hosts")["api_paths"].get(resource_type.removesuffix("_v1"), ""))
+def is_cloud_disk(driver: str) -> bool:
+    return _listed("cloud_disks", driver)
+
+
+def is_node_disk(driver: str) -> bool:
+    return _listed("node_disks", driver)
+
+
+def is_trigger(argument: str) -> bool:
+    """Whether any change of an argument replaces its object."""
+    return _listed("triggers", argument.partition(".")[0])
 
 
 def has_deletion_policy(resource_type: str) -> bool:

@@ -33,7 +33,10 @@ families:
         attached: [digitalocean_kubernetes_node_pool]
         takes_disks: destroy_all_associated_resources
       linode_lke_cluster: {endpoint: [api_endpoints.0], attached: [linode_lke_node_pool]}
-      scaleway_k8s_cluster: {endpoint: [apiserver_url, kubeconfig.0.host], attached: [scaleway_k8s_pool]}
+      scaleway_k8s_cluster:
+        endpoint: [apiserver_url, kubeconfig.0.host]
+        attached: [scaleway_k8s_pool]
+        takes_disks: delete_additional_resources
       oci_containerengine_cluster:
         endpoint: [endpoints.0.public_endpoint, endpoints.0.private_endpoint, endpoints.0.kubernetes]
         attached: [oci_containerengine_node_pool, oci_containerengine_virtual_node_pool, oci_containerengine_addon]
@@ -312,16 +315,14 @@ kubeconfig_providers: [kubernetes, helm, kubectl, flux, kustomization, k8s, carv
 anonymous: [kubernetes_manifest, kubernetes_labels, kubernetes_annotations, kubernetes_env, kubernetes_*_data,
             kubernetes_node_taint, kubernetes_token_request*]
 
-# Where the API has the objects of the commonest types, to look for a stored UID.
-api_paths:
-  kubernetes_namespace: "/api/v1/namespaces/{name}"
-  kubernetes_config_map: "/api/v1/namespaces/{namespace}/configmaps/{name}"
-  kubernetes_secret: "/api/v1/namespaces/{namespace}/secrets/{name}"
-  kubernetes_service: "/api/v1/namespaces/{namespace}/services/{name}"
-  kubernetes_service_account: "/api/v1/namespaces/{namespace}/serviceaccounts/{name}"
-  kubernetes_deployment: "/apis/apps/v1/namespaces/{namespace}/deployments/{name}"
-  kubernetes_cluster_role_binding: "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{name}"
-  kubernetes_storage_class: "/apis/storage.k8s.io/v1/storageclasses/{name}"
+# Volume drivers whose disks are the cloud's own, and so outlive the cluster unless its `takes_disks` says otherwise.
+cloud_disks: [
+  ebs.csi.aws.com, ebs.csi.eks.amazonaws.com, efs.csi.aws.com, fsx.csi.aws.com, pd.csi.storage.gke.io,
+  filestore.csi.storage.gke.io, disk.csi.azure.com, file.csi.azure.com, blob.csi.azure.com, dobs.csi.digitalocean.com,
+  linodebs.csi.linode.com, csi.scaleway.com, csi.hetzner.cloud, awsElasticBlockStore, gcePersistentDisk, azureDisk]
+
+# Volume drivers that keep the data on the cluster's nodes.
+node_disks: [hostPath, local, driver.longhorn.io, "*.openebs.io", io.openebs.*, topolvm.*]
 
 # Namespaces in which Kubernetes or a cloud keeps its own objects.
 system_namespaces: [kube-system, kube-public, kube-node-lease, gke-*, gmp-*, aks-*, app-routing-system, amazon-*,
@@ -395,6 +396,9 @@ network_plugins: [
 
 # Data sources that give a new token in every plan.
 tokens: ["*_token", "*_cluster_auth"]
+
+# Arguments of which any change replaces the object.
+triggers: [triggers, triggers_replace, keepers]
 
 # Resource types that may be a custom resource, and so need its CRD first.
 needs_crd: [kubernetes_manifest, kubectl_manifest, kustomization_resource, k8s_manifest]

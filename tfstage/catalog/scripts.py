@@ -5,6 +5,7 @@ import re
 from tfstage.catalog.data import load
 
 _DEFAULT = ".kube/config"
+_OPTIONS = r"(?: -\S+(?: [^-\s]\S*)?){0,5} "
 
 
 def is_default_kubeconfig(path: str) -> bool:
@@ -22,7 +23,7 @@ def writes_kubeconfig(script: str, path: str) -> bool:
     mention = rf"(?<![\w.-]){re.escape(name)}(?![\w.-])"
     fetches = _has("fetching", script) or makes_a_cluster(script)
     if not re.search(mention, script):
-        return fetches and name == _DEFAULT and not re.search(r"--kubeconfig|--file|KUBECONFIG", script)
+        return fetches and name == _DEFAULT and not re.search(r"--kubeconfig|--file\b|KUBECONFIG", script)
     copies = _has("copying", script) or re.search(rf">\s*\S*({mention}|KUBECONFIG)", script)
     return fetches or bool(copies) or not _has("using", script)
 
@@ -32,8 +33,9 @@ def makes_a_cluster(script: str) -> bool:
 
 
 def _has(kind: str, script: str) -> bool:
-    words = " ".join(script.split())
+    """Whether a script has one of these commands, perhaps with options between its words."""
+    words = " ".join(script.replace("\\\n", " ").split())
     return any(
-        re.search(rf"(?<![\w-]){re.escape(command)}(?![\w-])", words)
+        re.search(rf"(?<![\w-]){_OPTIONS.join(map(re.escape, command.split()))}(?![\w-])", words)
         for command in load("hosts")["commands"][kind]
     )

@@ -364,6 +364,7 @@
     - the server has asked for the client to provide credentials
     - credentials configured in the provider block are not accepted by the API server
     - you must be logged in to the server
+    - ^the cluster does not confirm a deletion  # tfstage's own, most often for an expired token
   unless: ['(?<![\w-])401(?![\w-])']  # a cloud's or a registry's refusal, which a new plan does not cure
   reason: the cluster did not accept the token
   help: Tokens expire, often after 15 minutes. An exec block in the provider fetches a new one when needed.

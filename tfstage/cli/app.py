@@ -97,9 +97,7 @@ def _own_options(
     ] = False,
     keep_load_balancers: Annotated[
         bool,
-        typer.Option(
-            "--keep-load-balancers", help="Delete none that Terraform does not manage before a cluster goes."
-        ),
+        typer.Option("--keep-load-balancers", help="Do not free the load balancers before a cluster goes."),
     ] = False,
     max_duration: Annotated[
         str, typer.Option(metavar="DURATION", help="Start no stage or retry after this long, such as 45m.")

@@ -189,8 +189,12 @@ def read_embedded(plan_file: Path) -> Embedded | None:
 
 def read_prior_state(plan_file: Path) -> State:
     """The state after the refresh, for a plan file that `read_embedded` can read."""
+    return parse_state(prior_state_in(plan_file))
+
+
+def prior_state_in(plan_file: Path) -> bytes:
     with opened(plan_file) as archive:
-        return parse_state(read_entry(archive, "tfstate"))
+        return read_entry(archive, "tfstate")
 
 
 def _summarise(data: bytes) -> tuple[Stamp, dict[str, Output], list[bytes]]:

@@ -4,12 +4,10 @@ import secrets
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from tfstage.engine.archive import opened, read_entry
 from tfstage.engine.journal import (
     PARKED,
     Mark,
@@ -44,7 +42,8 @@ class StateEdit:
     untaints: Collection[Address] = ()
     forgets: Collection[Address] = ()
     imports: Collection[Address] = ()
-    imported_by: Path | None = None  # the plan file that has those objects
+    imported_from: bytes = field(default=b"", repr=False)  # a state that has those objects
+    outdates: Collection[Address] = ()  # Helm releases that the next plan is to upgrade
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
     marks: Mapping[Address, Collection[Mark]] = field(default_factory=dict)  # to add to the journal
     unmarks: Collection[Mark] = ()  # to take out of it, from every object
@@ -75,7 +74,7 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     if edit.backup:
         serial = parse_state(current).serial + 1
         return msgspec.json.format(msgspec.json.encode(_DECODER.decode(edit.backup) | {"serial": serial}))
-    imported = _plans_state(edit.imported_by) if edit.imported_by else {}
+    imported = _DECODER.decode(edit.imported_from) if edit.imported_from else {}
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
     entries = [entry for entry in _without_the_stop(state) if entry[0] not in forgets]
@@ -85,6 +84,8 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
             instance["status"] = "tainted"
         elif address in untaints and not instance.get("deposed"):
             instance.pop("status", None)
+        if address in edit.outdates:  # No refresh corrects this argument, and any change of one upgrades.
+            instance["attributes"]["timeout"] = (instance["attributes"].get("timeout") or 300) + 1
         _mark(instance, edit.marks.get(address, ()), edit.unmarks)
     outputs = state.get("outputs", {}) | {name: _DECODER.decode(raw) for name, raw in edit.outputs.items()}
     state["outputs"] = {name: output for name, output in outputs.items() if output.get("value") is not None}
@@ -130,11 +131,6 @@ def _marks_that_stop(entries: Iterable[Entry]) -> dict[str, list[str]]:
         if marks and not instance.get("deposed"):
             found[copy_key(address, instance.get("attributes"))] = list(map(str, marks))
     return found
-
-
-def _plans_state(plan_file: Path) -> Json:
-    with opened(plan_file) as archive:
-        return dict(_DECODER.decode(read_entry(archive, "tfstate")))
 
 
 def _moved(entries: list[Entry], moves: Mapping[Address, Address]) -> list[Entry]:

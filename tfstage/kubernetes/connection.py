@@ -2,35 +2,18 @@
 
 import base64
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import yaml
 
+from tfstage.catalog.variables import PROVIDER_VARIABLES
 from tfstage.errors import TfstageError
 
 Fields = dict[str, Any]
-
-# The arguments of the kubernetes, helm and kubectl providers, with the variable that stands in for each.
-_VARIABLES = {
-    "host": "KUBE_HOST",
-    "username": "KUBE_USER",
-    "password": "KUBE_PASSWORD",
-    "insecure": "KUBE_INSECURE",
-    "tls_server_name": "KUBE_TLS_SERVER_NAME",
-    "client_certificate": "KUBE_CLIENT_CERT_DATA",
-    "client_key": "KUBE_CLIENT_KEY_DATA",
-    "cluster_ca_certificate": "KUBE_CLUSTER_CA_CERT_DATA",
-    "config_path": "KUBE_CONFIG_PATH",
-    "config_context": "KUBE_CTX",
-    "config_context_auth_info": "KUBE_CTX_AUTH_INFO",
-    "config_context_cluster": "KUBE_CTX_CLUSTER",
-    "token": "KUBE_TOKEN",
-    "proxy_url": "KUBE_PROXY_URL",
-    "load_config_file": "KUBE_LOAD_CONFIG_FILE",
-}
 
 
 class NoConnection(TfstageError):
@@ -72,11 +55,12 @@ def connection_of(provider_type: str, block: Fields, env: Mapping[str, str], fol
     Arguments win over variables, and both over the kubeconfig. `folder` is the root module.
     """
     own = _object(block.get("kubernetes")) if provider_type == "helm" else block
-    given = {name: env[variable] for name, variable in _VARIABLES.items() if env.get(variable)}
+    given = {name: env[variable] for name, variable in PROVIDER_VARIABLES.items() if env.get(variable)}
     given |= {name: value for name, value in own.items() if value not in (None, "", [])}
     try:
-        paths = [_located(path, folder, env) for path in _kubeconfigs(provider_type, given, env)]
-        stored = _from_kubeconfigs(paths, given) if paths else Connection("", "")
+        paths = [_located(path, folder, env) for path in _kubeconfigs(provider_type, block, given, env)]
+        files = {path: _read(path) for path in paths if len(paths) == 1 or path.exists()}
+        stored = _from_kubeconfigs(files, given) if files else Connection("", "")
         found = stored._replace(**_from_arguments(given))
     except OSError as error:
         raise NoConnection(f"{error.filename} cannot be read ({error.strerror})") from None
@@ -90,7 +74,25 @@ def connection_of(provider_type: str, block: Fields, env: Mapping[str, str], fol
     return found._replace(helm_driver=driver, server=server, proxy=stored.proxy or found.proxy)
 
 
-def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> list[str]:
+def stored_connections(attributes: Any) -> Iterator[Connection]:
+    """Yield the connections of the kubeconfigs that a cluster's own attributes hold, as text or in base64.
+
+    One that needs a credential plugin is left out, since the user has not asked to run that program.
+    """
+    if isinstance(attributes, dict | list):
+        for inner in attributes.values() if isinstance(attributes, dict) else attributes:
+            yield from stored_connections(inner)
+    elif isinstance(attributes, str):
+        with suppress(ValueError):
+            attributes = base64.b64decode(attributes, validate=True).decode()
+        if "current-context" in attributes:
+            with suppress(NoConnection, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError):
+                found = _from_kubeconfigs({Path("state"): yaml.safe_load(attributes)}, {})
+                if found.server and not found.plugin:
+                    yield found._replace(origin="its own stored credentials")
+
+
+def _kubeconfigs(provider_type: str, block: Fields, given: Fields, env: Mapping[str, str]) -> list[str]:
     """Return the paths of the kubeconfigs that a provider reads.
 
     The three providers differ in which source wins.
@@ -98,7 +100,7 @@ def _kubeconfigs(provider_type: str, given: Fields, env: Mapping[str, str]) -> l
     one = [given["config_path"]] if "config_path" in given else []
     several = list(given.get("config_paths", ()))
     from_env = list(filter(None, env.get("KUBE_CONFIG_PATHS", "").split(os.pathsep)))
-    if provider_type == "helm":
+    if provider_type == "helm" and not isinstance(block.get("kubernetes"), list):  # Version 2 has a block.
         return from_env or [*one, *several]
     if provider_type != "kubectl":
         return one or several or from_env
@@ -137,19 +139,18 @@ class _Named(NamedTuple):
     file: Path
 
 
-def _from_kubeconfigs(paths: Sequence[Path], given: Fields) -> Connection:
+def _from_kubeconfigs(files: Mapping[Path, Fields], given: Fields) -> Connection:
     """Read the connection of the chosen context from kubeconfigs.
 
-    Of several files, missing ones are left out, and the first to define a name wins.
+    Of several files, the first to define a name wins.
     """
-    files = {path: _read(path) for path in paths if len(paths) == 1 or path.exists()}
 
     def named(kind: str, name: str) -> _Named:
         for path, file in files.items():
             for entry in file.get(f"{kind}s") or ():
                 if entry.get("name") == name:
                     return _Named(entry.get(kind) or {}, path)
-        return _Named({}, paths[0])
+        return _Named({}, next(iter(files)))
 
     current = next(filter(None, (file.get("current-context") for file in files.values())), "")
     context = named("context", name := given.get("config_context") or current).entry

@@ -3,23 +3,26 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
+from urllib.parse import quote
+
+from msgspec import structs
 
 from tfstage.kubernetes.client import ApiClient, Forbidden, Json, Silent
-from tfstage.remains import ClusterObject, Live, LiveClaim, Release, Stuck, Volume
+from tfstage.remains import FRONTS, ClusterObject, Known, Live, LiveClaim, Release, Stuck, Volume
 
 # The API's group and version, and the plural, by kind.
 KINDS = {
-    "Service": ("/api/v1", "services"),
-    "Ingress": ("/apis/networking.k8s.io/v1", "ingresses"),
-    "Deployment": ("/apis/apps/v1", "deployments"),
-    "StatefulSet": ("/apis/apps/v1", "statefulsets"),
-    "DaemonSet": ("/apis/apps/v1", "daemonsets"),
-    "CronJob": ("/apis/batch/v1", "cronjobs"),
-    "Job": ("/apis/batch/v1", "jobs"),
-    "Pod": ("/api/v1", "pods"),
-    "Namespace": ("/api/v1", "namespaces"),
+    "Service": ("v1", "services"),
+    "Ingress": ("networking.k8s.io/v1", "ingresses"),
+    "Gateway": ("gateway.networking.k8s.io", "gateways"),  # Its version is the one that a cluster prefers.
+    "Deployment": ("apps/v1", "deployments"),
+    "StatefulSet": ("apps/v1", "statefulsets"),
+    "DaemonSet": ("apps/v1", "daemonsets"),
+    "CronJob": ("batch/v1", "cronjobs"),
+    "Job": ("batch/v1", "jobs"),
+    "Pod": ("v1", "pods"),
+    "Namespace": ("v1", "namespaces"),
 }
-FRONTS = ("Service", "Ingress")
 WORKLOADS = tuple(kind for kind in KINDS if kind not in (*FRONTS, "Namespace"))
 
 _DISKS = {
@@ -28,6 +31,8 @@ _DISKS = {
     "gcePersistentDisk": "pdName",
     "azureDisk": "diskURI",
 }
+_ON_A_NODE = ("hostPath", "local")
+_INSTALLED = "owner=helm,status notin (uninstalled,superseded)"
 _MOST_OWNERS = 8
 # The metadata of a Secret may hold its data, in the annotation that `kubectl apply` writes.
 _NEVER_LISTED = ("secrets", "events")
@@ -39,6 +44,23 @@ class Lister:
     def __init__(self, client: ApiClient) -> None:
         self._client = client
         self._resources, self._owner = cache(self._read_resources), cache(self._read_owner)
+        self._groups, self._releases = cache(self._read_groups), cache(self._read_releases)
+
+    def fronts(self) -> list[Live]:
+        """Return all that makes a load balancer."""
+        return [live for kind in FRONTS for live in self.objects(kind)]
+
+    def has(self, known: Known) -> bool:
+        """Whether an object of a state is there, and is not being deleted. False if it has no known kind."""
+        kind, namespace, name = structs.astuple(known.identity)
+        if kind == "release":
+            return name in self._releases(namespace or "default")
+        version, resource = self._resource_of(kind, known.group)
+        if not resource:
+            return False
+        inside = (namespace or "default") if resource["namespaced"] else ""
+        found = self._client.metadata(f"{_collection(version, resource['name'], inside)}/{quote(name, '')}")
+        return bool(found) and known.uid in ("", found["uid"]) and "deletionTimestamp" not in found
 
     def objects(self, kind: str) -> Iterator[Live]:
         """Yield the cluster's objects of one kind.
@@ -46,16 +68,24 @@ class Lister:
         Services are left out unless they are load balancers, and so is a workload that another workload
         makes.
         """
-        path = "/".join(KINDS[kind])
+        version, plural = KINDS[kind]
+        if kind == "Gateway" and not (version := self._resource_of("gateway", version)[0]):
+            return
+
+        def live(metadata: Json) -> Live:
+            inside = _collection(version, plural, metadata.get("namespace", ""))
+            return self._live(kind, metadata)._replace(path=f"{inside}/{metadata['name']}")
+
+        path = _collection(version, plural, "")
         if kind == "Service":
             services = self._client.list_objects(path)
             found = (item["metadata"] for item in services if item["spec"].get("type") == "LoadBalancer")
-            yield from (self._live(kind, metadata) for metadata in found)
+            yield from map(live, found)
             return
         for metadata in self._client.list_metadata(path):
             owner = _first_owner(metadata).get("kind")
             if kind in FRONTS or owner not in (*WORKLOADS, "ReplicaSet", "Node"):
-                yield self._live(kind, metadata)
+                yield live(metadata)
 
     def volumes(self) -> Iterator[tuple[str, Volume]]:
         """Yield each persistent volume with its name."""
@@ -64,7 +94,8 @@ class Lister:
             disk = next((spec[source].get(key) for source, key in _DISKS.items() if source in spec), None)
             reclaimed = spec.get("persistentVolumeReclaimPolicy") == "Delete"
             size = spec.get("capacity", {}).get("storage", "")
-            yield name, Volume(disk or name, reclaimed, "hostPath" in spec or "local" in spec, size)
+            source = next((source for source in (*_DISKS, *_ON_A_NODE) if source in spec), "")
+            yield name, Volume(disk or name, reclaimed, spec.get("csi", {}).get("driver", source), size)
 
     def claims(self, volumes: Mapping[str, Volume]) -> Iterator[LiveClaim]:
         """Yield each volume claim, then each volume that has no claim, such as one that was retained."""
@@ -82,8 +113,8 @@ class Lister:
 
         Every kind that can be listed is searched, in one namespace or, for "", anywhere.
         """
-        groups, seen = self._client.get("/apis").get("groups", ()), set[str]()
-        for version in ("v1", *(one["groupVersion"] for group in groups for one in group["versions"])):
+        seen = set[str]()
+        for version in (version for versions in self._groups().values() for version in versions):
             with suppress(Forbidden, Silent):  # an aggregated API that is down
                 for resource in self._resources(version):
                     name = ".".join(filter(None, [resource["name"], version.rpartition("/")[0]]))
@@ -114,6 +145,7 @@ class Lister:
         return Live(
             _identity(kind, own),
             own["uid"],
+            "",
             tuple(owners),
             tuple(filter(None, releases)),
             is_addon,
@@ -134,14 +166,31 @@ class Lister:
                     return {key: value for key, value in metadata.items() if key != "managedFields"}
         return {"namespace": namespace, "name": name}
 
+    def _resource_of(self, kind: str, group: str | None) -> tuple[str, Json]:
+        """Return the version and the resource that serve a kind, in a group or else in Kubernetes' own."""
+        for name, versions in self._groups().items():
+            is_own = "." not in name or (name.endswith(".k8s.io") and "metrics" not in name)
+            for version in versions if name == group or (group is None and is_own) else ():
+                for resource in self._resources(version):
+                    if resource["kind"].lower() == kind:
+                        return version, resource
+        return "", {}
+
+    def _read_groups(self) -> dict[str, list[str]]:
+        """Return the versions of each API group, with the preferred one first."""
+        groups = self._client.get("/apis").get("groups", ())
+        return {"": ["v1"]} | {g["name"]: [one["groupVersion"] for one in g["versions"]] for g in groups}
+
+    def _read_releases(self, namespace: str) -> set[str]:
+        storage = f"{self._client.connection.helm_driver.removesuffix('s')}s"
+        if storage not in ("secrets", "configmaps"):
+            return set()
+        records = self._client.list_metadata(_collection("v1", storage, namespace), _INSTALLED)
+        return {record["labels"].get("name", "") for record in records}
+
     def _read_resources(self, version: str) -> list[Json]:
         found = self._client.get(_collection(version, "", "").rstrip("/")).get("resources", ())
         return [resource for resource in found if "/" not in resource["name"]]
-
-
-def path_of(identity: ClusterObject) -> str:
-    group, plural = KINDS[identity.kind]
-    return f"{group}/namespaces/{identity.namespace}/{plural}/{identity.name}"
 
 
 def _collection(version: str, plural: str, namespace: str) -> str:

@@ -123,13 +123,6 @@ class Scanned(NamedTuple):
     scan: Scan
 
 
-class Freed(NamedTuple):
-    """A cluster's load balancers have been freed."""
-
-    host: Address
-    for_good: bool  # Otherwise that is done once more, before their controller goes.
-
-
 class HookRan(NamedTuple):
     """A host's before_destroy has run."""
 
@@ -144,7 +137,7 @@ class HostWasReady(NamedTuple):
 
 RunEvent = (
     Approved | Permitted | Began | RoundEnded | Wrote | Edited | Applied | StageEnded | OutputsKnown
-    | Adopted | StageMended | Retried | Scanned | Freed | HookRan | HostWasReady
+    | Adopted | StageMended | Retried | Scanned | HookRan | HostWasReady
 )  # fmt: skip
 
 

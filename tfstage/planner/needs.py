@@ -93,8 +93,8 @@ class HostAnswers(Need[bool]):
 
 
 @dataclass(frozen=True)
-class AskCluster(Need[Sighting | None]):
-    """What is at the other end of a provider's connection. None if tfstage cannot make that connection."""
+class AskCluster(Need[Sighting]):
+    """What is at the other end of a provider's connection."""
 
     check: IdentityCheck
 

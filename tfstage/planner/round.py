@@ -1,15 +1,17 @@
 """One turn of the loop in one root."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from tfstage.changes import Item
 from tfstage.engine.plan_file import PlanFile
+from tfstage.engine.state import Instance
 from tfstage.errors import TfstageError
 from tfstage.planner.facts.endpoints import host_endpoints
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.placement import ExternalHost
+from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.inside import Scan
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Rule, StateOf
@@ -63,6 +65,13 @@ class Round:
     def states(self) -> list[Inventory]:
         """The states of this root and of its tenants, as the round has seen them."""
         return [self.facts.stored, *(tenant.stored for tenant in self.facts.tenants)]
+
+    def still_to_delete(self, part: ContentsInRoot, done: Set[str]) -> list[Instance]:
+        """The contents that a drain has yet to delete. A root without a step here deletes all of its own."""
+        steps = [step for step in self.schedule.steps if step.root == part.root]
+        deleted = {item.address for step in steps for item in step.items if item.action == "delete"}
+        left = (instance for instance in part.contents if str(instance.address) not in done)
+        return [instance for instance in left if not steps or str(instance.address) in deleted]
 
     def stored_in(self, root: str) -> Inventory:
         return next(stored for stored in self.states if stored.root == root)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfstage.catalog.variables import FALLBACK_VARIABLES
 from tfstage.engine import process
 from tfstage.engine.binary import find_engine
 from tfstage.engine.launcher import Launcher
@@ -58,6 +59,10 @@ def _start_probe(
     request = options.request
     if options.plan_file or options.generate_config_out or request.mode == "destroy":
         return None
+    if any(map(environ.get, FALLBACK_VARIABLES)) or any(
+        options.folder.glob(".terraform/providers/*/*/kubectl")
+    ):
+        return None  # A waiting provider could turn to another cluster.
     if not os.path.lexists(options.folder / DEFAULT_NAME):
         with suppress(TfstageError):  # the run meets the same error, and reports it
             remove_left_imports(options.folder)

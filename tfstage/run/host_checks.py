@@ -13,7 +13,7 @@ from tfstage.words import duration
 
 ANSWER_SECONDS = 10.0
 _MOST_LINES = 100
-_GATEWAY_ERRORS = (502, 503, 504)
+_GATEWAY_ERRORS = (404, 502, 503, 504)  # A proxy that has lost its route says 404.
 
 
 def answers(check: ReachabilityCheck, folder: Path, env: Mapping[str, str]) -> bool:

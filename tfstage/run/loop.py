@@ -1,5 +1,7 @@
 """The loop: observe, schedule, authorize, write. Every command that writes goes through it, root by root."""
 
+from contextlib import ExitStack
+
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.planner.history import Began, Retried, RoundEnded, Scanned
@@ -62,12 +64,13 @@ def _take_steps(run: Run, root: Root, round_: Round) -> None:
         for stored in round_.states:
             convert_state(run, run.roots[stored.root], stored)
     try:
-        for step in round_.schedule.steps:
-            run.session.may_start()
-            if isinstance(step, PlanStep):
-                take_plan_step(run, round_, step)
-            else:
-                take_edit_step(run, round_, step)
+        with ExitStack() as undo:
+            for step in round_.schedule.steps:
+                run.session.may_start()
+                if isinstance(step, PlanStep):
+                    take_plan_step(run, round_, step, undo)
+                else:
+                    take_edit_step(run, round_, step)
     except EngineFailed:
         root.history.add(RoundEnded(round_.schedule, failed=True))
         raise

@@ -1,7 +1,6 @@
 """An edit changes what it names, and loses no object, dependency or private data."""
 
 import json
-import zipfile
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -203,12 +202,10 @@ def test_moves_keep_each_object_and_what_it_must_be_destroyed_before(found, shuf
 
 @SEEDED
 @given(objects(), objects(), st.data())
-def test_an_import_takes_the_named_objects_from_a_plan_and_nothing_else(tmp_path, found, planned, data):
-    with zipfile.ZipFile(tmp_path / "plan", "w") as archive:
-        archive.writestr("tfstate", document(planned))
+def test_an_import_takes_the_named_objects_from_a_plan_and_nothing_else(found, planned, data):
     named = {address for address in some(data, planned) if (address, "") not in found}
 
-    after = read(edited(document(found), StateEdit(imports=named, imported_by=tmp_path / "plan")))
+    after = read(edited(document(found), StateEdit(imports=named, imported_from=document(planned))))
 
     assert after == found | {slot: one for slot, one in planned.items() if slot[0] in named and not slot[1]}
 

@@ -13,12 +13,22 @@ from tfstage.kubernetes.connection import Connection, NoConnection
 
 
 class Handler(BaseHTTPRequestHandler):
+    busy = iter([True] * 3)
+
     def do_GET(self):
         name = self.path.split("?")[0].strip("/")
         page = {"kind": "List", "items": [{"metadata": {"name": self.headers["Accept"]}}]}
         page["metadata"] = {"continue": "" if "continue=more" in self.path else "more"}
-        status, body = (200, json.dumps(page)) if name == "pages" else (int(name), "<html>")
+        status, body = (int(name), "<html>") if name.isdecimal() else (200, json.dumps(page))
+        if name in ("absent", "unrouted"):
+            status, body = 404, json.dumps({"kind": "Status", "details": {"name": "absent"}})
+        elif name == "busy" and next(self.busy, False):
+            status = 429
+        elif name == "private" and self.headers["Authorization"] != "Bearer new":
+            status = 401
         self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(body.encode())
 
@@ -58,6 +68,8 @@ def test_a_list_is_read_in_pages_and_as_metadata_only(connection):
         ("/401", {}, Rejected, "Unauthorized"),
         ("/403", {}, Forbidden, "Forbidden"),
         ("/404", {}, Silent, "status 404, and no Kubernetes object"),
+        ("/unrouted", {}, Silent, "status 404, and no Kubernetes object"),
+        ("/429", {}, Silent, "status 429"),
         ("/503", {}, Silent, "status 503"),
         ("/pages", {"server_name": "another"}, Silent, "certificate"),
         ("/pages", {"key": "no key"}, NoConnection, "cannot be used"),
@@ -67,3 +79,23 @@ def test_a_list_is_read_in_pages_and_as_metadata_only(connection):
 def test_only_a_cluster_can_say_that_an_object_is_missing(connection, path, change, error, reason):
     with pytest.raises(error, match=reason), connect(connection._replace(**change), 10) as client:
         client.get(path)
+
+
+def test_an_object_is_missing_if_the_server_names_it(connection):
+    with connect(connection, 10) as client:
+        assert client.get("/absent") == {}
+
+
+def test_a_throttled_request_is_made_again(connection):
+    with connect(connection, 10) as client:
+        assert client.get("/busy")["kind"] == "List"
+
+
+def test_rejected_credentials_are_renewed_but_never_taken_from_another_server(connection):
+    old, new = connection._replace(token="old"), connection._replace(token="new")
+    with connect(old, 10, lambda: new) as client:
+        assert client.get("/private")["kind"] == "List"
+
+    elsewhere = new._replace(server="https://another")
+    with pytest.raises(Rejected, match="Unauthorized"), connect(old, 10, lambda: elsewhere) as client:
+        client.get("/private")

@@ -1,6 +1,8 @@
 """The commands that a resource runs on this machine, as text."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from tfstage.graph.build.declarations import Declaration, runs_on_destroy
@@ -11,12 +13,14 @@ from tfstage.graph.syntax.tree import Ref
 from tfstage.graph.trace.evaluate import likely_text
 
 _REFERENCE = re.compile(r"(?:\$\{\s*)?\b((?:var|local|path|terraform|module)(?:\.[\w-]+)+)(?:\s*\})?")
+_SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|ps1)\b")
+_MOST_CHARACTERS = 100_000
 
 
 def script_of(scope: Scope, declaration: Declaration, root: Path) -> str:
     """Return the text of a resource's local-exec provisioners for a create, with constants put in.
 
-    The triggers that the provisioners may use are included.
+    The triggers that the provisioners may use are included, and so are the script files that they name.
     """
 
     def source(place: Place) -> str:
@@ -37,4 +41,15 @@ def script_of(scope: Scope, declaration: Declaration, root: Path) -> str:
     for name in ("triggers", "triggers_replace", "input"):
         if attribute := block.attributes.get(name):
             places.append(attribute.place)
-    return _REFERENCE.sub(value, "\n".join(map(source, places)))
+    text = _REFERENCE.sub(value, "\n".join(map(source, places)))
+    return "\n".join([text, *_scripts_in(text, root / scope.folder, root)])
+
+
+def _scripts_in(text: str, *folders: Path) -> Iterator[str]:
+    """Yield the start of each script file that a command names."""
+    for name in dict.fromkeys(_SCRIPT.findall(text)):
+        for path in dict.fromkeys(folder / name for folder in folders):
+            with suppress(OSError):
+                if path.is_file():
+                    with path.open(errors="replace") as file:
+                        yield file.read(_MOST_CHARACTERS)

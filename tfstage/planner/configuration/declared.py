@@ -29,7 +29,7 @@ def build_topology(graph: Graph, settings: Settings, root: str = ".") -> Topolog
                 links[provider.name] = link._replace(
                     hosts={**link.hosts, host: Clue("is listed for it", line)}
                 )
-    stated = _with_edges(graph, links)
+    stated = with_edges(graph, links)
     if links and (cycle := find_cycle(stated)) and not find_cycle(graph):
         raise settings.error(
             (*top, "hosts"),
@@ -60,7 +60,7 @@ def _with_found_links(
         found = HostSearch(graph, provider, served, links, denied).link()
         if found.hosts or found.awaits or provider.name in dependent:
             links[provider.name] = stated.get(provider.name, found)._replace(awaits=found.awaits)
-            graph = _with_edges(graph, {provider.name: links[provider.name]})
+            graph = with_edges(graph, {provider.name: links[provider.name]})
     return graph, links
 
 
@@ -98,7 +98,7 @@ def _providers(graph: Graph, settings: Settings, keys: Keys, name: str) -> list[
     return found
 
 
-def _with_edges(graph: Graph, links: Mapping[str, Link]) -> Graph:
+def with_edges(graph: Graph, links: Mapping[str, Link]) -> Graph:
     """A graph in which each provider waits for its hosts, also where the engine does not know that."""
     changed = {}
     for provider, link in links.items():

@@ -12,6 +12,7 @@ from tfstage.planner.configuration import roles
 from tfstage.planner.configuration.walks import (
     ReferenceWalk,
     awaited,
+    cluster_makers,
     kubeconfig_writers,
     own_installers,
     set_up_by,
@@ -124,6 +125,9 @@ class HostSearch:
             source = "it" if hosts <= endpoint else "something that leads to it"
             yield hosts, "traced", Clue(f"takes its address from {source}", line)
         yield from map(self._implied, self._awaited_by_its_resources())
+        if not endpoint and (makers := cluster_makers(graph, provider)):
+            clue = Clue("reads a kubeconfig, and it makes a cluster", graph.nodes[makers[0]].place)
+            yield set(map(parse_address, makers)), "implied", clue
 
     def _implied(self, hosts: set[Address]) -> Finding:
         after = self._graph.downstream(host.block for host in hosts)

@@ -109,11 +109,20 @@ def kubeconfig_writers(graph: Graph, provider: Node) -> list[str]:
     return [node.name for path in sorted(paths) for node in graph.nodes.values() if writes(node, path)]
 
 
+def cluster_makers(graph: Graph, provider: Node) -> list[str]:
+    """The provisioners that make a cluster, for a provider that takes its own from any kubeconfig."""
+    names_a_server = any(argument.rpartition(".")[2] == "host" for argument in graph.arguments(provider.name))
+    if names_a_server or not catalog.reads_kubeconfig(provider.type):
+        return []
+    return [name for name, node in graph.nodes.items() if _makes_a_cluster(graph, node)]
+
+
+def _makes_a_cluster(graph: Graph, node: Node) -> bool:
+    return node.provisioned and not node.volatile and makes_a_cluster(graph.script(node.name))
+
+
 def set_up_by(graph: Graph, provider: Node, blocks: Iterable[str], *, fetching: bool = False) -> set[Address]:
     """The hosts that these blocks are, or are about. `fetching`: they bring a kubeconfig from somewhere."""
-
-    def creates(node: Node) -> bool:
-        return node.provisioned and not node.volatile and makes_a_cluster(graph.script(node.name))
 
     def installs(node: Node) -> bool:
         """Whether a node installs on a machine that is made elsewhere, for which it then stands."""
@@ -122,7 +131,7 @@ def set_up_by(graph: Graph, provider: Node, blocks: Iterable[str], *, fetching: 
     def is_outside(node: Node) -> bool:
         return leads_on(node) and not (node.provider and catalog.is_hosted(graph.nodes[node.provider].type))
 
-    start = list(blocks)
+    start, creates = list(blocks), partial(_makes_a_cluster, graph)
     for test in (partial(can_hold, provider_type=provider.type), is_machine, creates, installs):
         if hosts := awaited(graph, start, test, is_outside):
             return hosts

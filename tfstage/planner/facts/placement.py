@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from tfstage.catalog.hosts import host_type, is_blind, is_file, is_hosted, is_machine, is_relay
 from tfstage.engine.plan import decode
 from tfstage.engine.state import Instance
-from tfstage.graph.address import Address, parse_address
+from tfstage.graph.address import Address, Key, parse_address
 from tfstage.planner.facts.endpoints import provider_endpoints, servers_at
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
@@ -51,12 +51,11 @@ class Placement:
         """The contents of each host instance. Where the state has no host, the one to be created has them."""
         groups = defaultdict(list)
         for instance in self._stored.objects.values():
-            keyed = _PROVIDER_KEY.search(instance.provider)  # OpenTofu's provider for_each
-            key = parse_address(f"a.b{keyed[1]}").key if keyed else None
+            key = parse_address(f"a.b{provider_key(instance)}").key
             groups[self._stored.provider(instance).name, key].append(instance)
         homes: dict[Address, list[Instance]] = defaultdict(list)
         for (provider, key), contents in groups.items():
-            for host in self._hosts_of(provider, key, contents):
+            for host in self.hosts_of(provider, key, contents):
                 homes[host] += contents
         return dict(homes)
 
@@ -137,7 +136,8 @@ class Placement:
     def _doomed(self) -> set[Address]:
         return {i.address for host, inside in self.by_host.items() if self.fate(host) for i in inside}
 
-    def _hosts_of(self, provider: str, key: int | str | None, contents: Sequence[Instance]) -> list[Address]:
+    def hosts_of(self, provider: str, key: Key = None, contents: Sequence[Instance] = ()) -> list[Address]:
+        """The hosts that a provider, or one instance of it, may connect to."""
         link, probe = self._topology.links.get(provider), self._probe
         if not link:
             return []
@@ -167,6 +167,11 @@ class Placement:
         names = self._topology.variables_in(provider) & variables.keys()
         values = (decode(variables[name].value) for name in names)
         return {str(value) for value in values if isinstance(value, str | int)}
+
+
+def provider_key(instance: Instance) -> str:
+    """The key of an object's provider in brackets, where OpenTofu has for_each on that. Otherwise ""."""
+    return found[1] if (found := _PROVIDER_KEY.search(instance.provider)) else ""
 
 
 def serves(provider_type: str, host: Address) -> bool:

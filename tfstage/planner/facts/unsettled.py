@@ -22,6 +22,12 @@ def unsettled_providers(facts: Facts) -> dict[str, str]:
     }
 
 
+def would_fall_back(facts: Facts, provider: str) -> bool:
+    """Whether a run uses a provider whose address may be unknown, by a plan of only what that reads."""
+    is_used = any(facts.selects(parse_address(node.name)) for node in facts.topology.served[provider])
+    return is_used and bool(facts.probe.errors or _unsettled(facts, provider))
+
+
 def name_of(node: Node) -> str:
     label = provider_label(node) if node.kind is Kind.PROVIDER else node.name
     return f"{label}, {node.place}" if node.place.file else label
@@ -110,11 +116,11 @@ def waiting_with(facts: Facts, blockers: Collection[str]) -> set[str]:
     """
     graph, providers = facts.graph, facts.topology.links.keys() & blockers
     served = {name for provider in providers for name in graph.next_after(provider)}
-    holding = (set(blockers) - providers) | (served - _empty_blocks(facts, served))
+    holding = (set(blockers) - providers) | (served - empty_blocks(facts, served))
     return graph.downstream(holding) | providers | served
 
 
-def _empty_blocks(facts: Facts, names: Collection[str]) -> set[str]:
+def empty_blocks(facts: Facts, names: Collection[str]) -> set[str]:
     """The blocks among `names` that have no instances, in the state or in the probe."""
     graph, probe = facts.graph, facts.probe
     silent = {

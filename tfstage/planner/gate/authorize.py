@@ -45,6 +45,7 @@ from tfstage.planner.review.wording import Departures, described, ignore_lines
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
 from tfstage.planner.schedule.teardown import progress_of_emptying
+from tfstage.remains import FRONTS
 from tfstage.words import listed
 
 Verdict = Permit[Write] | Question | PlanAgain
@@ -112,7 +113,7 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     root, stored = run.roots[edit.root], (yield from StateOf(edit.root))
     stakes = _stakes_in(stored, run, round_)
     _raise_first(objections_to_edit(edit, stakes, root.history, round_))
-    if edit.purpose in ("repair", "convert", "restore"):  # None begins a change that a preview could show.
+    if edit.purpose in ("repair", "convert", "put back", "restore"):  # None begins a change to approve.
         return Permit(edit)
     items = items_of_edit(edit, stored)
     # A parked object has its lifecycle only at its own address.
@@ -139,16 +140,18 @@ def _without_deletions_left(items: Sequence[Item], stage: Sequence[Item]) -> lis
 
 def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> Rule[Verdict[Freeing]]:
     root, stakes = run.roots[write.root], (yield from _stakes(run, write.root, round_))
-    stage, objects = write.stage, [live.identity for live in write.objects]
+    stage, scan = write.stage, root.history.scans.get(write.host)
     lost = (loss for loss in stakes.losses if (loss.root, loss.host) == (write.root, write.host))
     is_emptied = any(
         loss.live and not loss.parked and progress_of_emptying(loss, stage.write.root, stage.items) != "none"
         for loss in lost
     )
-    if stakes.consent.keep_load_balancers or not is_emptied:
+    if not (scan and scan.remains.deletes_load_balancers and is_emptied):
         raise Refused(f"This run does not empty {write.host}", "Nothing in it was deleted.")
-    if others := [str(one) for one in objects if one.kind not in ("Service", "Ingress")]:
-        raise Refused("tfstage deletes only load balancers and ingresses", listed(others))
+    if others := [str(live.identity) for live in write.objects if live.identity.kind not in FRONTS]:
+        raise Refused("tfstage deletes only load balancers, ingresses and gateways", listed(others))
+    # The preview shows the managed ones as contents of the cluster.
+    objects = [live.identity for live in scan.cluster.unmanaged(write.objects)]
     if not (excess := Approval(root.manner, root.history).excess_objects(objects)):
         return Permit(write)
     if root.manner == "prompt":

@@ -8,9 +8,9 @@ from tfstage.engine.state import parse_state
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.gate.guards import Objections, Stakes
+from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by
 from tfstage.planner.gate.writes import Edit
-from tfstage.planner.history import History
+from tfstage.planner.history import History, Permitted
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.round import Round
 from tfstage.planner.schedule.owed import edit_before, missing_journal
@@ -27,7 +27,9 @@ _PARTS: Mapping[Purpose, Set[str]] = {
     "lift the stop": {"stop"},
     "repair": {"restores", "discards", "untaints", "unmarks", "moves", "stop"},
     "convert": {"marks"},
-    "adopt": {"imports", "imported_by", "taints"},
+    "adopt": {"imports", "imported_from", "taints"},
+    "outdate": {"outdates", "stop"},
+    "put back": {"imports", "imported_from"},
     "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks"},
     "restore": {"backup"},
 }
@@ -63,10 +65,18 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
         yield from _to_an_adoption(edit, stakes.consent, history)
     elif edit.purpose == "restore":
         yield from _to_a_restore(edit.change, stakes)
+    elif edit.purpose == "put back":
+        shown = destroyed_by([item for event in history.of(Permitted) for item in event.items])
+        if not edit.adopted or edit.adopted - shown:
+            yield Refused("Only what this run was to delete is put back", _UNCHANGED)
     elif not round_:
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)
     elif edit.purpose == "prepare":
         yield from _to_a_preparation(edit, stakes, round_)
+    elif edit.purpose == "outdate":
+        lost = [address for loss in stakes.losses if loss.live for address in loss.takes(edit.root)]
+        if not edit.stage or set(edit.change.outdates) - set(stakes.stored.as_stored(lost)):
+            yield Refused("Only a release that goes with its cluster is marked for an upgrade", _UNCHANGED)
     elif edit.purpose == "forget":
         yield from _to_forgetting(edit.change, stakes)
     else:

@@ -1,6 +1,6 @@
 """The gate's rules about what may be destroyed. They hold for a plan, an edit and a whole schedule alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import host_type, is_attached, is_fleeting
@@ -15,6 +15,8 @@ from tfstage.planner.facts.journal import naming_the_parking_module
 from tfstage.planner.gate.writes import FlagsRefused, NotAllowed
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent
+from tfstage.planner.hosts.inside import Scan
+from tfstage.planner.hosts.inside_wording import KEEP, about_the_leak
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object, parked_hosts, ways_on
 from tfstage.planner.hosts.warnings import allow_flags, headline
@@ -47,6 +49,7 @@ def guards(stakes: Stakes, planned: Sequence[Item], edited: Sequence[Item] = ())
     yield from _refused_hosts(doomed, stakes)
     yield from _protected_objects(doomed)
     yield from _hosts_lost_unasked(stakes)
+    yield from leaks_unasked(stakes.history.scans.values(), stakes.consent)
 
 
 def destroyed_by(items: Sequence[Item]) -> set[Address]:
@@ -212,13 +215,16 @@ def _refused_hosts(doomed: Doomed, stakes: Stakes) -> Objections:
         if loss.live and not destroying and stakes.consent.mode_for(loss) == "refuse":
             setting = _refusing_entry(loss.own.stored, loss.host) or "on_replace is refuse."
             yield Refused(f"{loss.host} must not be replaced", f"{headline(loss)}, and {setting} {advice}")
-    for stored, address in doomed:
+    inner = [
+        (loss, part.stored, a)
+        for loss in stakes.losses
+        if loss.live
+        for part in loss.parts
+        for a in part.hosts
+    ]
+    for outer, stored, address in (*inner, *((None, *found) for found in doomed)):
         if setting := _refusing_entry(stored, address):
-            why = "This run would destroy it"
-            for loss in stakes.losses:
-                if loss.live and loss.host != address and address in loss.takes(stored.root):
-                    why = f"It would go with the {loss.noun} {loss.host}"
-                    break
+            why = f"It would go with the {outer.noun} {outer.host}" if outer else "This run would destroy it"
             yield Refused(f"{address} must not be destroyed", f"{why}, and {setting} {advice}")
 
 
@@ -265,9 +271,27 @@ def _hosts_lost_unasked(stakes: Stakes) -> Objections:
         loss for loss in stakes.losses if stakes.consent.is_missing_for(loss) and loss.host not in accepted
     ]
     if unasked and stakes.consent.unattended:
-        lines = (f"{headline(o)}: {o.host}, with {counted(o.population, 'resource')}.\n" for o in unasked)
+        lines = (f"{headline(loss)}: {loss.host}, {_with_what(loss)}.\n" for loss in unasked)
         yield NotAllowed(
             f"An unattended run does not destroy a live {unasked[0].noun} unasked",
             f"{''.join(lines)}\nUndo the change or, if you mean it, add {allow_flags(unasked)}",
-            [f"--allow-replace={loss.host}" for loss in unasked],
+            [f"--allow-replace={loss.own.label(loss.host)}" for loss in unasked],
         )
+
+
+def _with_what(loss: Loss) -> str:
+    if loss.population:
+        return f"with {counted(loss.population, 'resource')}"
+    return "whose contents the configuration has, although the state does not"
+
+
+def leaks_unasked(scans: Iterable[Scan], consent: Consent) -> Objections:
+    """Refuse an unattended run that would delete a working cluster without freeing its load balancers."""
+    for scan in scans:
+        if scan.leak and consent.unattended:
+            unseen = f"{listed(scan.remains.unseen)}\n\n" if scan.leak == "unseen" else ""
+            yield NotAllowed(
+                f"An unattended run does not leave the load balancers of {scan.remains.host} behind",
+                f"{unseen}{about_the_leak(scan)}\n\nTo leave them to the cloud, add {KEEP}",
+                [KEEP],
+            )

@@ -151,16 +151,16 @@ def _require_answers(
     proved = set[tuple[str, str]]()
     for cluster in clusters:
         seen = yield from AskCluster(cluster.root, cluster)
-        if seen and (stop := objection(cluster, seen)):
+        if stop := objection(cluster, seen):
             if isinstance(stop, HostUnreachable):
                 stop.detail += f"\n{way_out(run.roots[cluster.root].commands, cluster.at_risk)}"
             raise stop
-        if seen and seen.answer == "let in":
+        if seen.answer == "let in" and (seen.fingerprint or cluster.must_be_let_in):
             proved.update((cluster.root, address) for address in cluster.at_risk)
     for host in hosts:
         if proved.issuperset((host.root, address) for address in host.at_risk):
             continue
-        if not ((yield from HostAnswers(host.owner, host)) if host.askable else is_new(run, host)):
+        if not (is_new(run, host) or (host.askable and (yield from HostAnswers(host.owner, host)))):
             raise _silent(host, run.roots[host.root].commands)
 
 

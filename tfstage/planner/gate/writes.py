@@ -55,7 +55,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Freeing:
-    """The deletion of load balancers and ingresses that no state has, in a cluster that is about to go."""
+    """The deletion of the load balancers in a cluster that goes, and the fence that keeps them away."""
 
     root: str  # the host's
     host: Address

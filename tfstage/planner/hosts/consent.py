@@ -36,7 +36,7 @@ class Consent(NamedTuple):
 
         A taint counts as consent, so tfstage never taints a host unasked.
         """
-        if self.request.mode == "destroy" or not (loss.live and loss.population):
+        if self.request.mode == "destroy" or not (loss.live and loss.is_inhabited):
             return False
         tainted = loss.change is not None and loss.change.is_for_a_taint
         named = loss.host in map(parse_address, self.request.replaces)

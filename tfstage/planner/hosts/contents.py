@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from tfstage.catalog.hosts import host_type, is_blind
+from tfstage.catalog.hosts import host_type, is_blind, is_machine
 from tfstage.engine.plan import Plan
 from tfstage.engine.state import Instance
 from tfstage.errors import NeedsPerson
@@ -30,6 +30,7 @@ class ContentsInRoot:
     unsure: frozenset[Address] = frozenset()  # contents that may as well be elsewhere
     blind: Sequence[Instance] = ()  # whose work is lost although no refresh can tell
     not_rerun: Sequence[Address] = ()  # would be blind, but are hosts themselves
+    housed: Sequence[Address] = ()  # a tenant's own hosts, but for those that a cloud runs
 
     @property
     def root(self) -> str:
@@ -38,6 +39,12 @@ class ContentsInRoot:
     @property
     def certain(self) -> list[Instance]:
         return [instance for instance in self.contents if instance.address not in self.unsure]
+
+    @property
+    def hosts(self) -> list[Address]:
+        """The hosts in it, including those that a script makes there and no provider shows."""
+        inside = (instance.address for instance in (*self.contents, *self.blind))
+        return [*filter(self.stored.topology.is_host, inside), *self.not_rerun, *self.housed]
 
     def label(self, address: Address) -> str:
         return str(address) if self.root == "." else f"{self.root}:{address}"
@@ -77,6 +84,7 @@ class HostMap:
                 stored,
                 members[name],
                 frozenset(i.address for i in members[name] if (name, i.address) not in certain),
+                housed=[] if name == root else _housed(stored),
             )
             for name, stored in self._stored.items()
             if name == root or not reached.isdisjoint(self._homes[name])
@@ -116,6 +124,11 @@ class HostMap:
             self._inside[host].append((root, instance.address))
             if instance.address not in share.unsure:
                 self._certainly_inside[host].append((root, instance.address))
+
+
+def _housed(tenant: Inventory) -> list[Address]:
+    hosts = (instance.address for pattern in tenant.topology.hosts for instance in tenant.matching(pattern))
+    return [host for host in hosts if not (host_type(host.type) or is_machine(host.type))]
 
 
 def _linked(stored: Inventory, contents: list[Instance]) -> Share:

@@ -3,17 +3,12 @@
 import base64
 import re
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
-from urllib.parse import quote
 
-from tfstage.catalog.hosts import api_path
 from tfstage.engine.plan import decode
 from tfstage.engine.state import Instance
 from tfstage.planner.facts.endpoints import host_endpoints, servers_at, urls_in
-from tfstage.planner.facts.inventory import attribute
 
-_MOST_UIDS = 10
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----(.*?)-----END CERTIFICATE-----", re.S)
 _ENCODED_PEM = re.compile(r"LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t[\w+/]+", re.A)
 
@@ -52,20 +47,3 @@ def fingerprint_of(host: Instance, name: str = "") -> Fingerprint:
     return fingerprint(
         name or str(host.address), host_endpoints(host) or urls_in(attributes), str(attributes)
     )
-
-
-def stored_uids(instances: Iterable[Instance]) -> list[tuple[str, str]]:
-    """A few objects' paths in the API with their UIDs, where the state has both."""
-    return list(islice(filter(None, map(_stored_uid, instances)), _MOST_UIDS))
-
-
-def _stored_uid(instance: Instance) -> tuple[str, str] | None:
-    uid = attribute(instance, "metadata.0.uid") or attribute(instance, "uid")
-    if instance.address.type == "kubectl_manifest":
-        path = str(attribute(instance, "id"))
-    else:
-        names = {
-            key: quote(str(attribute(instance, f"metadata.0.{key}")), "") for key in ("namespace", "name")
-        }
-        path = api_path(instance.address.type).format(**names)
-    return (path, uid) if uid and path.startswith("/api") else None

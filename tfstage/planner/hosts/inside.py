@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from tfstage.catalog.hosts import can_be_asked, host_type
+from tfstage.catalog.hosts import can_be_asked, host_type, is_cloud_disk, is_node_disk
+from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.configuration.topology import provider_label
 from tfstage.planner.facts.from_events import reaches_own_host
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.hosts.candidates import is_guessed
 from tfstage.planner.hosts.consent import Consent
-from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of, stored_uids
+from tfstage.planner.hosts.disposal import wants_drain
+from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.managed import Managed, is_the_systems
-from tfstage.remains import Claim, Fate, Live, LiveClaim, Remains
+from tfstage.planner.hosts.managed import Managed, identity_of, is_the_systems, sample_of
+from tfstage.remains import Claim, Fate, Known, Live, LiveClaim, Remains, Volume
 
 
 class AccessRoute(NamedTuple):
@@ -24,7 +26,7 @@ class AccessRoute(NamedTuple):
     root: str
     provider: str
     label: str
-    uids: Sequence[tuple[str, str]]  # paths in the API, with the UID that the state has
+    sample: Sequence[Known]  # of the provider's objects
     reaches_own_host: bool
     is_certain: bool  # its hosts are certain, and the round loses every one of them
 
@@ -39,9 +41,17 @@ class ClusterToScan:
     keeps_load_balancers: bool
     states: Sequence[Inventory]  # of every root
 
+    @property
+    def host(self) -> Instance:
+        return self.loss.own.stored.objects[self.loss.host]
+
+    @property
+    def is_to_be_freed(self) -> bool:
+        return not (self.keeps_load_balancers or self.loss.parked)
+
     @cached_property
     def fingerprint(self) -> Fingerprint:
-        return fingerprint_of(self.loss.own.stored.objects[self.loss.host])
+        return fingerprint_of(self.host)
 
     @cached_property
     def going(self) -> Managed:
@@ -68,12 +78,18 @@ class ClusterToScan:
         return route.is_certain and not self.fingerprint.servers
 
     def unmanaged(self, objects: Sequence[Live]) -> list[Live]:
-        """The objects that neither a state nor the system manages.
-
-        In doubt, an object is managed: by its name in any state, or by an owner that cannot be read.
-        """
+        """The objects that no state manages, and that are no add-ons of the cloud's."""
         anywhere = Managed(instance for stored in self.states for instance in stored.objects.values())
-        return [o for o in objects if not (anywhere.has(o) or o.has_hidden_owner or is_the_systems(o))]
+        return [live for live in objects if not (anywhere.has(live) or live.is_addon)]
+
+    def releases_behind(self, objects: Sequence[Live]) -> Iterator[tuple[str, Address]]:
+        """The releases that these objects belong to, each with the name of the root that manages it."""
+        releases = {release for live in objects for release in live.releases}
+        for part in self.loss.parts:
+            for instance in part.contents:
+                found = identity_of(instance)
+                if found and found.kind == "release" and (found.namespace, found.name) in releases:
+                    yield part.root, instance.address
 
     def is_deleted(self, live: Live) -> bool:
         """Whether the engine deletes an object before the cluster goes."""
@@ -83,7 +99,7 @@ class ClusterToScan:
 class ClusterContents(NamedTuple):
     """What a scan has found in a cluster."""
 
-    fronts: Sequence[Live] = ()  # load balancers and ingresses
+    fronts: Sequence[Live] | None = ()  # all that makes a load balancer; None if tfstage could not get in
     workloads: Sequence[Live] = ()
     namespaces: Sequence[Live] = ()
     claims: Sequence[LiveClaim] = ()
@@ -96,6 +112,7 @@ class Scan(NamedTuple):
 
     cluster: ClusterToScan
     remains: Remains
+    leak: Literal["", "unseen", "unproved"] = ""  # why a cluster that still works cannot be freed
 
 
 def clusters_to_scan(
@@ -109,8 +126,8 @@ def clusters_to_scan(
         providers = {(route.root, route.provider) for route in routes}
         if host_type(loss.host.type) or not providers <= asked:  # one provider's machines are one cluster
             asked |= providers
-            drains = not loss.returns or consent.mode_for(loss) == "drain"
-            yield ClusterToScan(loss, routes, drains and not loss.parked, consent.keep_load_balancers, states)
+            drains = wants_drain(loss, consent) and not (loss.parked or loss.stranded)
+            yield ClusterToScan(loss, routes, drains, consent.keep_load_balancers, states)
 
 
 def _routes(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
@@ -133,30 +150,29 @@ def _routes(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
                 part.root,
                 name,
                 provider_label(topology.graph.nodes[name]),
-                stored_uids(own),
+                sample_of(own),
                 name in linked and reaches_own_host(topology, name),
                 certain,
             )
 
 
 def remains_of(cluster: ClusterToScan, found: ClusterContents) -> Remains:
-    foreign = cluster.unmanaged(found.fronts)
-    deletes = cluster.is_emptied and found.is_proved and not cluster.keeps_load_balancers
-    freed = set(foreign if deletes else ())
+    deletes = found.is_proved and cluster.is_to_be_freed
     emptied = {live.identity.name for live in found.namespaces if cluster.is_deleted(live)}
 
     def goes(live: Live) -> bool:
         return cluster.is_deleted(live) or live.identity.namespace in emptied
 
     claims = (_claim(claim, _fate(cluster, claim, is_deleted=goes(claim.live))) for claim in found.claims)
+    workloads = cluster.unmanaged(found.workloads)
     return Remains(
         str(cluster.loss.host),
         list(found.unseen),
         sorted(claims, key=lambda claim: (claim.namespace, claim.name)),
-        sorted(live.identity for live in foreign),
-        sorted(live.identity for live in cluster.unmanaged(found.workloads)),
+        sorted(live.identity for live in cluster.unmanaged(found.fronts or ())),
+        sorted(live.identity for live in workloads if not (live.has_hidden_owner or is_the_systems(live))),
         deletes,
-        sum(not (live in freed or live.is_addon or goes(live)) for live in found.fronts),
+        sum(not (deletes or live.is_addon or goes(live)) for live in found.fronts or ()),
     )
 
 
@@ -165,18 +181,21 @@ def _claim(claim: LiveClaim, fate: Fate) -> Claim:
 
 
 def _fate(cluster: ClusterToScan, claim: LiveClaim, *, is_deleted: bool) -> Fate:
-    volume, known = claim.volume, host_type(cluster.loss.host.type)
+    volume = claim.volume
     if not volume.disk:
         return "no_disk"
-    takes = None
-    if known and known.takes_disks:
-        takes = attribute(cluster.loss.own.stored.objects[cluster.loss.host], known.takes_disks)
-    if (
-        volume.is_on_a_node
-        or takes is True
-        or (takes and f"/{takes.strip('/')}/".lower() in volume.disk.lower())
-    ):
+    if is_node_disk(volume.driver) or _goes_with(cluster.host, volume) or (is_deleted and volume.reclaimed):
         return "deleted"
-    if volume.reclaimed is None:
-        return "unknown"
-    return "deleted" if is_deleted and volume.reclaimed else "left"
+    return "left" if is_cloud_disk(volume.driver) else "unknown"
+
+
+def _goes_with(host: Instance, volume: Volume) -> bool:
+    """Whether the cloud deletes a disk together with its cluster."""
+    known = host_type(host.address.type)
+    takes = attribute(host, known.takes_disks) if known and known.takes_disks else None
+    if not isinstance(takes, str):
+        return bool(takes)
+    # A disk's ID has its resource group between slashes. That of a share starts with it, or with nothing if
+    # it is the nodes' own.
+    group, disk = takes.rstrip("/").rpartition("/")[2].lower(), volume.disk.lower()
+    return f"/{group}/" in disk or disk.startswith((f"{group}#", "#"))

@@ -6,20 +6,23 @@ from collections.abc import Iterator, Sequence
 
 from tfstage.catalog.hosts import controller_of
 from tfstage.changes import Problem
-from tfstage.planner.hosts.inside import ClusterToScan
+from tfstage.planner.hosts.inside import Scan
+from tfstage.planner.hosts.warnings import settling_of
 from tfstage.remains import Claim, Remains, Stuck
 from tfstage.words import MOST_LISTED, counted, listed
 
 _FATES = {
     "deleted": "its disk is deleted",
     "left": "its disk stays in the cloud as {}",
-    "unknown": "its volume {} could not be read, and its disk may be deleted",
+    "unknown": "its disk {} may be deleted, since nothing shows that it outlives the cluster",
     "no_disk": "it has no disk",
 }
 _MOST_STUCK = 10
+KEEP = "--keep-load-balancers"
 
 
-def warnings_about(cluster: ClusterToScan, remains: Remains) -> Iterator[Problem]:
+def warnings_about(scan: Scan) -> Iterator[Problem]:
+    remains = scan.remains
     if remains.unseen:
         detail = (
             f"{listed(remains.unseen)}\n\nIt may hold volumes, load balancers and more that are not listed."
@@ -28,7 +31,7 @@ def warnings_about(cluster: ClusterToScan, remains: Remains) -> Iterator[Problem
     first = ", which are deleted first" if remains.deletes_load_balancers else ""
     sections = {
         "Volume claims": list(map(_claim_line, remains.claims)),
-        f"Load balancers and ingresses that Terraform does not manage{first}": list(
+        f"Load balancers, ingresses and gateways that Terraform does not manage{first}": list(
             map(str, remains.load_balancers)
         ),
         "Workloads that Terraform does not manage": _workload_lines(remains),
@@ -39,22 +42,31 @@ def warnings_about(cluster: ClusterToScan, remains: Remains) -> Iterator[Problem
         yield Problem(
             "warning", f"These are inside {remains.host}, and will not come back", "\n\n".join(paragraphs)
         )
-    if remains.leaked_load_balancers:
-        summary = f"{remains.host} may leave {counted(remains.leaked_load_balancers, 'load balancer')} behind"
-        cost = "Nothing deletes what a Service or an ingress has made in the cloud, once its cluster is gone."
-        yield Problem("warning", summary, f"{cost}\n{_against_leaks(cluster, remains)}")
+    if scan.leak or remains.leaked_load_balancers:
+        some = (
+            counted(number, "load balancer")
+            if (number := remains.leaked_load_balancers)
+            else "load balancers"
+        )
+        unattended = f"\nTo go ahead unattended and leave them to the cloud, add {KEEP}" if scan.leak else ""
+        yield Problem("warning", f"{remains.host} may leave {some} behind", about_the_leak(scan) + unattended)
 
 
-def _against_leaks(cluster: ClusterToScan, remains: Remains) -> str:
-    if cluster.loss.parked:
-        return "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
-    if not cluster.is_emptied:
-        return "To free those first, add --on-replace=drain."
-    if cluster.keeps_load_balancers:
-        return "Without --keep-load-balancers they are freed first."
-    if remains.deletes_load_balancers:
-        return "These are the system's, or Helm keeps them, or a resource that this run leaves manages them."
-    return "They are freed first only in a host that is certain. The `layers` command shows how to settle it."
+def about_the_leak(scan: Scan) -> str:
+    """Why a cluster's load balancers are not freed, and what would change that."""
+    loss = scan.cluster.loss
+    if scan.leak == "unseen":
+        why = (
+            "It still works, but tfstage cannot look inside. Give one of its providers credentials that are "
+            "not ephemeral and may list services everywhere, as an `exec` block can."
+        )
+    elif scan.leak:
+        why = f"They are freed first only in a host that is certain.\n\n{settling_of(loss)}".strip()
+    elif loss.parked:
+        why = "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
+    else:
+        why = f"Without {KEEP} they are freed first."
+    return f"Nothing deletes what a cluster has made in the cloud, once it is gone.\n{why}"
 
 
 def _claim_line(claim: Claim) -> str:
@@ -73,12 +85,15 @@ def _workload_lines(remains: Remains) -> list[str]:
 
 
 def disks_left(remains: Remains) -> str:
-    """The note about the disks that a deleted cluster has left in the cloud, or "" if it left none."""
-    lines = [f"{c.disk} ({c.size}, of {_name(c)})" for c in remains.claims if c.fate == "left"]
-    return f"These disks of {remains.host} were left in the cloud:\n{listed(lines)}" if lines else ""
+    """The note about the disks that a deleted cluster has or may have left in the cloud, or ""."""
+    sections = []
+    for fate, verb in (("left", "were"), ("unknown", "may have been")):
+        if lines := [f"{c.disk} ({c.size}, of {_name(c)})" for c in remains.claims if c.fate == fate]:
+            sections.append(f"These disks of {remains.host} {verb} left in the cloud:\n{listed(lines)}")
+    return "\n".join(sections)
 
 
-def what_holds(address: str, stuck: Sequence[Stuck]) -> str:
+def what_holds(address: str, stuck: Sequence[Stuck], server: str) -> str:
     lines = [f"The deletion of {address} waits for these objects, which finalizers hold:"]
     for one in sorted(stuck)[:_MOST_STUCK]:
         scope = ["-n", one.identity.namespace] if one.identity.namespace else []
@@ -86,7 +101,8 @@ def what_holds(address: str, stuck: Sequence[Stuck]) -> str:
             f"  {one.identity}",
             *(f"    {name}, for {controller_of(name)}" for name in one.finalizers),
         ]
-        lines.append(f"    {shlex.join(['kubectl', 'describe', one.resource, one.identity.name, *scope])}")
+        words = ["kubectl", f"--server={server}", "describe", one.resource, one.identity.name, *scope]
+        lines.append(f"    {shlex.join(words)}")
     if len(stuck) > _MOST_STUCK:
         lines.append(f"  and {len(stuck) - _MOST_STUCK} more")
     return "\n".join(

@@ -8,11 +8,12 @@ from tfstage.catalog.hosts import host_type
 from tfstage.engine.plan import Change
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
+from tfstage.graph.model import Kind
 from tfstage.planner.configuration.roles import noun_of
 from tfstage.planner.facts.endpoints import provider_endpoints, servers_at
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.placement import How
-from tfstage.planner.facts.unsettled import unsettled_providers
+from tfstage.planner.facts.unsettled import empty_blocks, unsettled_providers
 from tfstage.planner.hosts.contents import ContentsInRoot, HostMap, with_own_blind, with_tenants_blind
 from tfstage.planner.hosts.fingerprint import fingerprint_of
 from tfstage.planner.hosts.parked import keeps_unique_name
@@ -31,6 +32,8 @@ class Loss:
     returns: bool = False  # it, or a successor, will be there for the contents
     unlinked: bool = False  # the configuration no longer connects the contents' provider to it
     parked: bool = False  # it serves until the last stage
+    stranded: bool = False  # no provider reaches its contents any more, so they cannot be destroyed first
+    declared: bool = False  # the configuration has contents for it that the state lacks
 
     @property
     def live(self) -> bool:
@@ -59,10 +62,21 @@ class Loss:
     def population(self) -> int:
         return sum(len(part.contents) for part in self.parts)
 
+    @property
+    def is_inhabited(self) -> bool:
+        """Whether anything may run in it. A state can lose contents that still run."""
+        tenants = (part.stored.topology.resources for part in self.tenants)
+        return bool(self.population or self.declared or any(tenants))
+
     @cached_property
     def noun(self) -> str:
+        topology = self.own.stored.topology
+        linked = (
+            name for name, link in topology.links.items() if any(h.matches(self.host) for h in link.hosts)
+        )
+        used = (part.stored.provider(instance) for part in self.parts for instance in part.contents)
         return noun_of(
-            self.host, (part.stored.provider(i).type for part in self.parts for i in part.contents)
+            self.host, (node.type for node in (*used, *map(topology.graph.nodes.__getitem__, linked)))
         )
 
     def part_in(self, root: str) -> ContentsInRoot | None:
@@ -129,7 +143,20 @@ def _loss(facts: Facts, hosts: HostMap, host: Address, how: How, former: Sequenc
     own, *tenants = hosts.within(host, former)
     if how == "gone" and not (_is_proved_gone(facts, own.contents) and _names_no_other(facts, host)):
         own = replace(own, unsure=frozenset(instance.address for instance in own.contents))
-    return Loss(facts.root, host, how, facts.probe.changes.get(host), own, tenants, unlinked=bool(former))
+    declared = not own.contents and _has_declared_contents(facts, host)
+    change = facts.probe.changes.get(host)
+    return Loss(facts.root, host, how, change, own, tenants, unlinked=bool(former), declared=declared)
+
+
+def _has_declared_contents(facts: Facts, host: Address) -> bool:
+    """Whether a provider that has no object in the state has resources, and connects to this host."""
+    used = {facts.stored.provider(instance).name for instance in facts.stored.objects.values()}
+    for provider in facts.topology.links.keys() - used:
+        if host in facts.placement.hosts_of(provider):
+            blocks = {n.name for n in facts.topology.served.get(provider, ()) if n.kind is Kind.RESOURCE}
+            if blocks - empty_blocks(facts, blocks):
+                return True
+    return False
 
 
 def _with_return(facts: Facts, hosts: HostMap, loss: Loss) -> Loss:

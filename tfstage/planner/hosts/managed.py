@@ -1,11 +1,16 @@
 """Which objects in a cluster a state manages, and which of them hold up a deletion."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from tfstage.catalog.hosts import is_system_namespace
 from tfstage.engine.plan import decode, dig, untyped
 from tfstage.engine.state import Instance
-from tfstage.remains import ClusterObject, Live, Release, Stuck
+from tfstage.planner.facts.inventory import attribute
+from tfstage.planner.facts.placement import provider_key
+from tfstage.remains import ClusterObject, Known, Live, Release, Stuck
+
+_MOST_SAMPLED = 10
 
 
 class Managed:
@@ -39,11 +44,8 @@ class Managed:
 
 
 def is_the_systems(live: Live) -> bool:
-    """Whether an object is an add-on, or is in a system namespace and of no release.
-
-    People do install charts in kube-system.
-    """
-    return live.is_addon or (is_system_namespace(live.identity.namespace) and not live.releases)
+    """Whether an object is in a system namespace and of no release. People do install charts there."""
+    return is_system_namespace(live.identity.namespace) and not live.releases
 
 
 def identity_of(instance: Instance) -> ClusterObject | None:
@@ -64,6 +66,20 @@ def identity_of(instance: Instance) -> ClusterObject | None:
         return None
     name = dig(names, ["name"])
     return ClusterObject(str(kind).lower(), dig(names, ["namespace"]) or "", name) if name else None
+
+
+def known_as(instance: Instance) -> Known | None:
+    """All that finds an instance's very object in a cluster, if it manages one."""
+    if not (identity := identity_of(instance)):
+        return None
+    version = attribute(instance, "manifest.value.apiVersion") or attribute(instance, "api_version")
+    uid = attribute(instance, "metadata.0.uid") or attribute(instance, "uid") or ""
+    return Known(identity, version.rpartition("/")[0] if version else None, uid, provider_key(instance))
+
+
+def sample_of(instances: Iterable[Instance]) -> list[Known]:
+    """A few of these objects, whose UIDs tell their cluster from any other."""
+    return list(islice((known for known in map(known_as, instances) if known and known.uid), _MOST_SAMPLED))
 
 
 def namespace_to_search(deleted: ClusterObject) -> str:

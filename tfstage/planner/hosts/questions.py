@@ -17,12 +17,13 @@ from tfstage.planner.configuration.topology import provider_label
 from tfstage.planner.facts.endpoints import host_endpoints, provider_endpoints
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.from_events import reaches_own_host
-from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.hosts.candidates import how_to_settle
 from tfstage.planner.hosts.contents import ContentsInRoot
-from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of, stored_uids
+from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of
 from tfstage.planner.hosts.losses import Loss
-from tfstage.remains import Release
+from tfstage.planner.hosts.managed import known_as, sample_of
+from tfstage.remains import Known
 from tfstage.settings.model import ReadyCheck
 from tfstage.words import listed
 
@@ -141,25 +142,25 @@ class IdentityCheck(NamedTuple):
     provider: str
     label: str
     at_risk: Sequence[str]
-    hosts: Sequence[Fingerprint]  # it must reach one of these; none if that is beyond doubt or unknowable
-    parked: Sequence[Fingerprint]  # and not one of these
-    others: Sequence[Fingerprint]  # further clusters in the state, to name the one that it reaches
-    vouched: bool  # a refresh has found one of its objects
-    uids: Sequence[tuple[str, str]]  # paths in the API, with the UID that the state has
-    must_be_let_in: bool  # it takes a refusal for "no such object"
-    releases: Mapping[Release, str]  # the addresses of those that it must be able to read
-    vanished: Set[str]
+    hosts: Sequence[Fingerprint] = ()  # It must reach one. There are none if that is sure, or unknowable.
+    parked: Sequence[Fingerprint] = ()  # and not one of these
+    others: Sequence[Fingerprint] = ()  # further clusters in the state, to name the one that it reaches
+    vouched: bool = False  # a refresh has found one of its objects
+    sample: Sequence[Known] = ()  # of its objects, any one of which shows that this is their cluster
+    must_be_let_in: bool = False  # It may have taken a refusal, or a proxy's 404, for "no such object".
+    sought: Mapping[str, Known] = {}  # by address: the objects that it must be able to read
+    vanished: Set[str] = frozenset()  # those that it has reported as gone
     advice: str = ""  # how to settle a host that is only a candidate
 
 
 class Sighting(NamedTuple):
     """What was at the other end."""
 
-    fingerprint: Fingerprint  # named by where the address comes from
+    fingerprint: Fingerprint | None  # named by where the address comes from; None if the provider was asked
     answer: Literal["let in", "rejected", "silent"]
     why: str = ""
     has_a_stored_object: bool = False
-    installed: Set[Release] = frozenset()
+    there: Set[str] = frozenset()  # the addresses of the sought objects that exist
 
 
 def identity_checks(
@@ -187,8 +188,9 @@ def identity_checks(
         vouched = any(has_identity(address.type) for address in found)
         vanished = {str(i.address) for i in exposed if any(i.address in seen.vanished for seen in refreshes)}
         is_new = any(h.matches(a) for h in _patterns(facts, provider) for a in facts.new_hosts)
-        trusting = not (reports_silence(nodes[provider].type) or is_new)
-        must_be_let_in = trusting and bool(vanished or (exposed and not found))
+        unfound = [] if found or reports_silence(nodes[provider].type) else exposed
+        sought = [i for i in exposed if str(i.address) in vanished or unfound]
+        must_be_let_in = bool(sought) and not is_new
         in_doubt = (exposed or provider in filling) and not vouched
         if must_be_let_in or parked or (hosts and in_doubt):
             yield IdentityCheck(
@@ -200,9 +202,9 @@ def identity_checks(
                 parked,
                 [fingerprint_of(i) for i in stored.objects.values() if host_type(i.address.type)],
                 vouched,
-                stored_uids(own),
+                sample_of(own),
                 must_be_let_in,
-                _releases(exposed) if must_be_let_in else {},
+                by_address(sought) if must_be_let_in else {},
                 vanished,
                 how_to_settle(facts.topology, [provider]),
             )
@@ -237,29 +239,17 @@ def _clusters(
     return (hosts, parked) if all(host.complete for host in hosts) else ([], [])
 
 
-def _releases(exposed: Sequence[Instance]) -> dict[Release, str]:
-    releases = (instance for instance in exposed if instance.address.type == "helm_release")
-    return {(attribute(i, "namespace") or "default", attribute(i, "name")): str(i.address) for i in releases}
+def by_address(instances: Iterable[Instance]) -> dict[str, Known]:
+    return {str(instance.address): known for instance in instances if (known := known_as(instance))}
 
 
 def objection(check: IdentityCheck, seen: Sighting) -> NeedsPerson | None:
-    """The error to raise if a sighting fails a check, or None.
-
-    Missing objects alone prove nothing: after a rebuild they are all gone from the right cluster.
-    """
-    by_address = any(seen.fingerprint.shares_an_address(host) for host in check.hosts)
-    by_marks = any(seen.fingerprint.matches(host) for host in check.hosts)
-    old = [
-        h
-        for h in check.parked
-        if (seen.fingerprint.shares_an_address(h) and not by_address)
-        or (seen.fingerprint.matches(h) and not by_marks)
-    ]
-    if old or (check.hosts and not (by_marks or check.vouched or seen.has_a_stored_object)):
-        return _another_cluster(check, seen, [*old, *filter(seen.fingerprint.matches, check.others)])
+    """The error to raise if a sighting fails a check, or None."""
+    if seen.fingerprint and (wrong := _another_cluster(check, seen, seen.fingerprint)):
+        return wrong
     if not check.must_be_let_in:
         return None
-    where = f"the cluster at {min(seen.fingerprint.servers)}"
+    where = f"the cluster at {min(seen.fingerprint.servers)}" if seen.fingerprint else "its cluster"
     staying = f"These may still exist, so they stay in the state:\n\n{listed(check.at_risk)}"
     if seen.answer == "rejected":
         return HostUnreachable(
@@ -272,23 +262,35 @@ def objection(check: IdentityCheck, seen: Sighting) -> NeedsPerson | None:
             f"The connection fails ({seen.why}). {staying}\n\nCheck that it is running, and that this "
             "machine can reach it. Then run the command again.",
         )
-    if there := [
-        a for release, a in check.releases.items() if release in seen.installed and a in check.vanished
-    ]:
+    if there := seen.there & check.vanished:
         return HostUnreachable(
-            f"Releases that {check.label} took for deleted are still installed",
+            f"Objects that {check.label} took for deleted are still there",
             f"{listed(there)}\n\nThey stay in the state. Run the command again.",
         )
     return None
 
 
-def _another_cluster(check: IdentityCheck, seen: Sighting, known: Sequence[Fingerprint]) -> NeedsPerson:
+def _another_cluster(check: IdentityCheck, seen: Sighting, found: Fingerprint) -> NeedsPerson | None:
+    """The error to raise if the other end is not the provider's host.
+
+    Missing objects alone prove nothing: after a rebuild they are all gone from the right cluster.
+    """
+    at_its_address = any(map(found.shares_an_address, check.hosts))
+    by_marks = any(map(found.matches, check.hosts))
+    old = [
+        host
+        for host in check.parked
+        if (found.shares_an_address(host) and not at_its_address) or (found.matches(host) and not by_marks)
+    ]
+    if not old and (not check.hosts or by_marks or check.vouched or seen.has_a_stored_object):
+        return None
+    known = [*old, *filter(found.matches, check.others)]
     names = " or ".join(host.name for host in check.hosts)
     reached = f"{known[0].name}, at " if known else "the cluster at "
     expected = "".join(f"{host.name} is at {', '.join(sorted(host.servers))}.\n" for host in check.hosts)
     return NeedsPerson(
         f"The {check.label} reaches another cluster than {names}",
-        f"It connects to {reached}{min(seen.fingerprint.servers)}, by {seen.fingerprint.name}.\n{expected}\n"
+        f"It connects to {reached}{min(found.servers)}, by {found.name}.\n{expected}\n"
         "Nothing was done through it. Point it at the right cluster, and run the command again."
         + (f"\n\n{check.advice}" if check.advice else ""),
     )

@@ -18,7 +18,7 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
     for loss in losses:
         if loss.how == "absent" and any(other.unlinked for other in losses):
             continue
-        if loss.population:
+        if loss.population or (loss.live and loss.is_inhabited):
             detail = "Volume data and objects that Terraform does not manage will not come back."
             if loss.parked:
                 detail += f"\nThe old {loss.noun} serves until the last stage."
@@ -86,4 +86,4 @@ def headline(loss: Loss) -> str:
 
 
 def allow_flags(losses: Iterable[Loss]) -> str:
-    return " ".join(f"--allow-replace={shlex.quote(str(loss.host))}" for loss in losses)
+    return " ".join(f"--allow-replace={shlex.quote(loss.own.label(loss.host))}" for loss in losses)

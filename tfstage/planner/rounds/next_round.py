@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from tfstage.catalog.hosts import can_be_asked
 from tfstage.catalog.signatures import Cause
 from tfstage.changes import address_of
 from tfstage.engine.plan import Plan
@@ -16,16 +15,14 @@ from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation, items_of_events
 from tfstage.planner.facts.placement import may_be_inside
-from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.proofs import is_new, prove_round, questions_of_round
 from tfstage.planner.gate.writes import Apply
-from tfstage.planner.hosts.inside import Scan, clusters_to_scan, remains_of
-from tfstage.planner.hosts.inside_wording import warnings_about
-from tfstage.planner.needs import LookInside, PlanOf, Probe, Rule, StateOf
+from tfstage.planner.needs import PlanOf, Probe, Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.forecast import Forecast, forecast, is_as_forecast
 from tfstage.planner.rounds.from_probe import Aim, is_alone, round_from, tenants_in
+from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.destroying import has_contents, stages_would_cure
 from tfstage.planner.schedule.owed import owed_now
 from tfstage.planner.schedule.repair import leaves_a_stop
@@ -53,7 +50,7 @@ def next_round(run: AllRoots, root: RootModule, aim: Aim, previous: Round | None
         if round_.refusal:
             return round_
         yield from _require_hosts(run, root, round_)
-    return (yield from _with_scans(run, root, round_))
+    return (yield from with_scans(run, root, round_))
 
 
 def _whole_round(run: AllRoots, root: RootModule, aim: Aim, owed: Sequence[Address]) -> Rule[Round]:
@@ -189,28 +186,6 @@ def _may_have_met_silence(run: AllRoots, round_: Round) -> bool:
     vanished = round_.probe.log.vanished
     hosts = questions_of_round(round_)[1] if vanished else []
     return any(not vanished.isdisjoint(check.at_risk) and not is_new(run, check) for check in hosts)
-
-
-def _with_scans(run: AllRoots, root: RootModule, round_: Round) -> Rule[Round]:
-    """Add what is inside each live cluster that a round loses. A run looks into each cluster once."""
-    losses = round_.schedule.losses
-    if not any(loss.live and loss.noun == "cluster" for loss in losses):
-        return round_
-    states = [round_.facts.stored]
-    for other in run.roots.values():
-        if other is not root and any(can_be_asked(node.type) for node in other.topology.providers):
-            with suppress(EngineFailed):  # A job for one root need not have initialised the others.
-                states.append((yield from StateOf(other.name)))
-    scans, warnings = [], list(round_.schedule.warnings)
-    approval, earlier = Approval(root.manner, root.history), root.history.scans
-    for cluster in clusters_to_scan(losses, root.consent, states):
-        if approval.was_half_made(cluster.loss.host):
-            continue
-        if not (scan := earlier.get(cluster.loss.host)):
-            scan = Scan(cluster, remains_of(cluster, (yield from LookInside(root.name, cluster))))
-            scans.append(scan)
-        warnings += warnings_about(scan.cluster, scan.remains)
-    return replace(round_, schedule=replace(round_.schedule, warnings=warnings), scans=scans)
 
 
 def plan_for(step: PlanStep) -> Rule[Apply]:

@@ -119,7 +119,7 @@ def _with_parking(loss: Loss, how: Disposal) -> tuple[Loss, Disposal]:
     That is what people mean by create_before_destroy on a host.
     """
     serves_on = loss.creates_first and not loss.name_is_taken and how == "with_host"
-    return replace(loss, parked=serves_on and bool(loss.population)), how
+    return replace(loss, parked=serves_on and loss.is_inhabited, stranded=how == "stranded"), how
 
 
 def _can_go_with_its_host(facts: Facts, parking: Parking, instance: Instance, losses: Sequence[Loss]) -> bool:
@@ -214,8 +214,7 @@ def _leak_warnings(disposals: Disposals) -> list[Problem]:
             "warning",
             f"{loss.host} cannot be emptied first",
             f"No provider connects to it any more, so its contents go with the {loss.noun} and then leave "
-            "the state. Load balancers and volumes that they made may stay behind. To release those, destroy "
-            "the contents with the earlier configuration first.",
+            "the state. To have them destroyed one by one, do that with the earlier configuration first.",
             str(loss.host),
         )
         for loss, how in disposals

@@ -13,8 +13,9 @@ from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.preview_table import Sources
 
 Purpose = Literal[
-    "prepare", "forget", "outputs", "lift the stop", "repair", "convert", "adopt", "rollback", "restore"
-]
+    "prepare", "forget", "outputs", "lift the stop", "repair", "convert", "adopt", "rollback", "restore",
+    "outdate", "put back",
+]  # fmt: skip
 
 
 class Owed(NamedTuple):

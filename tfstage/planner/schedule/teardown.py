@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from tfstage.catalog.hosts import host_type, is_controller
-from tfstage.changes import DESTRUCTIVE, Item, address_of
+from tfstage.catalog.hosts import host_type, is_controller, is_trigger
+from tfstage.changes import DESTRUCTIVE, Item, address_of, is_deposed
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
 from tfstage.engine.state_edit import StateEdit
@@ -15,7 +15,7 @@ from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.parked import belongs
+from tfstage.planner.hosts.parked import attached_to, belongs
 from tfstage.planner.schedule.order import Entry, OnePass
 from tfstage.planner.schedule.steps import EditStep, PlanStep, Step
 from tfstage.planner.schedule.targets import batches, collapse, needs_moves_first
@@ -103,20 +103,42 @@ def must_go_first(order: OnePass, destroyed: Sequence[Entry], losses: Sequence[L
 
 
 def _goes_too(facts: Facts, other: Instance, base: Instance) -> bool:
-    intent = facts.expected(other.address)
+    """Whether a user of `base` is sure to be destroyed, and before it."""
+    if other.tainted:
+        return False
+    if not (intent := facts.expected(other.address)):
+        return _is_triggered_by(facts, other.address.block, base.address)
     same_provider = facts.stored.provider(other).type == facts.stored.provider(base).type
-    return bool(intent and intent.change.actions[0] == "delete" and same_provider and not other.tainted)
+    return intent.change.actions[0] == "delete" and same_provider
+
+
+def _is_triggered_by(facts: Facts, block: str, base: Address) -> bool:
+    """Whether the files show that a change replaces a block's objects, whatever their keys turn out to be."""
+    node, change = facts.graph.nodes.get(block), facts.probe.changes.get(base)
+    if not (node and change) or node.create_before_destroy:
+        return False
+    by_lifecycle = (t.path for t in node.triggers if t.address.matches(base) and not t.same_key)
+    by_argument = (
+        [read.attribute] if read.attribute else []
+        for read in facts.graph.reads(block)
+        if read.address.matches(base) and is_trigger(read.argument)
+    )
+    return any(map(change.alters, (*by_lifecycle, *by_argument)))
 
 
 def progress_of_emptying(loss: Loss, root: str, items: Sequence[Item]) -> Literal["none", "contents", "end"]:
-    """What these changes take: nothing in the host, ordinary contents, or a controller or the host itself."""
-    going = {address_of(item) for item in items if item.action in DESTRUCTIVE} & loss.takes(root)
+    """What these changes take from a host: nothing, ordinary contents, or what its controllers need.
+
+    The last is a controller, a node pool or an add-on, or the host itself.
+    """
+    going = {
+        address_of(item).unparked for item in items if item.action in DESTRUCTIVE and not is_deposed(item)
+    }
     inside = part.contents if (part := loss.part_in(root)) else ()
-    if (root == loss.root and loss.host in going) or any(
-        i.address in going and _is_controller(i) for i in inside
-    ):
+    stands_on = {loss.host, *attached_to(loss.own.stored, [loss.host])} if root == loss.root else set()
+    if going & stands_on or any(i.address in going and _is_controller(i) for i in inside):
         return "end"
-    return "contents" if going else "none"
+    return "contents" if any(instance.address in going for instance in inside) else "none"
 
 
 def _waves(stored: Inventory, doomed: Sequence[Instance]) -> list[list[Instance]]:

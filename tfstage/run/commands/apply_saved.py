@@ -20,10 +20,12 @@ from tfstage.planner.history import Approved
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.from_probe import round_from
 from tfstage.planner.rounds.replan import request_behind
+from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.commands.apply import judge_previews, plan_all, refusals
 from tfstage.run.commands.waves import apply_all
 from tfstage.run.ending.next_command import again
+from tfstage.run.loop import observe_round
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
 from tfstage.run.observer.probe import check_local
 from tfstage.run.planfile.format import AGAIN, is_staged, unpack
@@ -118,6 +120,9 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     use_planned_variables(root, plan, check=False)
     run.observer.remember(root, planned)
     run.decide(prove_round(run, round_))
+    round_ = observe_round(run, root, with_scans(run, root, round_))
+    if round_.refusal:
+        raise round_.refusal
     run.first.rounds["."] = round_ = round_.with_first_plan(planned)
     stage = Stage(round_.schedule.steps[0].name, "planned", items_of_plan(plan), invokes=invocations_in(plan))
     root.record.preview, root.record.moves = [stage] if stage.has_work else [], round_.moves

@@ -8,6 +8,7 @@ from tfstage.engine.client import ApplyFailed, as_planned
 from tfstage.engine.plan import decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.process import interrupted
+from tfstage.engine.state import prior_state_in
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.graph.address import Address, parse_address
@@ -37,7 +38,7 @@ def adopt(
     """Write the imported objects to the state, and nothing else that their plan holds."""
     importing = None
     if as_planned(plan).embedded:
-        change = StateEdit(taints=tainted, imports=ids.keys(), imported_by=plan.file)
+        change = StateEdit(taints=tainted, imports=ids.keys(), imported_from=prior_state_in(plan.file))
         permit = permit_for(run, Edit(root.name, "adopt", change))
     else:  # An encrypted plan cannot be taken apart.
         permit = permit_for(

@@ -65,7 +65,7 @@ def write_edit(run: Run, permit: Permit[Edit]) -> None:
     """Push an edit, note it in the history, and say what it did."""
     edit, root = permit.write, run.roots[permit.write.root]
     event = Edited(edit.change, edit.purpose)
-    if edit.stage and (step := edit.stage.write.step):
+    if edit.purpose == "prepare" and edit.stage and (step := edit.stage.write.step):
         stored, created = root.stored(), {address_of(item) for item in step.items if item.action != "delete"}
         distant = (loss for loss in step.lost if loss.root != root.name or not loss.live)
         event = event._replace(
@@ -90,6 +90,7 @@ def _described(edit: Edit) -> Iterator[str]:
         f"Parked in the state, under {RETIRED}": change.parks,
         "Put back in the state, since no successor is there": [old.unparked for old in change.restores],
         "Untainted again, since their host is still there": change.untaints,
+        "Marked for an upgrade, which brings their load balancers back if the cluster stays": change.outdates,
         f"Removed {counted(len(change.forgets), 'resource')} from the state": change.forgets,
     }
     for title, entries in sections.items():

@@ -1,20 +1,25 @@
 """Carries out a step that has a plan: prepare the state, plan, pass the gate, apply."""
 
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 
 from tfstage.changes import Stage
 from tfstage.engine.client import ApplyFailed, as_planned
-from tfstage.engine.events import Diagnostic
-from tfstage.engine.process import raise_if_interrupted
+from tfstage.engine.events import Diagnostic, Log
+from tfstage.engine.process import interrupted, raise_if_interrupted
 from tfstage.engine.request import Request
+from tfstage.engine.state import prior_state_in
+from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import TfstageError
+from tfstage.graph.address import Address
 from tfstage.planner.facts.endpoints import points_elsewhere
 from tfstage.planner.facts.invocations import listed_invocations, missed_invocations
-from tfstage.planner.gate.writes import Apply, Expected, Permit
-from tfstage.planner.history import Applied, Freed, OutputsKnown, StageEnded
+from tfstage.planner.gate.deletions import deletions_to_check, false_deletions
+from tfstage.planner.gate.writes import Apply, Edit, Expected, Permit
+from tfstage.planner.history import Applied, OutputsKnown, StageEnded
 from tfstage.planner.hosts.inside_wording import disks_left
 from tfstage.planner.needs import PlanOf
 from tfstage.planner.round import Round
@@ -27,13 +32,15 @@ from tfstage.run.execution.permits import permit_for, verdict_on
 from tfstage.run.execution.readiness import wait_for_changed_hosts, wait_for_used_hosts
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
+from tfstage.words import listed
 
 
-def take_plan_step(run: Run, round_: Round, step: PlanStep) -> None:
+def take_plan_step(run: Run, round_: Round, step: PlanStep, undo: ExitStack) -> None:
+    """Take one step. `undo` gets what is to be taken back once its round has ended."""
     root, display = run.roots[step.root], StageDisplay(run, round_, step)
     _prepare(run, round_, step)
     permit = _permitted_plan(run, round_, step, display)
-    if free_before(run, round_, permit):
+    if free_before(run, round_, permit, undo):
         permit = _permitted_plan(run, round_, step, display)  # That may have taken long.
     plan = as_planned(permit.write.plan)
     if plan.does_nothing and plan.embedded:
@@ -80,6 +87,9 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
     step, plan = permit.write.step, as_planned(permit.write.plan)
     root, schedule = run.roots[step.root], round_.schedule
     stage, started = display.stage_of(permit.write), time.monotonic()
+    stored, before = round_.stored_in(step.root), b""
+    if checked := deletions_to_check(stored, permit.items, round_.losses):
+        before = prior_state_in(plan.file) if plan.embedded else root.state.read_again()
     log = run.writer.apply(permit, meanwhile=partial(display.show, permit.write))
     root.view.warn(log.warnings)
     if missed := missed_invocations(stage.invokes, log):  # The engine exits 0 if a signal cuts one short.
@@ -87,11 +97,15 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
         why = "A retry would leave it out, so there is none."
         log.errors.append(Diagnostic("error", "An action did not finish", f"{lines}\n\n{why}"))
     applied = Applied(step, permit.items, log, stage.invokes, schedule.final and step is schedule.steps[-1])
-    stage.status, stage.seconds = "failed" if log.errors else "applied", time.monotonic() - started
     root.history.add(applied)
     root.history.add(OutputsKnown(log.outputs or {}))
-    if stage.has_work:
-        root.history.add(StageEnded(stage))
+    try:
+        if checked and not (root.history.is_unsaved or interrupted()):
+            _put_back(run, root, run.decide(false_deletions(stored, checked)), before, log)
+    finally:
+        stage.status, stage.seconds = "failed" if log.errors else "applied", time.monotonic() - started
+        if stage.has_work:
+            root.history.add(StageEnded(stage))
     note_disks(root, applied)
     if log.errors:
         if run.session.record.state_saved:
@@ -101,6 +115,18 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
         raise ApplyFailed(log.errors, plan)
     if not applied.is_last:
         root.state.prefetch()
+
+
+def _put_back(run: Run, root: Root, dropped: Sequence[Address], before: bytes, log: Log) -> None:
+    """Put back what an apply has dropped from the state without deleting it, and correct its log."""
+    if not dropped:
+        return
+    change = StateEdit(imports=dropped, imported_from=before)
+    write_edit(run, permit_for(run, Edit(root.name, "put back", change)))
+    addresses = set(map(str, dropped))
+    log.completed[:] = [done for done in log.completed if done.resource.addr not in addresses]
+    detail = f"{listed(addresses)}\n\nThese may still exist, so they are back in the state."
+    log.errors.append(Diagnostic("error", "The cluster does not confirm a deletion", detail))
 
 
 def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
@@ -118,25 +144,19 @@ def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
         raise ApplyFailed(errors, plan)
 
 
-def free_before(run: Run, round_: Round, stage: Permit[Apply]) -> bool:
-    """Free the load balancers that are due before a stage, and tell whether any cluster had its turn.
-
-    That is done before a cluster's contents go, and once more before their controller does.
-    """
+def free_before(run: Run, round_: Round, stage: Permit[Apply], undo: ExitStack) -> bool:
+    """Free the load balancers of each cluster that a stage takes from. Tell whether there was such a one."""
     has_freed = False
     for loss in round_.losses:
-        history = run.roots[loss.root].history
-        scan, earlier = history.scans.get(loss.host), [e for e in history.of(Freed) if e.host == loss.host]
-        if not (scan and scan.remains.deletes_load_balancers) or any(event.for_good for event in earlier):
+        scan = run.roots[loss.root].history.scans.get(loss.host)
+        if not (scan and scan.remains.deletes_load_balancers):
             continue
-        progress = progress_of_emptying(loss, stage.write.root, stage.items)
-        if progress == "end" or (progress == "contents" and not earlier):
-            from tfstage.run.execution.freeing import free_load_balancers  # This loads lightkube.
+        if progress_of_emptying(loss, stage.write.root, stage.items) != "none":
+            from tfstage.run.execution.freeing import Freer  # This loads lightkube.
 
             run.session.flush_preview()
             run.writer.run_hooks(stage)  # A host's before_destroy may delete them itself.
-            has_any = free_load_balancers(run, round_, stage, scan.cluster)
-            history.add(Freed(loss.host, for_good=progress == "end" or not has_any))
+            Freer(run, round_, stage, scan.cluster, undo).free()
             has_freed = True
     return has_freed
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -36,6 +36,7 @@ from tfstage.planner.needs import (
 )
 from tfstage.planner.review.holding import Reviewed
 from tfstage.run.host_checks import answers
+from tfstage.run.observer.first_plans import hiding_for
 from tfstage.run.observer.inputs import pass_inputs
 from tfstage.run.observer.policy import ask_policy
 from tfstage.run.observer.preview_plans import PreviewPlans
@@ -45,6 +46,7 @@ from tfstage.run.roots.root import OpenRoots, Root
 
 if TYPE_CHECKING:
     from tfstage.run.observer.clusters import Clusters
+    from tfstage.run.observer.inside import Entrances
 
 
 @dataclass
@@ -52,6 +54,7 @@ class _Plans:
     """The plans of one root since its last probe."""
 
     has_inputs: bool = False
+    hiding: Mapping[str, str] = field(default_factory=dict)  # variables for the plans that are only read
     # A key has the request, whether the plan is to be applied, and the number of writes before it.
     by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
@@ -95,12 +98,16 @@ class Observer:
                 key = check.endpoints, check.ready, check.guesses
                 return self._once(root, key, partial(answers, check, root.folder, root.engine.env))
             case AskCluster(_, cluster):
-                about = cluster.provider, *cluster.hosts, *cluster.uids, *cluster.releases
+                about = (
+                    cluster.provider,
+                    cluster.must_be_let_in,
+                    *cluster.hosts,
+                    *cluster.sample,
+                    *cluster.sought,
+                )
                 return self._once(root, about, partial(self.clusters(root.name).sighting, cluster))
             case LookInside(_, scanned):
-                from tfstage.run.observer.clusters import look_inside
-
-                return look_inside(self.clusters, scanned)
+                return self.entrances.contents(scanned)
             case PolicyOn(_, judged, subject):
                 return self._verdict(root, judged, subject)
             case ReviewedValues(_, held):
@@ -144,16 +151,28 @@ class Observer:
         known.clusters = known.clusters or Clusters(self._session, root)
         return known.clusters
 
+    @cached_property
+    def entrances(self) -> "Entrances":
+        from tfstage.run.observer.inside import Entrances
+
+        return Entrances(self.clusters, self._session.secrets)
+
     def _probe(self, root: Root, request: Request) -> Planned:
         self.forget(root)
-        return self._kept(root, run_probe(self._session, self._with_inputs(root), request))
+        self._plans[root.name].hiding = hiding_for(self._session, self._with_inputs(root), request)
+        return self._kept(root, run_probe(self._session, self._for_reading(root), request))
+
+    def _for_reading(self, root: Root) -> Root:
+        """A root with its inputs, whose engine gives a waiting provider no other cluster to turn to."""
+        hiding = self._plans[self._with_inputs(root).name].hiding
+        return replace(root, engine=root.engine.with_env(hiding)) if hiding else root
 
     def _plan(self, root: Root, request: Request, *, to_apply: bool) -> Planned:
         if known := self._plans[root.name].by_request.get((request, to_apply, root.state.writes)):
             return known
         if to_apply:
             return self._kept(root, self._with_inputs(root).engine.plan(request))
-        plan = self._with_inputs(root).engine.plan(request, "-lock=false")
+        plan = self._for_reading(root).engine.plan(request, "-lock=false")
         self.remember(root, plan, to_apply=False)
         return plan
 
@@ -173,7 +192,7 @@ class Observer:
             self.forget(root)  # That plan is not the one for its request without the file.
 
     def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
-        plan, incomplete = plan_against_live_hosts(root, providers, request)
+        plan, incomplete = plan_against_live_hosts(self._for_reading(root), providers, request)
         if self._session.wants_diffs and plan.log.changes:
             plan.prefetch(json=False)
         return plan, incomplete

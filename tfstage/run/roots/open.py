@@ -1,12 +1,17 @@
 """Opens the roots of a run."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 from tfstage.engine.client import Engine
+from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import new_folder
+from tfstage.engine.state import parse_state
 from tfstage.planner.configuration.relations import RootFiles, require_sensitive, secret_inputs
 from tfstage.planner.configuration.topology import Topology
+from tfstage.planner.facts.lookups import loose_lookups, with_found_hosts
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent, root_named_by
 from tfstage.planner.roots import Manner
@@ -40,7 +45,11 @@ def open_roots(run: OpenRoots, saved: Mapping[str, Request] | None = None) -> No
         check_shared(options, settings, topologies)
     for name, files in found.items():
         request = (saved or {}).get(name) or request_for(options.request, files.topology)
-        run.roots[name] = _open_root(run, files, request, topologies)
+        run.roots[name] = root = _open_root(run, files, request, topologies)
+        if options.command != "init" and loose_lookups(root.topology):
+            with suppress(EngineFailed):  # The first plan reports that, if the run needs this root.
+                state = parse_state(root.engine.start_pull()())
+                run.roots[name] = replace(root, topology=with_found_hosts(root.topology, state))
         untargeted = options.request.targets and not request.targets
         uninvoked = options.flags.invokes and not run.roots[name].engine.flags.invokes
         if untargeted or uninvoked or name not in (options.own.roots or found):

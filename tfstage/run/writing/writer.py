@@ -20,7 +20,6 @@ from tfstage.planner.facts.inventory import attribute
 from tfstage.planner.gate.read_back import unexplained_by_apply, unexplained_by_edit
 from tfstage.planner.gate.writes import Apply, DueHook, Edit, Freeing, Permit
 from tfstage.planner.history import HookRan, Wrote
-from tfstage.remains import ClusterObject
 from tfstage.run.host_checks import command_failure
 from tfstage.run.roots.root import OpenRoots, Root
 from tfstage.run.writing.backup import encrypting_engine, save_backup
@@ -69,18 +68,31 @@ class StateWriter:
         for due in permit.hooks:
             self._run_hook(due)
 
-    def free(
-        self, permit: Permit[Freeing], client: "ApiClient", path_of: Callable[[ClusterObject], str]
-    ) -> None:
+    def put_up_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
+        from tfstage.kubernetes import fence
+
+        self._session.may_start()
+        self._roots[permit.write.root].history.add(Wrote())
+        for collection, part in fence.PARTS.items():
+            client.create_object(collection, part)
+
+    def take_down_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
+        """Take back `put_up_fence`, which that permit has let through. A stopped run does this too."""
+        from tfstage.kubernetes import fence
+
+        for collection in fence.PARTS:
+            client.delete_object(f"{collection}/{fence.NAME}")
+
+    def free(self, permit: Permit[Freeing], client: "ApiClient") -> None:
         self._session.may_start()
         self._roots[permit.write.root].history.add(Wrote())
         for live in permit.write.objects:
-            client.delete_object(path_of(live.identity), live.uid)
+            client.delete_object(live.path, live.uid)
 
     def edit(self, permit: Permit[Edit], importing: Permit[Apply] | None = None) -> None:
         """Push an edit. `importing` is a plan of just the edit's imports, for the engine to apply instead."""
         edit, root = permit.write, self._roots[permit.write.root]
-        if edit.purpose != "repair":  # A run that has been stopped still repairs.
+        if edit.purpose not in ("repair", "put back"):  # A run that has been stopped still repairs.
             self._session.may_start()
         with root.state.lock:
             before = root.state.read_again()

@@ -72,6 +72,21 @@ CASES = {
         "traced",
     ),
     "a script that makes it": (DEFAULT + script("kind create cluster"), ["null_resource.script"], "traced"),
+    "a script that makes it, with options and a later --filename": (
+        DEFAULT + script("kind --name dev \\\n create cluster && kubectl apply --filename cni.yaml"),
+        ["null_resource.script"],
+        "traced",
+    ),
+    "a script that makes it in a file that only the environment names": (
+        helm("") + script("kind create cluster --kubeconfig $KUBECONFIG"),
+        ["null_resource.script"],
+        "implied",
+    ),
+    "a script that makes one, beside a provider with an address": (
+        helm(f'host = "https://k8s.example.com", proxy_url = {VM}.ip') + script("kind create cluster"),
+        [],
+        "traced",
+    ),
     "a script for a cluster elsewhere": (
         DEFAULT + script("aws eks update-kubeconfig --name shared"),
         [],

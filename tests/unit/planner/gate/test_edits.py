@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -38,7 +37,8 @@ NAMES = ["aws_eks_cluster.main", "helm_release.app", "keycloak_realm.shop", "nul
 MAIN, APP, REALM, SCRIPT = map(parse_address, NAMES)
 EVERY_PART = {
     "moves": {APP: APP._replace(key=0)},
-    "imported_by": Path("plan"),
+    "imported_from": b"{}",
+    "outdates": [APP],
     "outputs": {"name": Raw(b'{"value": 1}')},
     "marks": {APP: [Mark("replace")]},
     "unmarks": [PARKED],

@@ -48,10 +48,10 @@ def world(topology):
     ("sighting", "answers", "refusal"),
     [
         (Sighting(THERE, "let in"), False, ""),
-        (Sighting(THERE, "let in", installed={("shop", "app")}), True, "are still installed"),
+        (Sighting(THERE, "let in", there={APP}), True, "are still there"),
         (Sighting(THERE, "rejected"), True, "are rejected"),
-        (None, True, ""),
-        (None, False, "does not answer"),
+        (Sighting(None, "let in"), False, ""),
+        (Sighting(None, "silent"), True, "No answer"),
     ],
 )
 def test_a_plan_that_drops_a_release_needs_its_clusters_word(world, sighting, answers, refusal):

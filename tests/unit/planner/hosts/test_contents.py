@@ -92,7 +92,7 @@ def test_a_host_in_another_root_is_not_run_again_like_a_script(with_tenant):
     plan = schedule_of(facts)
 
     assert plan.steps[0].owed == {}
-    assert "apps:null_resource.script" in plan.warnings[0].detail
+    assert "apps:null_resource.script" in plan.warnings[-1].detail
 
 
 GONE = {

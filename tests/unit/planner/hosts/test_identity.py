@@ -52,15 +52,15 @@ def proofs(topology):
     [
         (BY_FILE, {SPACE: "update", MORE: "create", APP: "delete"}, [], [SPACE, APP], []),
         (BY_FILE, {SPACE: "create"}, [SPACE], [SPACE], ["kubernetes"]),
-        (BY_FILE, {SPACE: "create"}, [SPACE], [SPACE, MORE], []),
+        (BY_FILE, {SPACE: "create"}, [SPACE], [SPACE, MORE], ["kubernetes"]),
         (BY_FILE, {SPACE: "create"}, [], [], ["kubernetes"]),
-        (DIRECT, {SPACE: "create"}, [SPACE], [SPACE], []),
+        (DIRECT, {SPACE: "create"}, [], [], []),
         (DIRECT, {APP: "create"}, [APP], [SPACE, APP], ["helm"]),
     ],
     ids=[
         "all is found",
         "all has vanished",
-        "a UID is there",
+        "one of two has vanished",
         "the first object",
         "its own address",
         "a release",
@@ -105,8 +105,8 @@ def test_the_parked_cluster_is_the_wrong_one_although_it_has_every_object(proofs
     [
         ({"answer": "rejected"}, "are rejected"),
         ({"answer": "silent"}, "No answer"),
-        ({"answer": "let in", "installed": {("shop", "app")}}, "are still installed"),
-        ({"answer": "let in", "installed": {("other", "app")}}, ""),
+        ({"answer": "let in", "there": {APP}}, "are still there"),
+        ({"answer": "let in"}, ""),
     ],
 )
 def test_a_release_is_gone_only_if_the_cluster_says_so(proofs, seen, reason):

@@ -14,14 +14,16 @@ from tfstage.graph.address import parse_address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.gate.writes import Apply, Freeing, Permit, Question
-from tfstage.planner.history import Approved
+from tfstage.planner.history import Approved, Scanned
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.fingerprint import fingerprint
-from tfstage.planner.hosts.inside import ClusterContents, clusters_to_scan, remains_of
+from tfstage.planner.hosts.inside import ClusterContents, Scan, clusters_to_scan, remains_of
 from tfstage.planner.hosts.inside_wording import warnings_about, what_holds
 from tfstage.planner.hosts.managed import holding
+from tfstage.planner.needs import LookInside, PlanOf, ValuesOf
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.failures import is_failed_install
+from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.steps import PlanStep, Schedule
 from tfstage.remains import ClusterObject, Live, LiveClaim, Stuck, Volume
 
@@ -76,10 +78,10 @@ def look(topology):
         (service("a", releases=(("other", "chart"),)), True),
         (service("a", owners=(ClusterObject("Gateway", "shop", "edge"),)), False),
         (service("a", owners=(ClusterObject("Gateway", "shop", "theirs"),)), True),
-        (service("a", "kube-system"), False),
+        (service("a", "kube-system"), True),
         (service("a", "kube-system", releases=(("kube-system", "by-hand"),)), True),
         (service("a", is_addon=True), False),
-        (service("a", has_hidden_owner=True), False),
+        (service("a", has_hidden_owner=True), True),
         (service("through-another-provider"), False),
     ],
 )
@@ -90,7 +92,8 @@ def test_only_what_nobody_manages_is_listed(look, live, listed):
 @pytest.mark.parametrize(
     ("action", "consent", "leaked", "advice"),
     [
-        (REPLACE, {}, 2, "add --on-replace=drain"),
+        (REPLACE, {}, 0, "which are deleted first"),
+        (REPLACE, {"keep_load_balancers": True}, 2, "Without --keep-load-balancers"),
         ("create delete", {}, 2, "external-dns"),
         (REPLACE, {"on_replace": "drain", "keep_load_balancers": True}, 1, "Without --keep-load-balancers"),
         (REPLACE, {"on_replace": "drain"}, 0, "which are deleted first"),
@@ -101,7 +104,7 @@ def test_a_plan_says_which_load_balancers_would_stay(look, action, consent, leak
     remains = remains_of(found, ClusterContents([service("typed"), service("theirs")], is_proved=True))
 
     assert (remains.leaked_load_balancers, remains.deletes_load_balancers) == (leaked, not leaked)
-    assert advice in list(warnings_about(found, remains))[-1].detail
+    assert advice in list(warnings_about(Scan(found, remains)))[-1].detail
 
 
 @pytest.mark.parametrize(
@@ -117,9 +120,11 @@ def test_stored_objects_do_not_make_another_cluster_the_lost_one(look, url, auth
     ("namespace", "volume", "fate"),
     [
         ("of-the-chart", Volume("disk", True), "deleted"),
-        ("of-the-chart", Volume("disk", False), "left"),
-        ("theirs", Volume("disk", True), "left"),
-        ("theirs", Volume("disk", False, is_on_a_node=True), "deleted"),
+        ("of-the-chart", Volume("disk", False, "ebs.csi.aws.com"), "left"),
+        ("theirs", Volume("disk", True, "ebs.csi.aws.com"), "left"),
+        ("theirs", Volume("disk", False, "hostPath"), "deleted"),
+        ("theirs", Volume("disk", False, "driver.longhorn.io"), "deleted"),
+        ("theirs", Volume("disk", False, "rook-ceph.rbd.csi.ceph.com"), "unknown"),
         ("theirs", Volume("disk"), "unknown"),
         ("theirs", Volume(""), "no_disk"),
     ],
@@ -139,18 +144,47 @@ def test_aks_takes_the_disks_in_its_node_resource_group(topology):
     facts = made_up(root, {aks: {"node_resource_group": "MC_shop"}, "helm_release.it": {}}, {aks: REPLACE})
     (found,) = clusters_to_scan(schedule_of(facts).losses, Consent(), [])
     live = Live(ClusterObject("PersistentVolumeClaim", "a", "b"), "")
-    claims = [
-        LiveClaim(live, "", Volume(f"/resourceGroups/{group}/disks/x", False)) for group in ("mc_shop", "own")
-    ]
-    assert [claim.fate for claim in remains_of(found, ClusterContents(claims=claims)).claims] == [
-        "deleted",
-        "left",
-    ]
+    fates = {
+        "/resourceGroups/mc_shop/disks/x": "deleted",
+        "/resourceGroups/own/disks/x": "left",
+        "MC_shop#account#share": "deleted",
+        "#account#share": "deleted",
+        "own#account#share": "left",
+    }
+    claims = [LiveClaim(live, "", Volume(disk, False, "file.csi.azure.com")) for disk in fates]
+    remains = remains_of(found, ClusterContents(claims=claims))
+    assert {claim.disk: claim.fate for claim in remains.claims} == fates
+
+
+@pytest.mark.parametrize(
+    ("contents", "is_let_in", "consent", "reason"),
+    [
+        (ClusterContents(None, unseen=["ephemeral"]), True, {}, "tfstage cannot look inside"),
+        (ClusterContents(None, unseen=["silent"]), False, {}, ""),
+        (ClusterContents(None), True, {"keep_load_balancers": True}, ""),
+        (ClusterContents([service("theirs")]), True, {}, "only in a host that is certain"),
+        (ClusterContents([]), True, {}, ""),
+        (ClusterContents([service("theirs")], is_proved=True), True, {}, ""),
+    ],
+)
+def test_an_unattended_run_stops_if_a_working_cluster_cannot_be_freed(
+    topology, contents, is_let_in, consent, reason
+):
+    facts = made_up(topology(ROOT), STORED, {MAIN: REPLACE})
+    world = World(facts, "auto", allow_replace=("*",), unattended=True, **consent)
+    refresh = Observation(Plan(), refreshed=["helm_release.it"] * is_let_in)
+    world.answers |= {LookInside: contents, PlanOf: plan_with(), ValuesOf: refresh}
+
+    refusal = world.decide(with_scans(world, world.root, world.round)).refusal
+
+    assert (
+        (reason in refusal.detail and refusal.flags == ["--keep-load-balancers"]) if reason else not refusal
+    )
 
 
 def test_thousands_make_a_short_warning(look):
     many = [Live(ClusterObject("Deployment", f"team-{n % 2}", f"app-{n}"), "uid") for n in range(3000)]
-    (warning,) = warnings_about(found := look(), remains_of(found, ClusterContents(workloads=many)))
+    (warning,) = warnings_about(Scan(found := look(), remains_of(found, ClusterContents(workloads=many))))
     assert "team-1: 1500 workloads" in warning.detail
     assert warning.detail.count("\n") < 10
 
@@ -159,6 +193,7 @@ def test_thousands_make_a_short_warning(look):
     ("action", "live", "manner", "keep", "answer"),
     [
         (REPLACE, service("listed"), "saved", False, Permit),
+        (REPLACE, service("typed"), "saved", False, Permit),
         (REPLACE, service("new"), "prompt", False, Question),
         (REPLACE, service("new"), "auto", False, "that the preview did not list"),
         (REPLACE, service("listed"), "auto", True, "does not empty"),
@@ -175,7 +210,8 @@ def test_thousands_make_a_short_warning(look):
 def test_the_gate_lets_only_listed_load_balancers_of_a_lost_cluster_go(
     look, action, live, manner, keep, answer
 ):
-    loss = look(action).loss
+    cluster = look(action, keep_load_balancers=keep)
+    loss = cluster.loss
     world = World(
         Facts(loss.own.stored.topology, Request(), Observation(Plan()), loss.own.stored.state),
         manner,
@@ -184,6 +220,7 @@ def test_the_gate_lets_only_listed_load_balancers_of_a_lost_cluster_go(
     step = PlanStep(".", "stage", Request(), [Item(MAIN, "replace")])
     world.round = Round(world.facts, Schedule([step], final=True, losses=[loss]))
     world.history.add(Approved([], [service("listed").identity]))
+    world.history.add(Scanned(Scan(cluster, remains_of(cluster, ClusterContents(is_proved=True)))))
     stage = Permit(Apply(step, plan_with()), step.items)
 
     verdict = world.verdict(Freeing(".", parse_address(MAIN), [live], stage))
@@ -227,8 +264,8 @@ def test_what_holds_a_deletion(kind, namespace, name, holds):
 
 
 def test_the_command_to_inspect_it_keeps_a_name_as_text():
-    lines = what_holds("helm_release.it", [WIDGET]).split("\n")
+    lines = what_holds("helm_release.it", [WIDGET], "https://main").split("\n")
     assert lines[2:4] == [
         "    karpenter.sh/x, for Karpenter",
-        "    kubectl describe widgets.example.com 'a $(b)' -n shop",
+        "    kubectl --server=https://main describe widgets.example.com 'a $(b)' -n shop",
     ]

@@ -1,0 +1,78 @@
+"""Hosts and users that no reference or plan shows are still guarded, and still go in order."""
+
+import json
+
+import pytest
+
+from tests.lab.folder import FILE, contents, deploy_folder
+from tests.lab.names import CLUSTER, ELSEWHERE
+from tests.lab.reasons import UNASKED
+from tests.lab.staged import NEW_ZONE, ZONE, deploy_two_stages, logged
+
+
+def test_a_cluster_that_a_look_up_finds_by_its_name_alone_is_guarded_and_filled_again(project):
+    project.use("cluster", "lookup", "app")
+    project.edit("lookup.tf", f"{CLUSTER}.name", '"main"')
+    project.init()
+    project.terraform("apply", "-auto-approve", f"-target={CLUSTER}")
+    project.terraform("apply", "-auto-approve")
+
+    project.apply(ELSEWHERE, fails=UNASKED)
+
+    assert "kubernetes_config_map_v1.settings" in project.tfstage("plan", ELSEWHERE).split("Stage 2")[1]
+
+
+def test_a_cluster_is_guarded_although_the_state_has_lost_its_contents(project):
+    deploy_folder(project)
+    project.terraform("state", "rm", FILE)
+
+    project.apply(ELSEWHERE, fails="whose contents the configuration has, although the state does not")
+
+    assert "settings" in contents(project)
+
+
+def test_a_script_file_that_makes_a_cluster_is_read(project):
+    project.write("up.sh", "kind create cluster --name dev")
+    project.write(
+        "main.tf",
+        """
+        resource "terraform_data" "kind" {
+          provisioner "local-exec" { command = "sh ${path.module}/up.sh" }
+        }
+        provider "kubernetes" { config_path = "~/.kube/config" }
+        resource "kubernetes_namespace_v1" "app" {}
+        """,
+    )
+
+    assert "Host terraform_data.kind (cluster, candidate)" in project.tfstage("layers")
+
+
+def test_a_tenants_host_that_must_not_go_protects_the_cluster_that_it_lives_in(project):
+    project.write(
+        "platform/main.tf",
+        'variable "region" { default = "a" }\n' + logged("cluster", "triggers_replace = var.region"),
+    )
+    project.write("apps/main.tf", logged("database"))
+    hosts = {"terraform_data.database": {"on_replace": "refuse"}}
+    project.write(
+        "stages.yaml",
+        json.dumps({"roots": {"platform": {}, "apps": {"lives_in": "platform", "hosts": hosts}}}),
+    )
+    project.tfstage("init")
+    project.apply()
+
+    for command in (["apply", ELSEWHERE, "--allow-replace=*"], ["destroy", "--root=platform"]):
+        project.tfstage(*command, "-auto-approve", fails="terraform_data.database must not be destroyed")
+
+    assert project.log("events") == ["create cluster", "create database"]
+
+
+@pytest.mark.parametrize(
+    "trigger", [f"triggers_replace = {ZONE}.id", f"lifecycle {{ replace_triggered_by = [{ZONE}] }}"]
+)
+def test_a_user_with_unknown_keys_that_is_sure_to_be_replaced_goes_first(project, trigger):
+    deploy_two_stages(project, logged("server", "for_each = local.names", trigger))
+
+    project.apply(NEW_ZONE)
+
+    assert project.log("events") == ["destroy server", "destroy zone", "create zone", "create server"]

@@ -1,0 +1,69 @@
+"""Whether the deletions that an apply has reported were made.
+
+Helm's provider takes a token that has expired for a release that is gone, and every provider takes a proxy's
+404 for that. So the cluster is asked afterwards.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence, Set
+
+from tfstage.catalog.hosts import can_be_asked
+from tfstage.changes import Item
+from tfstage.engine.state import Instance
+from tfstage.graph.address import Address, parse_address
+from tfstage.planner.configuration.topology import provider_label
+from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.gate.guards import destroyed_by
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.hosts.managed import identity_of, known_as
+from tfstage.planner.hosts.questions import IdentityCheck, by_address
+from tfstage.planner.needs import AskCluster, Rule, StateOf
+
+
+def deletions_to_check(stored: Inventory, items: Sequence[Item], losses: Sequence[Loss]) -> list[Instance]:
+    """The objects that these changes delete in a cluster that stays."""
+    taken = {address for loss in losses for address in loss.takes(stored.root)}
+    going = (stored.objects.get(address) for address in sorted(destroyed_by(items) - taken, key=str))
+    return [
+        instance
+        for instance in going
+        if instance and stored.provider(instance).name in stored.topology.graph.nodes
+        if can_be_asked(stored.provider(instance).type) and known_as(instance)
+        if not attribute(instance, "apply_only")  # kubectl's provider is meant to leave such an object.
+    ]
+
+
+def false_deletions(before: Inventory, checked: Sequence[Instance]) -> Rule[list[Address]]:
+    """Those of the checked objects that have left the state, and that are or may be still there."""
+    after = yield from StateOf(before.root)
+    gone, by_provider = before.objects.keys() - after.objects.keys(), defaultdict(list)
+    # An object that was renamed without a `moved` block is there under its new address.
+    types = {instance.address.type for instance in checked}
+    managed = {identity_of(i) for i in after.objects.values() if i.address.type in types}
+    for instance in checked:
+        if instance.address in gone and identity_of(instance) not in managed:
+            by_provider[before.provider(instance).name].append(instance)
+    found = list[Address]()
+    for provider, instances in by_provider.items():
+        sought, label = by_address(instances), provider_label(before.provider(instances[0]))
+        check = IdentityCheck(before.root, provider, label, list(sought), must_be_let_in=True, sought=sought)
+        seen = yield from AskCluster(before.root, check)
+        if seen.answer == "let in":
+            # Without a UID, an object that a controller has made again would look like the old one.
+            found += (
+                parse_address(address)
+                for address in seen.there
+                if sought[address].uid or sought[address].identity.kind == "release"
+            )
+        elif not _has_lost_its_access(before, instances, gone):
+            found += (instance.address for instance in instances)
+    return found
+
+
+def _has_lost_its_access(before: Inventory, instances: Sequence[Instance], gone: Set[Address]) -> bool:
+    """Whether the same apply went on to delete something outside that these needed, such as a role."""
+    needed = {block for instance in instances for block in instance.dependencies}
+    return any(
+        address.block in needed and not can_be_asked(before.provider(before.objects[address]).type)
+        for address in gone
+    )
