@@ -38,7 +38,7 @@ hosts:
       - null_resource.notify
     # When a plan replaces the host:
     #   recreate  replace it, then create its contents again (the default)
-    #   drain     destroy its contents first, to release load balancers and volumes
+    #   drain     destroy its contents first, to release their volumes
     #   refuse    never replace it
     on_replace: recreate
     ready:                            # how to tell that the host answers

@@ -267,6 +267,12 @@ def objection(check: IdentityCheck, seen: Sighting) -> NeedsPerson | None:
             f"Objects that {check.label} took for deleted are still there",
             f"{listed(there)}\n\nThey stay in the state. Run the command again.",
         )
+    if check.vanished and check.hosts and not (seen.fingerprint or check.vouched):
+        return HostUnreachable(
+            f"Cannot tell whether {check.label} reaches {' or '.join(host.name for host in check.hosts)}",
+            f"It finds none of its objects, and tfstage cannot copy its connection. {staying}\n\nCheck which "
+            "cluster it names, or give it that host's own address.",
+        )
     return None
 
 

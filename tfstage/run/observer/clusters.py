@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
 
-from tfstage.changes import Problem
 from tfstage.engine.state import Instance
 from tfstage.errors import NotApplied
 from tfstage.kubernetes.client import ApiClient, Forbidden, Rejected, Silent, connect
@@ -45,11 +44,7 @@ class Clusters:
         try:
             with self.connect(check.provider) as client:
                 return _sighting(client, check)
-        except NoConnection as error:
-            if check.hosts:
-                summary = f"Cannot check which cluster {check.label} reaches"
-                detail = f"tfstage cannot make its connection: {error.summary}."
-                self._root.view.warn_of([Problem("warning", summary, detail)])
+        except NoConnection:
             return ask_the_provider(self._root, check) if check.must_be_let_in else Sighting(None, "let in")
 
     def why_it_hangs(self, instance: Instance) -> str:

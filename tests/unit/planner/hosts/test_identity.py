@@ -113,3 +113,10 @@ def test_a_release_is_gone_only_if_the_cluster_says_so(proofs, seen, reason):
     check = proofs(DIRECT, {APP: "create"}, [APP])["helm"]
     stop = objection(check, Sighting(fingerprint("", ["https://new"], ""), **seen))
     assert reason in stop.summary if reason else stop is None
+
+
+def test_a_provider_that_may_be_anywhere_and_finds_nothing_is_not_believed(proofs):
+    elsewhere, own = (proofs(way, {SPACE: "create"}, [SPACE])["kubernetes"] for way in (BY_FILE, DIRECT))
+
+    assert "Cannot tell whether" in objection(elsewhere, Sighting(None, "let in")).summary
+    assert objection(own, Sighting(None, "let in")) is None
