@@ -90,6 +90,10 @@ def render_json(record: RunRecord) -> str:
 
 def render_gitlab(record: RunRecord) -> str:
     """Render the three totals that GitLab's merge request widget reads from `artifacts:reports:terraform`."""
+    if record.outcome not in ("no_changes", "planned", "applied") and not any(
+        r.preview for r in record.roots
+    ):
+        return "{}\n"  # GitLab shows that as a failure. Three zeros would read as no changes.
     planned = record.planned
     totals = {"create": planned.add, "update": planned.change, "delete": planned.destroy}
     return json.dumps({name: min(total, _GITLAB_MOST) for name, total in totals.items()}) + "\n"

@@ -47,3 +47,8 @@ def test_a_file_name_that_is_not_utf8():
 
 def test_gitlab_counts_a_replacement_as_a_create_and_a_delete(failed_rebuild):
     assert json.loads(render_gitlab(failed_rebuild)) == {"create": 3, "update": 1, "delete": 2}
+
+
+def test_the_gitlab_report_of_a_plan_that_failed_does_not_read_as_no_changes():
+    assert json.loads(render_gitlab(RunRecord("plan", outcome="failed"))) == {}
+    assert json.loads(render_gitlab(RunRecord("plan", outcome="no_changes")))["delete"] == 0
