@@ -1,6 +1,8 @@
 """Hosts and users that no reference or plan shows are still guarded, and still go in order."""
 
 import json
+import re
+import shlex
 
 import pytest
 
@@ -70,9 +72,15 @@ def test_a_tenants_host_that_must_not_go_protects_the_cluster_that_it_lives_in(p
 @pytest.mark.parametrize(
     "trigger", [f"triggers_replace = {ZONE}.id", f"lifecycle {{ replace_triggered_by = [{ZONE}] }}"]
 )
-def test_a_user_with_unknown_keys_that_is_sure_to_be_replaced_goes_first(project, trigger):
+def test_a_user_with_unknown_keys_that_is_sure_to_be_replaced_must_go_first(project, trigger):
     deploy_two_stages(project, logged("server", "for_each = local.names", trigger))
 
-    project.apply(NEW_ZONE)
+    output = project.apply(
+        NEW_ZONE, "-no-color", fails="would be destroyed while terraform_data.server still uses"
+    )
+    assert project.log("events") == []
 
+    way_out = re.search(r"tfstage (destroy .*)", output)[1]
+    project.tfstage(*shlex.split(way_out), stdin="yes\n")
+    project.apply(NEW_ZONE)
     assert project.log("events") == ["destroy server", "destroy zone", "create zone", "create server"]

@@ -17,6 +17,7 @@ from tfstage.planner.hosts.warnings import loss_warnings
 from tfstage.planner.schedule.conflicts import (
     order_warnings,
     refuse_destroying_in_use,
+    refuse_going_before_a_user,
     refuse_importing_again,
 )
 from tfstage.planner.schedule.deferral import Deferral
@@ -88,7 +89,8 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         filling = (item for phase, stage in stages if phase < Phase.SWITCH for item in stage.items)
         warnings += changes_under_the_old(order, parking, [*earlier, *filling])
     if early:
-        warnings += order_warnings(order, parking, early, {*accounted, *cleared, *liftable})
+        refuse_going_before_a_user(order, early, away := {*accounted, *cleared, *liftable})
+        warnings += order_warnings(order, parking, early, away)
     # A tear-down may take a host that the probe could not plan. It meets the guards too.
     if cleared - accounted:
         losses = [*losses, *losses_of(facts, cleared - accounted)]

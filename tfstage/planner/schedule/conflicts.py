@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Set
 from itertools import chain
 
-from tfstage.catalog.hosts import is_fleeting, is_routing
+from tfstage.catalog.hosts import is_fleeting, is_routing, is_trigger
 from tfstage.changes import Problem
+from tfstage.engine.plan import Change
 from tfstage.errors import Refused
 from tfstage.graph.address import RETIRED, Address
+from tfstage.graph.model import Graph
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.schedule.order import OnePass, by_resource
@@ -21,6 +23,41 @@ def refuse_destroying_in_use(order: OnePass, parking: Parking, selection: Select
         chain(_under_the_kept(order, parking, selection), _too_early(order, parking, selection)), None
     ):
         raise refusal
+
+
+def refuse_going_before_a_user(order: OnePass, selection: Selection, accounted: Set[Address]) -> None:
+    """Raise if the stage destroys an object before a user that is sure to go, but that no plan can reach.
+
+    `accounted` goes with a host, or is torn down first.
+    """
+    facts = order.facts
+    for address, change in selection.destroyed:
+        if change.deposed or order.creates_first(address, change):
+            continue
+        users = (u for u in order.users(address) if order.is_unknown(u) and u not in accounted)
+        blocks = {user.block for user in users if not facts.expected(user)}
+        if sure := sorted(block for block in blocks if _is_triggered_by(facts.graph, block, address, change)):
+            targets = (
+                f"-target={i.address._replace(key=None)}" for b in sure for i in facts.stored.in_block(b)
+            )
+            destroy = facts.commands.for_the_root("destroy", *dict.fromkeys(targets))
+            raise Refused(
+                f"{address} would be destroyed while {sure[0]} still uses it",
+                f"That replaces these too, but they cannot be planned yet:\n\n{listed(sure)}\n\nDestroy them "
+                f"first, and then run this command again:\n\n  {destroy}\n\n"
+                f"Or add create_before_destroy to {address}.",
+            )
+
+
+def _is_triggered_by(graph: Graph, block: str, address: Address, change: Change) -> bool:
+    """Whether the files show that a change replaces a block's objects, whatever their keys turn out to be."""
+    if block not in graph.nodes or change.action != "replace":
+        return False
+    triggers = (t for t in graph.nodes[block].triggers if t.address.matches(address) and not t.same_key)
+    return any(not trigger.path or change.alters(trigger.path) for trigger in triggers) or any(
+        read.address.matches(address) and read.attribute in ("id", "arn") and is_trigger(read.argument)
+        for read in graph.reads(block)
+    )
 
 
 def refuse_importing_again(facts: Facts, deleted: Set[Address]) -> None:

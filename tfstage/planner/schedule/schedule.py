@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import needs_nodes
-from tfstage.catalog.signatures import Cause
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
@@ -76,14 +75,8 @@ def needs_values(facts: Facts, found: Assessment, consent: Consent) -> bool:
     vanished = any(address.block not in found.deferral.nodes for address in facts.probe.vanished)
     # Only its values may tell that a release is a network plugin.
     gets_nodes = any(needs_nodes(address.type) for address, _ in facts.probe.pending)
-    # And only they tell whether a replacement triggers that of a user whose keys are unknown.
-    replaced = (address.block for address, change in facts.probe.pending if change.destroys)
-    has_unplanned_users = any(error.cause is Cause.UNKNOWN_KEYS for error in facts.probe.errors) and any(
-        user.address not in facts.probe.changes for user in facts.stored.dependents(replaced)
-    )
     return bool(
         found.deferral.fatal
-        or has_unplanned_users
         or (gets_nodes and found.deferral.blockers)
         or (vanished and not facts.new_hosts)
         or config_only_plan_for(facts, found, reviewed=False)

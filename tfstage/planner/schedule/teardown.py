@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from tfstage.catalog.hosts import host_type, is_controller, is_trigger
+from tfstage.catalog.hosts import host_type, is_controller
 from tfstage.changes import DESTRUCTIVE, Item, address_of, is_deposed
 from tfstage.engine.request import Request
 from tfstage.engine.state import Instance
@@ -103,27 +103,9 @@ def must_go_first(order: OnePass, destroyed: Sequence[Entry], losses: Sequence[L
 
 
 def _goes_too(facts: Facts, other: Instance, base: Instance) -> bool:
-    """Whether a user of `base` is sure to be destroyed, and before it."""
-    if other.tainted:
-        return False
-    if not (intent := facts.expected(other.address)):
-        return _is_triggered_by(facts, other.address.block, base.address)
+    intent = facts.expected(other.address)
     same_provider = facts.stored.provider(other).type == facts.stored.provider(base).type
-    return intent.change.actions[0] == "delete" and same_provider
-
-
-def _is_triggered_by(facts: Facts, block: str, base: Address) -> bool:
-    """Whether the files show that a change replaces a block's objects, whatever their keys turn out to be."""
-    node, change = facts.graph.nodes.get(block), facts.probe.changes.get(base)
-    if not (node and change) or node.create_before_destroy:
-        return False
-    by_lifecycle = (t.path for t in node.triggers if t.address.matches(base) and not t.same_key)
-    by_argument = (
-        [read.attribute] if read.attribute else []
-        for read in facts.graph.reads(block)
-        if read.address.matches(base) and is_trigger(read.argument)
-    )
-    return any(map(change.alters, (*by_lifecycle, *by_argument)))
+    return bool(intent and intent.change.actions[0] == "delete" and same_provider and not other.tainted)
 
 
 def progress_of_emptying(loss: Loss, root: str, items: Sequence[Item]) -> Literal["none", "contents", "end"]:
