@@ -1,6 +1,7 @@
 """Starts the engine in a root module. It imports little, so that a run's first plan can start early."""
 
 import itertools
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
@@ -32,6 +33,28 @@ class Launcher:
         self.env, self._trace = without_cli_args(env), trace
         self.state_file = flags.state  # -state, and after the first write -state-out
         self._cwd = Path() if flags.chdir else folder
+
+    @property
+    def data_dir(self) -> Path:
+        """Where `init` puts providers and modules. A relative path starts from the root module."""
+        return Path(self.env.get("TF_DATA_DIR") or ".terraform")
+
+    @property
+    def working_folder(self) -> Path:
+        """The root module's absolute path, as abspath() gives it."""
+        return self._as_spelt(self.folder)
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The folders whose paths can get into a value: by abspath(), path.cwd, pathexpand(), path.module."""
+        folder, home = self.working_folder, self.env.get("HOME") or "/"
+        return str(folder), str(self._as_spelt(self._cwd)), home, os.path.normpath(folder / self.data_dir)
+
+    def _as_spelt(self, folder: Path) -> Path:
+        """The engine takes PWD for a folder if that leads there, and otherwise resolves each link."""
+        real, named = os.path.realpath(folder), self.env.get("PWD", "")
+        is_named = named.startswith("/") and os.path.realpath(named) == real
+        return Path(os.path.normpath(named) if is_named else real)
 
     def start(
         self,

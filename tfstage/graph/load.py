@@ -12,6 +12,8 @@ from tfstage.graph.build.scopes import Scope, load_scopes
 from tfstage.graph.model import Graph, Node
 from tfstage.graph.pinning import Pins
 from tfstage.graph.provider_output import output_files
+from tfstage.graph.real_paths import with_real_paths
+from tfstage.graph.rewriting import Files
 from tfstage.graph.syntax.arguments import flatten
 from tfstage.graph.syntax.files import require_configuration
 from tfstage.graph.syntax.tree import Ref, uses
@@ -49,12 +51,19 @@ def load_graph(folder: Path, *, data_dir: Path | None = None, tofu: bool = False
 
 def load_pins(folder: Path, graph: Graph, providers: Collection[str], *, data_dir: Path, tofu: bool) -> Pins:
     root = Path(os.path.realpath(folder))
-    return Pins(root, load_scopes(root, root / data_dir, tofu=tofu), graph, providers, tofu=tofu)
+    return Pins(root, load_scopes(root, root / data_dir, tofu=tofu), graph, providers)
 
 
 def load_provider_output(folder: Path, provider: str, *, data_dir: Path, tofu: bool) -> dict[str, str]:
     root = Path(os.path.realpath(folder))
     return output_files(root, load_scopes(root, root / data_dir, tofu=tofu), provider)
+
+
+def load_real_paths(
+    folder: Path, files: Files, top: Path, spelt: Path, *, data_dir: Path, tofu: bool
+) -> Files:
+    root = Path(os.path.realpath(folder))
+    return with_real_paths(root, load_scopes(root, root / data_dir, tofu=tofu), files, top, spelt, tofu=tofu)
 
 
 def _key_sources(root: Scope) -> frozenset[str]:

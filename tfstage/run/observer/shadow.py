@@ -1,46 +1,54 @@
 """The plans that are made in a shadow of the root module. They are read, and never applied."""
 
 import json
-import os
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import Request
-from tfstage.engine.scratch import mirror, new_folder
 from tfstage.graph.load import load_pins, load_provider_output
 from tfstage.graph.model import Kind
-from tfstage.graph.pinning import PINS, Files
+from tfstage.graph.pinning import PINS
 from tfstage.graph.provider_output import ANCHOR, OUTPUT
 from tfstage.planner.needs import NoShadow
 from tfstage.planner.schedule.extra_plans import reading_request
+from tfstage.run.observer.shadow_folder import in_a_shadow
 from tfstage.run.roots.root import Root
 
 _LONGEST_VARIABLE = 120_000  # Linux takes 128 KiB in one environment variable.
 
 
-def plan_against_live_hosts(root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
+def plan_against_live_hosts(
+    root: Root, providers: Set[str], request: Request, *, with_text: bool
+) -> tuple[Planned, set[str]]:
     """Plan while these providers keep today's connection. Also give those that got only a part of that."""
     try:
-        engine, incomplete = _live_host_engine(root, providers)
-        return engine.plan(request, "-lock=false"), incomplete
+        engine, top, incomplete = _live_host_engine(root, providers)
+        plan = engine.plan(request, "-lock=false")
     except (OSError, UnicodeError) as error:
         raise NoShadow(str(error)) from None
+    if with_text and plan.log.changes:
+        plan.prefetch(json=False)
+    if top and plan.written:
+        for change in plan.json.resource_changes:
+            if top.name.encode() in bytes(change.change.after):
+                raise NoShadow(f"{change.address} would show the path of a temporary folder")
+    return plan, incomplete
 
 
-def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, set[str]]:
+def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, Path | None, set[str]]:
     engine, graph = root.engine, root.topology.graph
-    pins = load_pins(root.folder, graph, providers, data_dir=_data_dir_of(root), tofu=engine.version().tofu)
+    pins = load_pins(root.folder, graph, providers, data_dir=engine.data_dir, tofu=engine.version().tofu)
     if not pins:
-        return engine, set()
+        return engine, None, set()
     request = reading_request(root.stored(), providers)
-    reading = _in_a_shadow(root, pins.reading_files, {}).plan(request, "-lock=false")
+    reading = in_a_shadow(root, pins.reading_files(), {})[0].plan(request, "-lock=false")
     value, incomplete = pins.variable(reading.readable().refreshed_output(PINS))
     if len(value) > _LONGEST_VARIABLE:
         raise NoShadow("it is too long for an environment variable")
-    return _in_a_shadow(root, pins.pinned_files, {f"TF_VAR_{PINS}": value}), incomplete
+    return *in_a_shadow(root, pins.pinned_files(), {f"TF_VAR_{PINS}": value}), incomplete
 
 
 def provider_arguments(root: Root, provider: str) -> dict[str, Any]:
@@ -51,12 +59,12 @@ def provider_arguments(root: Root, provider: str) -> dict[str, Any]:
         raise NoShadow("it uses an ephemeral value, which no plan can show")
     try:
         files = load_provider_output(
-            root.folder, provider, data_dir=_data_dir_of(root), tofu=engine.version().tofu
+            root.folder, provider, data_dir=engine.data_dir, tofu=engine.version().tofu
         )
         if not files:
             return {}
         request = Request("refresh-only", (*reading_request(root.stored(), [provider]).targets, ANCHOR))
-        reading = _in_a_shadow(root, lambda _: files, {}).plan(request, "-lock=false")
+        reading = in_a_shadow(root, files, {})[0].plan(request, "-lock=false")
         output = reading.readable().refreshed_output(OUTPUT)
     except (EngineFailed, OSError) as error:
         why = error.summary if isinstance(error, EngineFailed) else error.strerror
@@ -65,13 +73,3 @@ def provider_arguments(root: Root, provider: str) -> dict[str, Any]:
     if not blocks or None in blocks:
         raise NoShadow("some of its arguments are not known yet")
     return {name: value for block in blocks for name, value in block.items()}
-
-
-def _data_dir_of(root: Root) -> Path:
-    return Path(root.engine.env.get("TF_DATA_DIR") or ".terraform")
-
-
-def _in_a_shadow(root: Root, files: Callable[[Path], Files], env: Mapping[str, str]) -> Engine:
-    top, folder = (Path(os.path.realpath(path)) for path in (new_folder(root.engine.scratch), root.folder))
-    mirror(top, folder, files(top))
-    return root.engine.in_shadow(top / folder.relative_to("/"), env)
