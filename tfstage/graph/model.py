@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-from tfstage.graph.address import Address, parse_address
+from tfstage.graph.address import Address, Key, parse_address
 
 Name = TypeVar("Name")
 
@@ -49,7 +49,9 @@ class Origins(NamedTuple):
     """Where one value of an object comes from."""
 
     blocks: frozenset[str] = frozenset()  # resources, data sources and ephemeral resources
-    varies: bool = False  # from plantimestamp() or from the checkout's path
+    timed: bool = False  # from plantimestamp()
+    placed: bool = False  # from the path of the checkout or of the home folder
+    reshaped: bool = False  # by way of a function or a template that may not keep text as it is
 
 
 class FileRead(NamedTuple):
@@ -59,6 +61,15 @@ class FileRead(NamedTuple):
     pattern: str  # a glob, from the root module
     content: Literal["document", "secret", "text"]  # a template or YAML, inside sensitive(), or neither
     is_listed: bool  # which files there are matters too
+
+
+class DataRead(NamedTuple):
+    """A part of a data source that an argument takes its value from."""
+
+    argument: str
+    block: str
+    key: Key  # None for any instance
+    path: tuple[str | int, ...]
 
 
 class Trigger(NamedTuple):
@@ -150,6 +161,8 @@ class Source(Protocol):
 
     def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]: ...
 
+    def data_reads(self, name: str) -> set[DataRead]: ...
+
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None: ...
 
     def prevents_destroy(self, name: str, variables: Mapping[str, Any]) -> bool | None: ...
@@ -201,6 +214,10 @@ class Graph:
     def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]:
         """Return the files that a block reads, where the configuration and these variables tell the path."""
         return self.source.files(name, variables) if self.source else set()
+
+    def data_reads(self, name: str) -> set[DataRead]:
+        """Return what a block reads from data sources, except in arguments that use sensitive()."""
+        return self.source.data_reads(name) if self.source else set()
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
         """Return a block's instances, or None if the files and these root variables do not decide them."""

@@ -1,4 +1,4 @@
-"""Which files of the checkout a block's arguments take their values from."""
+"""Which files of the checkout, and which data sources, a block's arguments take their values from."""
 
 import glob
 import os
@@ -9,12 +9,12 @@ from typing import Any
 
 from tfstage.graph.build.declarations import Declaration, subject
 from tfstage.graph.build.scopes import Scope
-from tfstage.graph.model import FileRead
+from tfstage.graph.model import DataRead, FileRead
 from tfstage.graph.syntax.tree import Call, Conditional, Expr, Literal, Ref, Template, uses
 from tfstage.graph.trace.definitions import definition_of
 from tfstage.graph.trace.evaluate import checkout_text, keys_of
 from tfstage.graph.trace.flow import function_of, takes_a_path
-from tfstage.graph.trace.origins import calls_behind
+from tfstage.graph.trace.origins import calls_behind, data_behind
 
 _MOST_STEPS = 100
 _MOST_PATTERNS = 1000
@@ -33,6 +33,12 @@ def files_of(scope: Scope, declaration: Declaration, variables: Mapping[str, Any
                     yield FileRead(argument, pattern, "document", is_listed)
                 else:
                     yield FileRead(argument, pattern, "secret" if call in secrets else "text", is_listed)
+
+
+def data_reads_of(scope: Scope, declaration: Declaration) -> Iterator[DataRead]:
+    for argument, expr, where, owner in _expressions(scope, declaration):
+        if all(function_of(call) != "sensitive" for call, _, _ in calls_behind(expr, where, owner)):
+            yield from (DataRead(argument, *part) for part in data_behind(expr, where, owner))
 
 
 def _expressions(scope: Scope, block: Declaration) -> Iterator[tuple[str, Expr, Scope, Declaration]]:

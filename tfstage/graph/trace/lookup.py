@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from tfstage.graph.address import Address
 from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
-from tfstage.graph.model import FileRead, Origins, Place, Read
+from tfstage.graph.model import DataRead, FileRead, Origins, Place, Read
 from tfstage.graph.syntax.arguments import literal_strings
 from tfstage.graph.syntax.files import lines_at
 from tfstage.graph.syntax.tree import Literal
 from tfstage.graph.trace.evaluate import holds, instances_of
-from tfstage.graph.trace.files import files_of
+from tfstage.graph.trace.files import data_reads_of, files_of
 from tfstage.graph.trace.kubeconfig import paths_read
 from tfstage.graph.trace.origins import origins_of
 from tfstage.graph.trace.reads import Tracer
@@ -64,6 +64,10 @@ class Lookup:
     def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]:
         block = self._block(name)
         return set(files_of(block.scope, block.declaration, variables)) if block else set()
+
+    def data_reads(self, name: str) -> set[DataRead]:
+        block = self._block(name)
+        return set(data_reads_of(block.scope, block.declaration)) if block else set()
 
     def instances(self, name: str, variables: Mapping[str, Any]) -> list[Address] | None:
         return instances_of(*self._declared[name], variables) if name in self._declared else None

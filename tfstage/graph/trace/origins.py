@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from tfstage.graph.address import Key
 from tfstage.graph.build.declarations import Declaration
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Origins
@@ -18,7 +20,11 @@ from tfstage.graph.trace.reads import each_of
 
 _BLOCKS = (Kind.RESOURCE, Kind.DATA, Kind.EPHEMERAL)
 _PLACES = ("abspath", "pathexpand")
-_VARYING_TEMPLATE = re.compile(rb"\b(?:plantimestamp|abspath|pathexpand) *\(")
+_CALLED = re.compile(r"\b(\w+) *\(")
+_KEEPS_TEXT = re.compile(
+    r"abspath|pathexpand|plantimestamp|file|(?:json|yaml)(?:en|de)code|format|join|chomp|trimspace"
+    r"|try|coalesce|merge|concat|flatten|lookup|to(?:list|map|set|string)|(?:non)?sensitive"
+)
 
 
 class _Want(NamedTuple):
@@ -35,13 +41,19 @@ def origins_of(scope: Scope, declaration: Declaration, steps: Sequence[str | int
         _Want(expr, _value_path(expr, rest), scope, declaration)
         for expr, rest in values_at(declaration.block, steps)
     )
-    blocks, varies = set[str](), False
+    blocks, functions, placed = set[str](), set[str](), False
     for found, want in _walk(start, through=_BLOCKS):
         if isinstance(found, str):
             blocks.add(want.scope.prefix + found)
+        elif isinstance(found, Ref):  # a module's path is absolute if TF_DATA_DIR is
+            is_module = found.steps == ("module",) and want.scope.folder[:1] == "/"
+            placed |= (found.steps == ("cwd",) or is_module) and not want.locates
         else:
-            varies = varies or _varies(found, want, root)
-    return Origins(frozenset(blocks), varies)
+            called = _functions(found, want, root)
+            functions |= called | ({"?"} if want.locates else set())  # A data source may do anything with it.
+            placed |= not (called.isdisjoint(_PLACES) or (want.locates and function_of(found) in _PLACES))
+    reshaped = not all(map(_KEEPS_TEXT.fullmatch, functions))
+    return Origins(frozenset(blocks), "plantimestamp" in functions, placed, reshaped)
 
 
 def calls_behind(
@@ -55,6 +67,19 @@ def calls_behind(
     for found, want in _walk([_Want(expr, (), scope, owner)], through=(Kind.DATA,)):
         if isinstance(found, Call):
             yield found, want.scope, want.owner
+
+
+def data_behind(
+    expr: Expr, scope: Scope, owner: Declaration
+) -> Iterator[tuple[str, Key, tuple[str | int, ...]]]:
+    """Yield each data source that an expression's value comes from, with the instance and the part used."""
+    for found, want in _walk([_Want(expr, (), scope, owner)], through=()):
+        if isinstance(found, str) and found.startswith("data.") and not want.locates:
+            key, path = None, want.path
+            if want.scope.module.declarations[found].repetition and path:
+                key, path = None if isinstance(path[0], Wild) else path[0], path[1:]
+            known = takewhile(lambda step: not isinstance(step, Wild), path)
+            yield want.scope.prefix + found, key, tuple(s for s in known if not isinstance(s, Wild))
 
 
 def _value_path(expr: Expr, steps: Sequence[str | int]) -> ValuePath:
@@ -82,7 +107,7 @@ def _walk(start: Iterable[_Want], *, through: Container[Kind]) -> Iterator[tuple
             if (kind := want.scope.module.declarations[name].kind) not in _BLOCKS:
                 todo += _definitions(want, name, path)
                 continue
-            yield name, want
+            yield name, want._replace(path=path)
             if kind in through:
                 todo += _arguments(want, name, path)
         for found in builtins:
@@ -115,11 +140,10 @@ def _arguments(want: _Want, name: str, path: ValuePath) -> Iterator[_Want]:
             yield _Want(expr, (), want.scope, declaration, want.locates or not repeated)
 
 
-def _varies(found: Call | Ref, want: _Want, root: Path) -> bool:
-    if isinstance(found, Ref):  # a module's path is absolute if TF_DATA_DIR is
-        absolute = found.steps == ("cwd",) or (found.steps == ("module",) and want.scope.folder[:1] == "/")
-        return absolute and not want.locates
-    name = function_of(found)
-    if name == "templatefile" and found.parts and (file := checkout_text(found.parts[0], want.scope, {})):
-        return (root / file).is_file() and bool(_VARYING_TEMPLATE.search((root / file).read_bytes()))
-    return name == "plantimestamp" or (name in _PLACES and not want.locates)
+def _functions(call: Call, want: _Want, root: Path) -> set[str]:
+    """Return the name of a call's function, with those that its template calls. "?" stands for any."""
+    name = function_of(call)
+    if name != "templatefile" or not call.parts:
+        return {name}
+    file = root / checkout_text(call.parts[0], want.scope, {})
+    return set(_CALLED.findall(file.read_text("utf-8", "replace"))) if file.is_file() else {"?"}

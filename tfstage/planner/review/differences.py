@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tfstage.engine.plan import Change, decode, dig
-from tfstage.graph.address import parse_address
+from tfstage.engine.plan import Change, Plan, decode, dig
+from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Graph
 
 Steps = tuple[str | int, ...]
@@ -50,6 +50,20 @@ def before(change: Change) -> Any:
 def after(change: Change) -> Any:
     delta = change.change
     return _marked(decode(delta.after), decode(delta.after_unknown), decode(delta.after_sensitive))
+
+
+def invoked(change: Change) -> dict[Address, Any]:
+    """The `config` block of each action that a change triggers."""
+    parts = ("config_values", "config_unknown", "config_sensitive")
+    return {parse_address(one["address"]): _marked(*map(one.get, parts)) for one in change.invocations}
+
+
+def looked_up(plan: Plan) -> dict[Address, Any]:
+    """The value of each data source that a plan has read."""
+    return {
+        parse_address(address): _marked(decode(values), None, decode(sensitive))
+        for address, values, sensitive in plan.data_sources()
+    }
 
 
 def plain(value: Any) -> Any:

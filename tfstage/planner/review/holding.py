@@ -1,17 +1,25 @@
-"""Holds a real plan to the values that were reviewed, and a saved one to the files behind the others."""
+"""Holds a real plan to the values that were reviewed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfstage.catalog.hosts import is_attached
-from tfstage.changes import Item, address_of
 from tfstage.engine.plan import Change, dig
 from tfstage.graph.address import Address, parse_address
-from tfstage.graph.model import FileRead
+from tfstage.graph.model import Origins
 from tfstage.planner.configuration.topology import Topology
-from tfstage.planner.review.differences import UNKNOWN, Difference, Masked, after, before, differences, plain
+from tfstage.planner.review.differences import (
+    UNKNOWN,
+    Difference,
+    Masked,
+    Steps,
+    after,
+    before,
+    differences,
+    invoked,
+    plain,
+)
+from tfstage.planner.review.variation import Moves, only_varies
 
 SETS_VALUES = ("create", "update", "replace")
 
@@ -21,6 +29,7 @@ class Reviewed(NamedTuple):
 
     changes: Mapping[str, Change] = {}  # by address
     unsure: Mapping[str, Sequence[str]] = {}  # by block: those that it read with values from a lost host
+    moves: Moves | None = None  # from the preview's checkout to this one, if that is known
 
 
 class Comparison(NamedTuple):
@@ -41,6 +50,7 @@ def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -
         held = HeldValues(address, reviewed, topology)
         if shown.action in SETS_VALUES:
             departures = _other_values(shown, change, held)
+            departures += _other_actions(shown, change, reviewed, topology)
         elif (shown.action, change.action) == ("no-op", "update"):
             departures, excused = _unshown_update(change, held)
             if excused:
@@ -53,20 +63,44 @@ def compare(reviewed: Reviewed, changes: Iterable[Change], topology: Topology) -
 
 
 class HeldValues:
-    """Which values of one object must be as they were reviewed."""
+    """Which values of one object, or of an action that it triggers, must be as they were reviewed.
 
-    def __init__(self, address: Address, reviewed: Reviewed, topology: Topology) -> None:
-        self._origins = partial(topology.graph.origins, address.block)
+    An action's arguments count as attributes of its trigger, below `action.TYPE.NAME.config`.
+    """
+
+    def __init__(
+        self, address: Address, reviewed: Reviewed, topology: Topology, action: Address | None = None
+    ) -> None:
+        self._graph, self._block, self._moves = topology.graph, (action or address).block, reviewed.moves
         self._unsure = reviewed.unsure.get(address.block, ())
-        self.arguments = topology.graph.arguments(address.block)
+        self.path: Steps = (action.resource, "config") if action else ()
+        prefix = f"{action.resource}." if action else ""
+        self.arguments = [prefix + path for path in topology.graph.arguments(self._block)]
         self.ignored = topology.ignored(address)
 
     def may_differ(self, found: Difference) -> bool:
-        origins = self._origins(found.path)
-        return origins.varies or not origins.blocks.isdisjoint(self._unsure) or found.is_under(self.ignored)
+        origins = self._origins(found)
+        return self._is_exempt(found, origins) or only_varies(
+            plain(found.old), plain(found.new), origins, self._moves
+        )
+
+    def is_loose(self, found: Difference) -> bool:
+        """Whether some other value than the reviewed one may pass here."""
+        origins = self._origins(found)
+        return self._is_exempt(found, origins) or origins.timed or origins.placed
+
+    def is_held(self, found: Difference) -> bool:
+        was_shown = found.old is not UNKNOWN and not isinstance(found.old, Masked)
+        return was_shown and found.touches(self.arguments) and not self.may_differ(found)
 
     def is_token(self, found: Difference) -> bool:
-        return isinstance(found.new, Masked) and bool(self._origins(found.path).blocks)
+        return isinstance(found.new, Masked) and bool(self._origins(found).blocks)
+
+    def _origins(self, found: Difference) -> Origins:
+        return self._graph.origins(self._block, found.path[1:] if self.path else found.path)
+
+    def _is_exempt(self, found: Difference, origins: Origins) -> bool:
+        return not origins.blocks.isdisjoint(self._unsure) or found.is_under(self.ignored)
 
 
 def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Difference]:
@@ -81,16 +115,24 @@ def _other_values(shown: Change, real: Change, held: HeldValues) -> list[Differe
     )
 
     def is_held(found: Difference) -> bool:
-        was_shown = found.old is not UNKNOWN and not isinstance(found.old, Masked)
-        if is_rebuilt and not shown.alters(found.path):
-            return False
-        return was_shown and found.touches(held.arguments) and not held.may_differ(found)
+        return (not is_rebuilt or shown.alters(found.path)) and held.is_held(found)
 
     return [
         found
         for found in differences(after(shown), after(real), is_held)
         if existing is None or plain(dig(existing, found.path)) != plain(found.new)
     ]
+
+
+def _other_actions(
+    shown: Change, real: Change, reviewed: Reviewed, topology: Topology
+) -> Iterator[Difference]:
+    """The held arguments that a real change's actions have otherwise than the shown one's."""
+    then = invoked(shown)
+    for action, now in invoked(real).items():
+        if action in then:
+            held = HeldValues(parse_address(real.address), reviewed, topology, action)
+            yield from differences(then[action], now, held.is_held, held.path)
 
 
 def _unshown_update(real: Change, held: HeldValues) -> tuple[list[Difference], bool]:
@@ -109,37 +151,3 @@ def _unshown_update(real: Change, held: HeldValues) -> tuple[list[Difference], b
     if "" in held.ignored or not all(map(is_held, changed)):
         return [], True
     return [found for found in changed if found.new is not UNKNOWN] or changed, False
-
-
-def files_to_hold(
-    items: Iterable[Item], reviewed: Reviewed, topology: Topology, variables: Mapping[str, Any]
-) -> Iterator[tuple[Address, FileRead]]:
-    objects = defaultdict[str, dict[Address, Change | None]](dict)
-    for name, change in reviewed.changes.items():
-        address = parse_address(name)
-        objects[address.block][address] = change
-    for item in items:
-        if item.action in ("delete", "forget"):
-            continue
-        address = address_of(item)
-        objects[address.block].setdefault(address, None)
-    for block, changes in objects.items():
-        for read in sorted(topology.graph.files(block, variables)):
-            for address, shown in changes.items():
-                if _is_unheld(read, shown, HeldValues(address, reviewed, topology)):
-                    yield address, read
-
-
-def _is_unheld(read: FileRead, shown: Change | None, held: HeldValues) -> bool:
-    """Whether the reviewed values fail to hold what an object takes from a file.
-
-    A secret that a plan sets may be a short-lived one, read from a file. A document is not that.
-    """
-    if not shown:
-        return read.content != "secret"
-
-    def counts(found: Difference) -> bool:
-        hidden = isinstance(found.new, Masked) and (read.content == "document" or shown.action == "no-op")
-        return found.touches([read.argument]) and (found.new is UNKNOWN or hidden or held.may_differ(found))
-
-    return any(differences(None, after(shown), counts))

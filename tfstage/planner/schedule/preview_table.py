@@ -28,6 +28,7 @@ class Sources(Struct):
     unsure: dict[str, list[str]] = {}  # by block: the blocks that it reads with values from a lost host
     # The blocks that lose the create_before_destroy which the probe shows for them.
     rebuilt_in_place: frozenset[str] = frozenset()
+    places: tuple[str, ...] = ()  # where the plans were made; a saved plan of an earlier release has none
 
     def trusts(self, role: str, address: str) -> bool:
         if parse_address(address).block in self.deferred:
@@ -69,8 +70,10 @@ class PreviewTable:
             roles |= dict.fromkeys(believed, role)
         self.changes = {address: plans[role][0].changes[address] for address, role in roles.items()}
         unsure = defaultdict[str, set[str]](set)
-        for block, role in {(a.block, role) for a, role in roles.items() if a.block in misled[role]}:
-            unsure[block] |= {read.address.block for read in facts.graph.reads(block)} & misled[role]
+        for block, role in {(address.block, role) for address, role in roles.items()}:
+            actions = facts.graph.nodes[block].invokes if block in facts.graph.nodes else ()
+            for name in misled[role].intersection([block, *(trigger.action for trigger in actions)]):
+                unsure[block] |= {read.address.block for read in facts.graph.reads(name)} & misled[role]
         self.sources = Sources(
             frozenset(deferral.nodes),
             {str(address): role for address, role in roles.items()},

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfstage.changes import Stage
-from tfstage.engine.client import Planned
+from tfstage.engine.client import Planned, as_planned
 from tfstage.engine.plan import Change
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
@@ -26,6 +26,7 @@ from tfstage.run.ending.next_command import again
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
 from tfstage.run.observer.probe import check_local
 from tfstage.run.planfile.format import AGAIN, is_staged, unpack
+from tfstage.run.planfile.held_files import require_same_data
 from tfstage.run.planfile.load import open_staged
 from tfstage.run.planfile.variables import unset_ephemeral, use_planned_variables
 from tfstage.run.roots.open import open_roots
@@ -58,6 +59,7 @@ def _apply_staged(run: Run, path: Path) -> Failures:
         try:
             for expected in _expected_now(first.rounds[name], run.observer.previews.get(name)):
                 run.decide(authorize(expected, run, round_))
+            require_same_data(root, run.observer.previews.get(name), as_planned(round_.probe))
         except TfstageError as refusal:
             failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from tfstage.changes import Item, Stage
 from tfstage.engine.client import Planned, as_planned
 from tfstage.engine.plan import Change
 from tfstage.graph.address import parse_address
 from tfstage.planner.review.holding import Reviewed
+from tfstage.planner.review.variation import moves_between
 from tfstage.planner.round import Round
 from tfstage.planner.schedule.preview_table import ROLES, Role, Sources
 from tfstage.report.formats.plan_json import whole_plan
@@ -41,7 +43,9 @@ class PreviewPlans:
         if not self.sources:
             return None
         return Reviewed(
-            {address: change for address, (_, change) in self.changes().items()}, self.sources.unsure
+            {address: change for address, (_, change) in self.changes().items()},
+            self.sources.unsure,
+            moves_between(self.sources.places, _places(self.plans)),
         )
 
     def as_json(self, preview: Sequence[Stage]) -> dict[str, Any]:
@@ -76,4 +80,10 @@ class PreviewPlans:
 
 def plans_behind(round_: Round) -> PreviewPlans:
     written = {role: as_planned(plan) for role, plan in round_.plans.items() if plan.written}
-    return PreviewPlans(written, round_.schedule.sources, round_.schedule.single and "first" in written)
+    sources = replace(round_.schedule.sources, places=_places(written))
+    return PreviewPlans(written, sources, round_.schedule.single and "first" in written)
+
+
+def _places(plans: Mapping[Role, Planned]) -> tuple[str, ...]:
+    """The folders of this run's checkout. A saved plan is read by this run's engine too."""
+    return plans["probe"].engine.places if "probe" in plans else ()

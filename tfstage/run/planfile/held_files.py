@@ -1,14 +1,16 @@
-"""Holds a saved plan to the files that its later stages will read."""
+"""Holds a saved plan to the files and the data sources that its later stages will read."""
 
 import glob
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from tfstage.engine.client import Planned
 from tfstage.errors import Refused
-from tfstage.graph.address import parse_address
+from tfstage.graph.address import Address, parse_address
 from tfstage.planner.review.differences import Difference
-from tfstage.planner.review.holding import Reviewed, files_to_hold
+from tfstage.planner.review.holding import Reviewed
+from tfstage.planner.review.unshown import changed_data, data_to_hold, files_to_hold
 from tfstage.planner.review.wording import ignore_lines
 from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.planfile.format import HeldFiles
@@ -37,22 +39,38 @@ def held_files(root: Root, preview_plans: PreviewPlans | None) -> dict[str, Held
 
 
 def require_unchanged(root: Root, held: Mapping[str, HeldFiles]) -> None:
-    lines, departures = set[str](), dict[str, list[Difference]]()
+    changed = []
     for pattern, files in held.items():
         then, now = files.digests, _digests(root.folder, pattern)
         compared = then.keys() | now.keys() if files.is_listed else then.keys() & now.keys()
-        changed = [file for file in compared if then.get(file) != now.get(file)]
-        if not changed:
-            continue
-        for name, argument in files.readers:
-            address, found = parse_address(name), Difference((argument,), None, None)
-            if not found.touches(root.topology.ignored(address)):
-                lines.update(f"{address.block}.{argument}: {file}" for file in changed)
-                departures.setdefault(name, []).append(found)
+        for file in (file for file in compared if then.get(file) != now.get(file)):
+            changed += [(parse_address(name), argument, file) for name, argument in files.readers]
+    _refuse(root, "file", changed)
+
+
+def require_same_data(root: Root, saved: PreviewPlans | None, probe: Planned) -> None:
+    """Raise if today's probe has read other data than the saved one, for a value that the preview lacks."""
+    if not (saved and saved.sources and saved.sources.deferred and (reviewed := saved.reviewed())):
+        return
+    items = [item for stage in root.record.preview for item in stage.items]
+    if held := list(data_to_hold(items, reviewed, root.topology, saved.sources.deferred)):
+        reads = {read for _, read in held}
+        changed = set(changed_data(reads, saved.plans["probe"].json, probe.json, reviewed, root.topology))
+        _refuse(root, "data source", [(a, read.argument, read.block) for a, read in held if read in changed])
+
+
+def _refuse(root: Root, noun: str, changed: Iterable[tuple[Address, str, str]]) -> None:
+    """Raise for each object and argument whose source has changed, unless `review.ignore` exempts it."""
+    lines, departures = set[str](), dict[str, list[Difference]]()
+    for address, argument, source in changed:
+        found = Difference((argument,), None, None)
+        if not found.touches(root.topology.ignored(address)):
+            lines.add(f"{address.block}.{argument}: {source}")
+            departures.setdefault(str(address), []).append(found)
     if lines:
         raise Refused(
-            "A file has changed since the plan was saved",
-            f"{listed(lines)}\n\nNothing was applied. Review a new plan. If a file differs in every plan, "
+            f"A {noun} has changed since the plan was saved",
+            f"{listed(lines)}\n\nNothing was applied. Review a new plan. If a {noun} differs in every plan, "
             f"exempt it in stages.yaml:\n\n{ignore_lines(departures, root.name)}",
         )
 

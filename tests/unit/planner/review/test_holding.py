@@ -6,16 +6,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tfstage.changes import Item
 from tfstage.engine.plan import parse_plan
 from tfstage.graph.load import load_graph
 from tfstage.planner.configuration.declared import build_topology
 from tfstage.planner.review.differences import differences, drift_behind
 from tfstage.planner.review.holding import Reviewed, compare
+from tfstage.planner.review.unshown import files_to_hold
+from tfstage.planner.review.variation import moves_between
 from tfstage.planner.review.wording import described, ignore_lines
 from tfstage.settings.model import ReviewSettings, Settings
 from tfstage.settings.values import Exemption
 
 APP = "helm_release.app"
+EARLY, LATE = "2030-01-01T10:00:00Z", "2030-01-02T11:30:00Z"
 CONFIGURATION = """
 data "registry_token" "main" {}
 data "team" "own" {}
@@ -31,6 +35,10 @@ resource "helm_release" "app" {
   labels   = { team = data.team.own.name, built = local.stamp }
   args     = ["--tls", var.tls, data.team.own.name]
   notes    = templatefile("notes", {})
+  command  = "run ${var.image} in ${abspath(".")} at ${local.stamp}"
+  nested   = { args = [var.image, abspath("../chart")] }
+  hashed   = "${var.image} ${sha1(path.cwd)}"
+  day      = formatdate("DD", local.stamp)
   metadata { annotations = merge(local.common, {}) }
   dynamic "set" {
     for_each = var.settings
@@ -59,10 +67,10 @@ def change(action, after, before=None, unknown=None, sensitive=None):
     ).resource_changes[0]
 
 
-def compared(graph, shown, real, *, ignore=(), unsure=()):
+def compared(graph, shown, real, *, ignore=(), unsure=(), moves=None):
     review = ReviewSettings(tuple(Exemption("", APP, attribute) for attribute in ignore))
     return compare(
-        Reviewed({APP: shown}, {APP: unsure}), [real], build_topology(graph, Settings(review=review))
+        Reviewed({APP: shown}, {APP: unsure}, moves), [real], build_topology(graph, Settings(review=review))
     )
 
 
@@ -77,16 +85,20 @@ def pairs(*values):
 @pytest.mark.parametrize(
     ("shown", "real", "attributes"),
     [
-        ({"values": ["a", "at: 1"]}, {"values": ["b", "at: 2"]}, ["values"]),
-        ({"values": ["a", "at: 1"]}, {"values": ["a", "at: 2"]}, []),
-        ({"labels": {"team": "a", "built": "1"}}, {"labels": {"team": "b", "built": "2"}}, ["labels.team"]),
+        ({"values": ["a", f"at: {EARLY}"]}, {"values": ["b", f"at: {LATE}"]}, ["values"]),
+        ({"values": ["a", f"at: {EARLY}"]}, {"values": ["a", f"at: {LATE}"]}, []),
+        (
+            {"labels": {"team": "a", "built": EARLY}},
+            {"labels": {"team": "b", "built": LATE}},
+            ["labels.team"],
+        ),
         ({"labels": {"team": "a"}}, {"labels": None}, ["labels.team"]),
         ({"chart": "/one/chart"}, {"chart": "/two/chart"}, []),
         ({"version": "1.0", "uid": "a"}, {"version": "1.1", "uid": "b"}, []),
-        ({"notes": "at 1"}, {"notes": "at 2"}, []),
+        ({"notes": f"at {EARLY}"}, {"notes": f"at {LATE}"}, []),
         (
-            {"metadata": [{"annotations": {"at": "1", "image": "a"}}]},
-            {"metadata": [{"annotations": {"at": "2", "image": "b"}}]},
+            {"metadata": [{"annotations": {"at": EARLY, "image": "a"}}]},
+            {"metadata": [{"annotations": {"at": LATE, "image": "b"}}]},
             ["metadata.annotations.image"],
         ),
         ({"set": None}, {"set": []}, []),
@@ -96,6 +108,41 @@ def pairs(*values):
 )
 def test_a_create_is_held_to_what_the_configuration_sets(graph, shown, real, attributes):
     assert named(graph, change("create", shown), change("create", real)) == attributes
+
+
+@pytest.mark.parametrize(
+    ("checkout", "shown", "real", "is_stopped"),
+    [
+        (
+            "/b/2/x",
+            {"command": f"run a in /a/x at {EARLY}"},
+            {"command": f"run a in /b/2/x at {LATE}"},
+            False,
+        ),
+        ("/b/2/x", {"command": f"run a in /a/x at {EARLY}"}, {"command": f"run b in /b/2/x at {LATE}"}, True),
+        ("/b/2/x", {"command": "run /a/bin in /a/x"}, {"command": "run /a/bin in /b/2/x"}, False),
+        ("/b/2/x", {"command": "run a in /a/x --dry-run"}, {"command": "run a in /b/2/x"}, True),
+        ("/b/2/x", {"nested": {"args": ["a", "/a/chart"]}}, {"nested": {"args": ["a", "/b/2/chart"]}}, False),
+        ("/b/2/x", {"nested": {"args": ["a", "/a/chart"]}}, {"nested": {"args": ["b", "/b/2/chart"]}}, True),
+        ("/b/2/x", {"hashed": "a 12"}, {"hashed": "a 34"}, False),
+        ("/a/x", {"hashed": "a 12"}, {"hashed": "b 12"}, True),
+        ("/a/x", {"day": "01"}, {"day": "02"}, False),
+    ],
+)
+def test_only_the_time_and_the_checkouts_path_may_differ(graph, checkout, shown, real, is_stopped):
+    moves = moves_between(["/a/x"], [checkout])
+
+    assert bool(named(graph, change("create", shown), change("create", real), moves=moves)) == is_stopped
+
+
+@pytest.mark.parametrize(("action", "is_held"), [("update", False), ("recreate", True)])
+def test_files_are_held_where_a_plan_has_only_the_values_of_the_old_object(graph, action, is_held):
+    old = {"key": "a"}
+    reviewed = Reviewed({APP: change("update", old, old)})
+
+    held = files_to_hold([Item(APP, action)], reviewed, build_topology(graph, Settings()), {})
+
+    assert ("web.yaml" in {read.pattern for _, read in held}) == is_held
 
 
 def test_what_was_unknown_or_masked_is_not_held(graph):
