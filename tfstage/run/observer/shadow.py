@@ -14,7 +14,7 @@ from tfstage.graph.pinning import PINS
 from tfstage.graph.provider_output import ANCHOR, OUTPUT
 from tfstage.planner.needs import NoShadow
 from tfstage.planner.schedule.extra_plans import reading_request
-from tfstage.run.observer.shadow_folder import in_a_shadow
+from tfstage.run.observer.shadow_folder import in_a_shadow, require_stand_ins
 from tfstage.run.roots.root import Root
 
 _LONGEST_VARIABLE = 120_000  # Linux takes 128 KiB in one environment variable.
@@ -43,6 +43,7 @@ def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, Path | N
     pins = load_pins(root.folder, graph, providers, data_dir=engine.data_dir, tofu=engine.version().tofu)
     if not pins:
         return engine, None, set()
+    require_stand_ins(root)
     request = reading_request(root.stored(), providers)
     reading = in_a_shadow(root, pins.reading_files(), {})[0].plan(request, "-lock=false")
     value, incomplete = pins.variable(reading.readable().refreshed_output(PINS))

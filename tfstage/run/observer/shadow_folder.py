@@ -22,9 +22,6 @@ _MODULES = "modules/modules.json"
 def in_a_shadow(root: Root, files: Files, env: Mapping[str, str]) -> tuple[Engine, Path]:
     """Return an engine that reads these files in place of the root's own, and the top of its shadow."""
     engine, folder = root.engine, Path(os.path.realpath(root.folder))
-    for overridden in _development_overrides(engine.env):
-        if any(node.type == overridden.rpartition("/")[2] for node in root.topology.graph.nodes.values()):
-            raise NoShadow(f"the engine's CLI configuration has dev_overrides for {overridden}")
     top, data = (Path(os.path.realpath(new_folder(engine.scratch))) for _ in range(2))
     files = load_real_paths(
         folder, files, top, engine.working_folder, data_dir=engine.data_dir, tofu=engine.version().tofu
@@ -39,6 +36,14 @@ def in_a_shadow(root: Root, files: Files, env: Mapping[str, str]) -> tuple[Engin
         "TFSTAGE_REAL_FOLDER": str(engine.working_folder),
     }
     return engine.in_shadow(top / folder.relative_to("/"), {**env, **redirected}), top
+
+
+def require_stand_ins(root: Root) -> None:
+    """Raise if the engine would pass over a provider's stand-in, and start that provider among the links."""
+    types = {node.type for node in root.topology.graph.nodes.values()}
+    for source in _development_overrides(root.engine.env):
+        if source.rpartition("/")[2] in types:
+            raise NoShadow(f"the engine's CLI configuration has dev_overrides for {source}")
 
 
 def _fill_data_folder(data: Path, real: Path, top: Path) -> None:
