@@ -46,6 +46,7 @@ class Change(Struct, gc=False):
     previous_address: str = ""
     deposed: str = ""
     action_reason: str = ""
+    invocations: tuple[dict[str, Any], ...] = ()  # of the actions that it triggers; `parse_plan` adds them
 
     @property
     def action(self) -> str:
@@ -102,6 +103,7 @@ class _Object(Struct):
     deposed_key: str = ""
     tainted: bool = False
     values: Raw = _NULL
+    sensitive_values: Raw = _NULL
 
 
 class _Module(Struct):
@@ -155,6 +157,12 @@ class Plan(Struct):
         """The attributes of each object and data source, as the plan read them."""
         return {found.address: found.values for found in self._prior()}
 
+    def data_sources(self) -> list[tuple[str, Raw, Raw]]:
+        """Each data source's address, its attributes, and the marks of the sensitive ones."""
+        return [
+            (one.address, one.values, one.sensitive_values) for one in self._prior() if one.mode == "data"
+        ]
+
     def prior_objects(self) -> Objects:
         return {
             (parse_address(found.address), found.deposed_key): StoredObject(found.tainted, found.values)
@@ -181,7 +189,12 @@ def parse_plan(data: bytes) -> Plan:
         if change.mode != "ephemeral" and not is_stop(change.address)
     ]
     plan.resource_drift = [change for change in plan.resource_drift if not is_stop(change.address)]
+    triggered: dict[str, list[dict[str, Any]]] = {}
+    for invocation in plan.action_invocations:
+        trigger = dig(invocation, ["lifecycle_action_trigger", "triggering_resource_address"])
+        triggered.setdefault(trigger, []).append(invocation)
     for change in plan.resource_changes:
+        change.invocations = tuple(triggered.get(change.address, ()))
         if change.change.actions not in _ACTIONS:
             raise TfstageError(
                 f"The engine plans an action that tfstage does not know: {', '.join(change.change.actions)}",

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -86,7 +86,7 @@ class Observer:
             case ImportPlan(_, ids):
                 return self._import_plan(root, ids)
             case LiveHostPlan(_, providers, request):
-                return self._live_host_plan(root, providers, request)
+                return plan_against_live_hosts(root, providers, request, with_text=self._session.wants_diffs)
             case ValuesOf(_, plan):
                 return self.values(root, as_planned(plan))
             case StateOf(_, beside):
@@ -174,12 +174,6 @@ class Observer:
         finally:
             file.unlink(missing_ok=True)
             self.forget(root)  # That plan is not the one for its request without the file.
-
-    def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
-        plan, incomplete = plan_against_live_hosts(root, providers, request)
-        if self._session.wants_diffs and plan.log.changes:
-            plan.prefetch(json=False)
-        return plan, incomplete
 
     def _state(self, root: Root, beside: PlanFile | None) -> Inventory:
         if beside:
