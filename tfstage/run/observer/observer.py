@@ -1,7 +1,7 @@
 """The one place that answers a rule's needs. It keeps each answer for as long as that holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -89,7 +89,10 @@ class Observer:
             case ImportPlan(_, ids):
                 return self._import_plan(root, ids)
             case LiveHostPlan(_, providers, request):
-                return self._live_host_plan(root, providers, request)
+                with_text = self._session.wants_diffs
+                return plan_against_live_hosts(
+                    self._for_reading(root), providers, request, with_text=with_text
+                )
             case ValuesOf(_, plan):
                 return self.values(root, as_planned(plan))
             case StateOf(_, beside):
@@ -190,12 +193,6 @@ class Observer:
                 return self._probe(root, Request(targets=tuple(map(str, ids))))
         finally:
             self.forget(root)  # That plan is not the one for its request without the file.
-
-    def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, set[str]]:
-        plan, incomplete = plan_against_live_hosts(self._for_reading(root), providers, request)
-        if self._session.wants_diffs and plan.log.changes:
-            plan.prefetch(json=False)
-        return plan, incomplete
 
     def _state(self, root: Root, beside: PlanFile | None) -> Inventory:
         if beside:

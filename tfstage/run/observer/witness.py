@@ -13,7 +13,7 @@ from tfstage.graph.model import Node
 from tfstage.planner.hosts.questions import IdentityCheck, Sighting
 from tfstage.planner.needs import NoShadow
 from tfstage.remains import Known
-from tfstage.run.observer.shadow import _in_a_shadow
+from tfstage.run.observer.shadow_folder import in_a_shadow
 from tfstage.run.roots.root import Root
 
 _NAME = "tfstage_witness"
@@ -26,7 +26,7 @@ def ask_the_provider(root: Root, check: IdentityCheck) -> Sighting:
     moves = (str(end) for move in root.stored().moves.items() for end in move)
     try:
         request = Request(targets=(*witnesses, *moves))
-        log = _in_a_shadow(root, lambda _: files, {}).plan(request, "-lock=false").log
+        log = in_a_shadow(root, files, {})[0].plan(request, "-lock=false").log
     except (NoShadow, OSError) as error:
         return Sighting(None, "silent", f"the provider could not be asked: {error}")
     answered = witnesses.keys() & {*log.refreshed, *(done.resource.addr for done in log.completed)}
