@@ -48,7 +48,7 @@ class Volume(NamedTuple):
     """What a claim is bound to."""
 
     disk: str  # the cloud's ID, else the volume's name; empty if there is none
-    reclaimed: bool | None = None  # whether deleting the claim deletes the disk, if the volume could be read
+    reclaimed: bool = False  # deleting the claim is known to delete the disk
     driver: str = ""  # the CSI driver, or else the kind of source, such as "hostPath"
     size: str = ""
 
@@ -84,10 +84,9 @@ class Remains(Struct):
     host: str
     unseen: list[str] = []  # what could not be looked at, and why
     claims: list[Claim] = []
-    load_balancers: list[
-        ClusterObject
-    ] = []  # with ingresses and gateways; those that Terraform does not manage
-    workloads: list[ClusterObject] = []  # the same
+    # These two have only what Terraform does not manage. Ingresses and gateways count as load balancers.
+    load_balancers: list[ClusterObject] = []
+    workloads: list[ClusterObject] = []
     deletes_load_balancers: bool = False  # before the cluster goes
     leaked_load_balancers: int = 0  # managed ones too
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from tfstage.engine.argv import Option, command_line, redacted
 from tfstage.engine.binary import mark_call
+from tfstage.engine.locations import data_dir_of
 from tfstage.engine.process import Child
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.scratch import private_file
@@ -36,8 +37,7 @@ class Launcher:
 
     @property
     def data_dir(self) -> Path:
-        """Where `init` puts providers and modules. A relative path starts from the root module."""
-        return Path(self.env.get("TF_DATA_DIR") or ".terraform")
+        return data_dir_of(self.env)
 
     @property
     def working_folder(self) -> Path:

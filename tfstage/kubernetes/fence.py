@@ -6,7 +6,7 @@ NAME = "tfstage-frees-load-balancers"
 _VERSION = "admissionregistration.k8s.io/v1"
 _MESSAGE = (
     "tfstage is about to delete this cluster. If that run has died, run: "
-    f"kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding {NAME}"
+    f"kubectl --context CONTEXT delete validatingadmissionpolicy,validatingadmissionpolicybinding {NAME}"
 )
 _RULE = {
     "apiGroups": ["", "networking.k8s.io", "gateway.networking.k8s.io"],

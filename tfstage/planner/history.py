@@ -25,7 +25,7 @@ class Approved(NamedTuple):
     """A person has agreed to these changes: at the prompt, by a saved plan, or with -auto-approve."""
 
     items: Sequence[Item]
-    objects: Sequence[ClusterObject] = ()  # load balancers and ingresses to delete first
+    objects: Sequence[ClusterObject] = ()  # load balancers, ingresses and gateways to delete first
     values: Sequence[Change] = ()  # which stand in for those of the preview
 
 

@@ -12,10 +12,6 @@ from tfstage.graph.address import quote
 
 HIDDEN = "(sensitive value)"
 _SHORTEST = 6  # masking shorter values would mangle ordinary words
-# Below these, the keys of plan JSON are the configuration's own.
-_VALUES = frozenset(
-    {"before", "after", "after_unknown", "before_sensitive", "after_sensitive", "value", "sensitive_values"}
-)
 
 
 class Secrets:
@@ -46,7 +42,7 @@ class Secrets:
             return self.mask(value) if isinstance(value, str) else value
         masked = {}
         for key, inner in value.items():
-            holds_values = keys or key in _VALUES or (key == "values" and "address" in value)
+            holds_values = keys or key == "value"  # Below that, the keys are the configuration's own.
             shown = inner if key in keep and not keys else self.mask_json(inner, keep, keys=holds_values)
             masked[self.mask(key) if keys else key] = shown
         return masked
@@ -59,16 +55,16 @@ class Secrets:
         return compiled[1]
 
 
-def _texts_in(value: object, *, keys: bool = False) -> Iterator[str]:
+def _texts_in(value: object) -> Iterator[str]:
     if isinstance(value, dict):
-        value = [*(value if keys else ()), *value.values()]
+        value = list(value.values())
     if isinstance(value, list):
-        yield from (text for inner in value for text in _texts_in(inner, keys=keys))
+        yield from (text for inner in value for text in _texts_in(inner))
     elif isinstance(value, str) or type(value) is int:
         yield str(value)
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):  # a diff takes JSON text apart
         with suppress(ValueError, RecursionError):
-            yield from _texts_in(json.loads(value), keys=keys)
+            yield from _texts_in(json.loads(value))
 
 
 def _spellings(text: str) -> set[str]:

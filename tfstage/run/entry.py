@@ -11,6 +11,7 @@ from tfstage.catalog.variables import FALLBACK_VARIABLES
 from tfstage.engine import process
 from tfstage.engine.binary import find_engine
 from tfstage.engine.launcher import Launcher
+from tfstage.engine.locations import data_dir_of
 from tfstage.engine.scratch import remove_left_imports, run_folder
 from tfstage.errors import TfstageError
 from tfstage.run.options import Options, Own
@@ -18,6 +19,8 @@ from tfstage.run.settings import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from tfstage.run.commands.dispatch import Work
+
+_MOST_BYTES = 2**21  # A larger file is refused later.
 
 
 def run(
@@ -59,13 +62,24 @@ def _start_probe(
     request = options.request
     if options.plan_file or options.generate_config_out or request.mode == "destroy":
         return None
-    if any(map(environ.get, FALLBACK_VARIABLES)) or any(
-        options.folder.glob(".terraform/providers/*/*/kubectl")
-    ):
-        return None  # A waiting provider could turn to another cluster.
-    if not os.path.lexists(options.folder / DEFAULT_NAME):
+    if not (os.path.lexists(options.folder / DEFAULT_NAME) or _may_fall_back(options.folder, environ)):
         with suppress(TfstageError):  # the run meets the same error, and reports it
             remove_left_imports(options.folder)
             launcher = Launcher(find_engine(None, environ), options.folder, environ, options.flags, scratch)
             return launcher.launch_plan(request)
     return None
+
+
+def _may_fall_back(folder: Path, environ: Mapping[str, str]) -> bool:
+    """Whether a waiting provider could turn to another cluster, as far as that shows without parsing."""
+    providers = folder / data_dir_of(environ) / "providers"
+    if any(map(environ.get, FALLBACK_VARIABLES)) or any(providers.glob("*/*/kubectl")):
+        return True
+    try:
+        for path in folder.glob("*.tf"):
+            with path.open("rb") as file:
+                if b"config_path" in file.read(_MOST_BYTES):
+                    return True
+    except OSError:
+        return True
+    return False

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from tfstage.engine.locations import data_dir_of
 from tfstage.errors import TfstageError
 from tfstage.settings.model import RootSettings, Settings
 from tfstage.words import suggest
@@ -53,5 +54,5 @@ def workspace_of(folder: Path, env: Mapping[str, str]) -> str:
 
 def selected_workspace(folder: Path, env: Mapping[str, str]) -> str:
     """The workspace that `workspace select` has chosen, or "" if it has never been used here."""
-    chosen = folder / (env.get("TF_DATA_DIR") or ".terraform") / "environment"
+    chosen = folder / data_dir_of(env) / "environment"
     return chosen.read_text().strip() if chosen.is_file() else ""

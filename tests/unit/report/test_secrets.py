@@ -39,7 +39,7 @@ def test_a_secret_is_hidden_as_the_key_of_a_value_but_the_formats_own_keys_stay(
     secrets = Secrets()
     secrets.add("actions")
 
-    assert secrets.mask_json({"actions": [], "after": {"actions": 1}}) == {
+    assert secrets.mask_json({"actions": [], "value": {"actions": 1}}) == {
         "actions": [],
-        "after": {HIDDEN: 1},
+        "value": {HIDDEN: 1},
     }

@@ -46,7 +46,7 @@ class Approval:
         ]
 
     def excess_objects(self, objects: Iterable[ClusterObject]) -> list[ClusterObject]:
-        """The load balancers and ingresses that were not shown as deleted first."""
+        """The load balancers, ingresses and gateways that were not shown as deleted first."""
         return [one for one in objects if one not in self._objects]
 
     def shows_the_end_of(self, address: Address) -> bool:

@@ -38,6 +38,7 @@ from tfstage.planner.gate.writes import (
     Question,
     Write,
 )
+from tfstage.planner.hosts.inside_wording import KEEP
 from tfstage.planner.hosts.questions import rests_on_a_token
 from tfstage.planner.needs import HasWaited, PolicyOn, PolicyVerdict, ReviewedValues, Rule, StateOf, ValuesOf
 from tfstage.planner.review.holding import SETS_VALUES, Reviewed, compare
@@ -158,8 +159,7 @@ def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> R
         return Question([], objects=excess)
     raise NotApproved(
         f"{write.host} has load balancers that the preview did not list",
-        f"{listed(map(str, excess))}\n\nNone of them was deleted. Review a new plan, or add "
-        "--keep-load-balancers.",
+        f"{listed(map(str, excess))}\n\nNone of them was deleted. Review a new plan, or add {KEEP}.",
     )
 
 

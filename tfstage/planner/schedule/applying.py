@@ -105,7 +105,7 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         warnings=[
             *loss_warnings(losses, consent),
             *warnings,
-            *_leak_warnings(disposals),
+            *_stranded_warnings(disposals),
             *left_for_another_run(facts, parking, left),
         ],
         awaited=frozenset((str(address), change.action) for address, change in awaited if early),
@@ -210,7 +210,7 @@ def _with_owed(
     )
 
 
-def _leak_warnings(disposals: Disposals) -> list[Problem]:
+def _stranded_warnings(disposals: Disposals) -> list[Problem]:
     return [
         Problem(
             "warning",

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
-from pathlib import Path
 
 from tfstage.engine.client import output_of
+from tfstage.engine.locations import cli_configuration
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.scratch import private_file
 from tfstage.graph.address import quote
@@ -65,15 +65,4 @@ def _init(root: Root, words: Sequence[str]) -> bytes:
 
 def _shares_a_cache(root: Root) -> bool:
     env = root.engine.env
-    home = Path(env.get("HOME", "~")).expanduser()
-    named = [env.get("TF_CLI_CONFIG_FILE"), env.get("TERRAFORM_CONFIG")]
-    files = [
-        *map(Path, filter(None, named)),
-        home / ".terraformrc",
-        home / ".tofurc",
-        home / ".config/opentofu/tofurc",
-        *home.glob(".terraform.d/*.tfrc*"),
-    ]
-    return bool(env.get("TF_PLUGIN_CACHE_DIR")) or any(
-        file.is_file() and b"plugin_cache_dir" in file.read_bytes() for file in files
-    )
+    return bool(env.get("TF_PLUGIN_CACHE_DIR")) or "plugin_cache_dir" in "".join(cli_configuration(env))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tfstage.engine.client import Engine
+from tfstage.engine.locations import cli_configuration
 from tfstage.engine.scratch import mirror, new_folder
 from tfstage.graph.load import load_real_paths
 from tfstage.graph.rewriting import Files
@@ -66,13 +67,7 @@ def _fill_data_folder(data: Path, real: Path, top: Path) -> None:
 
 def _development_overrides(env: Mapping[str, str]) -> Iterator[str]:
     """The providers that the engine would start from another place than its data folder."""
-    home = Path(env.get("HOME") or Path.home())
-    if named := env.get("TF_CLI_CONFIG_FILE") or env.get("TERRAFORM_CONFIG"):
-        files = [Path(named)]
-    else:
-        files = [home / ".terraformrc", home / ".tofurc", *home.glob(".terraform.d/*.tfrc")]
-        files += Path(env.get("XDG_CONFIG_HOME") or home / ".config").glob("opentofu/*rc")
-    for file in filter(Path.is_file, files):
-        text = re.sub(r"(?ms)^\s*(?:(?:#|//)[^\n]*|/\*.*?\*/)", "", file.read_text("utf-8", "replace"))
+    for whole in cli_configuration(env):
+        text = re.sub(r"(?ms)^\s*(?:(?:#|//)[^\n]*|/\*.*?\*/)", "", whole)
         for block in re.findall(r"\bdev_overrides\s*=?\s*\{([^}]*)", text):
             yield from re.findall(r'"([^"]+)"\s*=', block)

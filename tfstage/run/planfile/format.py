@@ -58,7 +58,7 @@ class SavedRoot(Struct):
     held_files: dict[str, HeldFiles] = {}  # by a glob from the root module
     encrypted: bool = False  # the preview then has no diffs, which would be in the clear
     inputs: dict[str, Input] = {}  # as in stages.yaml
-    deleted_first: list[ClusterObject] = []  # load balancers and ingresses that no state has
+    deleted_first: list[ClusterObject] = []  # load balancers, ingresses and gateways that no state has
     # These three are for a root that has no plan to hold its variables.
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*

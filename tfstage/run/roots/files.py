@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfstage.engine.binary import find_engine
 from tfstage.engine.client import syntax_error
+from tfstage.engine.locations import data_dir_of
 from tfstage.engine.scratch import remove_left_imports
 from tfstage.errors import TfstageError
 from tfstage.graph.cycles import find_cycle
@@ -30,11 +31,10 @@ def read_roots(
     roots = {}
     for name, given in (settings.roots or {".": RootSettings(folder)}).items():
         env = root_environment(name, given, environ)
-        data_dir = Path(env.get("TF_DATA_DIR") or ".terraform")
         reads_tofu = _is_tofu(given.path, settings, environ) if tofu is None else tofu
         remove_left_imports(given.path)
         try:
-            graph = load_graph(given.path, data_dir=data_dir, tofu=reads_tofu)
+            graph = load_graph(given.path, data_dir=data_dir_of(env), tofu=reads_tofu)
         except Unparsable as error:
             _ask_the_engine(given.path, error.file, error.line, settings, environ)
             raise

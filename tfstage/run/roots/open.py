@@ -46,7 +46,7 @@ def open_roots(run: OpenRoots, saved: Mapping[str, Request] | None = None) -> No
     for name, files in found.items():
         request = (saved or {}).get(name) or request_for(options.request, files.topology)
         run.roots[name] = root = _open_root(run, files, request, topologies)
-        if options.command != "init" and loose_lookups(root.topology):
+        if (options.makes_plans or options.command == "rollback") and loose_lookups(root.topology):
             with suppress(EngineFailed):  # The first plan reports that, if the run needs this root.
                 state = parse_state(root.engine.start_pull()())
                 run.roots[name] = replace(root, topology=with_found_hosts(root.topology, state))

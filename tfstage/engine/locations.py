@@ -1,0 +1,20 @@
+"""Where the engine keeps its own files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def data_dir_of(env: Mapping[str, str]) -> Path:
+    """Where `init` puts providers and modules. A relative path starts from the root module."""
+    return Path(env.get("TF_DATA_DIR") or ".terraform")
+
+
+def cli_configuration(env: Mapping[str, str]) -> list[str]:
+    """The text of each CLI configuration file that either engine may read."""
+    home = Path(env.get("HOME") or Path.home())
+    if named := env.get("TF_CLI_CONFIG_FILE") or env.get("TERRAFORM_CONFIG"):
+        files = [Path(named)]
+    else:
+        files = [home / ".terraformrc", home / ".tofurc", *home.glob(".terraform.d/*.tfrc*")]
+        files += Path(env.get("XDG_CONFIG_HOME") or home / ".config").glob("opentofu/*rc")
+    return [file.read_text("utf-8", "replace") for file in files if file.is_file()]
