@@ -28,6 +28,7 @@ class Known(NamedTuple):
     group: str | None = None  # of the API; None for one of Kubernetes' own
     uid: str = ""
     provider_key: str = ""  # such as `["eu"]`, where OpenTofu's provider has for_each
+    made_before: float = 0.0  # where there is no UID: a time after which it cannot have been created
 
 
 class Live(NamedTuple):

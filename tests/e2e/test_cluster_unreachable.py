@@ -1,5 +1,6 @@
 """A cluster that does not answer is not gone, so nothing leaves the state."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -71,3 +72,26 @@ def test_a_proxys_404_takes_nothing_out_of_the_state_in_a_refresh_or_in_a_deleti
         routes.are_there, routes.lost_by = True, ""
         project.apply()
     assert project.cluster().request(SETTINGS)[0] == 404
+
+
+def test_a_manifest_and_a_replaced_object_whose_deletions_were_lost_are_put_back(project):
+    project.deploy("stand_in")
+    with gateway_to(project.cluster(), lambda method: method != "DELETE") as url:
+        project.use("app")
+        project.edit("app.tf", "local.access.host", f'local.access.host == "" ? "" : "{url}"')
+        names = 'metadata = { name = "note", namespace = "default" }'
+        body = f'manifest = {{ apiVersion = "v1", kind = "ConfigMap", {names} }}'
+        project.write("note.tf", f'resource "kubernetes_manifest" "note" {{ {body} }}')
+        project.deploy()
+        project.remove("note.tf")
+        project.edit("app.tf", 'name      = "settings"', 'name = "renamed"')
+
+        project.apply(fails="does not confirm a deletion")
+
+    stored = json.loads(project.terraform("state", "pull"))["resources"]
+    maps = next(one["instances"] for one in stored if one["type"] == "kubernetes_config_map_v1")
+    assert {one["attributes"]["id"]: "deposed" in one for one in maps} == {
+        "app/renamed": False,
+        "app/settings": True,
+    }
+    assert "kubernetes_manifest.note" in project.addresses()

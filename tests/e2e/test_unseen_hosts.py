@@ -7,17 +7,35 @@ import shlex
 import pytest
 
 from tests.lab.folder import FILE, contents, deploy_folder
-from tests.lab.names import CLUSTER, ELSEWHERE
+from tests.lab.names import ALLOW_CLUSTER, CLUSTER, ELSEWHERE, SETTINGS
 from tests.lab.reasons import UNASKED
 from tests.lab.staged import NEW_ZONE, ZONE, deploy_two_stages, logged
 
 
-def test_a_cluster_that_a_look_up_finds_by_its_name_alone_is_guarded_and_filled_again(project):
+def deploy_with_a_look_up_by_name(project):
     project.use("cluster", "lookup", "app")
     project.edit("lookup.tf", f"{CLUSTER}.name", '"main"')
     project.init()
     project.terraform("apply", "-auto-approve", f"-target={CLUSTER}")
     project.terraform("apply", "-auto-approve")
+
+
+def test_a_looked_up_cluster_outlives_a_rename_and_a_failed_rebuild_is_finished(project):
+    deploy_with_a_look_up_by_name(project)
+    declared = project.read("cluster.tf")
+    project.write("cluster.tf", declared.replace('r" "main"', 'r" "prod"').replace("r.main", "r.prod"))
+    project.apply(fails="is not in the configuration, but still has contents")
+    assert "delete main" not in project.cloud.events
+
+    project.write("cluster.tf", declared)
+    project.cloud.faults.append("invalid")
+    project.apply(ELSEWHERE, ALLOW_CLUSTER, fails="Stopped partway")
+    project.apply(ELSEWHERE)
+    assert project.cluster().request(SETTINGS)[0] == 200
+
+
+def test_a_cluster_that_a_look_up_finds_by_its_name_alone_is_guarded_and_filled_again(project):
+    deploy_with_a_look_up_by_name(project)
 
     project.apply(ELSEWHERE, fails=UNASKED)
 

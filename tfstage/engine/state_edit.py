@@ -43,6 +43,7 @@ class StateEdit:
     forgets: Collection[Address] = ()
     imports: Collection[Address] = ()
     imported_from: bytes = field(default=b"", repr=False)  # a state that has those objects
+    beside: bool = False  # one of them whose address has a successor comes in as a deposed object
     outdates: Collection[Address] = ()  # Helm releases that the next plan is to upgrade
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
     marks: Mapping[Address, Collection[Mark]] = field(default_factory=dict)  # to add to the journal
@@ -78,7 +79,11 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
     entries = [entry for entry in _without_the_stop(state) if entry[0] not in forgets]
-    entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
+    taken = {address for address, _, instance in entries if not instance.get("deposed")}
+    for address, resource, instance in _entries(imported):
+        if address in edit.imports and not instance.get("deposed"):
+            beside = {"deposed": secrets.token_hex(4)} if address in taken and edit.beside else {}
+            entries.append((address, resource, instance | beside))
     for address, _, instance in entries:
         if address in taints and not instance.get("deposed"):
             instance["status"] = "tainted"

@@ -157,6 +157,8 @@ class Source(Protocol):
 
     def arguments(self, name: str) -> list[str]: ...
 
+    def value_of(self, name: str, argument: str, variables: Mapping[str, Any]) -> Any: ...
+
     def origins(self, name: str, steps: Sequence[str | int]) -> Origins: ...
 
     def files(self, name: str, variables: Mapping[str, Any]) -> set[FileRead]: ...
@@ -206,6 +208,10 @@ class Graph:
     def arguments(self, name: str) -> list[str]:
         """Return the dotted path of each argument that a block sets."""
         return self.source.arguments(name) if self.source else []
+
+    def value_of(self, name: str, argument: str, variables: Mapping[str, Any]) -> Any:
+        """Return an argument's value if it is a literal or a root variable, and otherwise `...`."""
+        return self.source.value_of(name, argument, variables) if self.source else ...
 
     def origins(self, name: str, steps: Sequence[str | int]) -> Origins:
         """Return the origins of the value that these steps lead to in a block's object."""

@@ -185,7 +185,8 @@ def _http_client(connection: Connection, seconds: float) -> httpx2.Client:
         # Go is not strict, and trusts a CA that it is given even if that is not self-signed.
         options["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
         options["verify"].verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        return httpx2.Client(**options)
+        # Go does not read ALL_PROXY.
+        return httpx2.Client(**options, mounts={} if connection.proxy else {"all://": None})
     except (OSError, ValueError, TypeError, httpx2.InvalidURL):
         raise NoConnection("its address, proxy, certificates or key cannot be used") from None
 

@@ -1,9 +1,18 @@
-"""The admission policy that keeps a controller, such as Argo CD, from making a freed load balancer again."""
+"""The admission policy that keeps a controller, such as Argo CD, from making a freed load balancer again.
+
+A runner that dies leaves it behind. So it lets Terraform's providers through, and it expires.
+"""
+
+from datetime import UTC, datetime
 
 from tfstage.kubernetes.client import ApiClient, Json
 
 NAME = "tfstage-frees-load-balancers"
 _VERSION = "admissionregistration.k8s.io/v1"
+POLICIES, BINDINGS = (
+    f"/apis/{_VERSION}/validatingadmissionpolicies",
+    f"/apis/{_VERSION}/validatingadmissionpolicybindings",
+)
 _MESSAGE = (
     "tfstage is about to delete this cluster. If that run has died, run: "
     f"kubectl --context CONTEXT delete validatingadmissionpolicy,validatingadmissionpolicybinding {NAME}"
@@ -14,31 +23,35 @@ _RULE = {
     "operations": ["CREATE"],
     "resources": ["services", "ingresses", "gateways"],
 }
-_POLICY = {
-    "matchConstraints": {"resourceRules": [_RULE]},
-    "validations": [
-        {
-            "expression": "request.resource.resource == 'services' && object.spec.type != 'LoadBalancer'",
-            "message": _MESSAGE,
-        }
-    ],
-}
+_MAKES_NONE = "request.resource.resource == 'services' && object.spec.type != 'LoadBalancer'"
+# These are the names under which the kubernetes, helm and kubectl providers write.
+_BY_A_PROVIDER = (
+    "has(object.metadata.managedFields) && "
+    "object.metadata.managedFields.exists(one, one.manager.matches('(?i)^(hashicorp|terraform|opentofu)'))"
+)
 
 
-def _part(kind: str, spec: Json) -> Json:
-    return {"apiVersion": _VERSION, "kind": kind, "metadata": {"name": NAME}, "spec": spec}
-
-
-# The objects of the fence, by the path of their collection.
-PARTS = {
-    f"/apis/{_VERSION}/validatingadmissionpolicies": _part("ValidatingAdmissionPolicy", _POLICY),
-    f"/apis/{_VERSION}/validatingadmissionpolicybindings": _part(
-        "ValidatingAdmissionPolicyBinding", {"policyName": NAME, "validationActions": ["Deny"]}
-    ),
-}
+def parts(expiry: float) -> dict[str, Json]:
+    """The objects of a fence that holds until this time, by the path of their collection."""
+    end = datetime.fromtimestamp(expiry, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    is_late = f"timestamp(object.metadata.creationTimestamp) > timestamp('{end}')"
+    allowed = " || ".join(f"({one})" for one in (_MAKES_NONE, _BY_A_PROVIDER, is_late))
+    policy = {
+        "matchConstraints": {"resourceRules": [_RULE]},
+        "validations": [{"expression": allowed, "message": f"{_MESSAGE} (or wait until {end})"}],
+    }
+    binding = {"policyName": NAME, "validationActions": ["Deny"]}
+    return {
+        POLICIES: _part("ValidatingAdmissionPolicy", policy),
+        BINDINGS: _part("ValidatingAdmissionPolicyBinding", binding),
+    }
 
 
 def is_up(client: ApiClient) -> bool:
     """Whether the fence refuses a load balancer now. A policy takes a moment to come into force."""
     service = {"metadata": {"name": NAME}, "spec": {"type": "LoadBalancer", "ports": [{"port": 443}]}}
     return _MESSAGE in client.refusal_of("/api/v1/namespaces/default/services", service)
+
+
+def _part(kind: str, spec: Json) -> Json:
+    return {"apiVersion": _VERSION, "kind": kind, "metadata": {"name": NAME}, "spec": spec}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from urllib.parse import quote
 
@@ -60,7 +61,11 @@ class Lister:
             return False
         inside = (namespace or "default") if resource["namespaced"] else ""
         found = self._client.metadata(f"{_collection(version, resource['name'], inside)}/{quote(name, '')}")
-        return bool(found) and known.uid in ("", found["uid"]) and "deletionTimestamp" not in found
+        if not found or "deletionTimestamp" in found:
+            return False
+        if known.uid or not known.made_before:
+            return known.uid in ("", found["uid"])
+        return datetime.fromisoformat(found["creationTimestamp"]).timestamp() < int(known.made_before)
 
     def objects(self, kind: str) -> Iterator[Live]:
         """Yield the cluster's objects of one kind.

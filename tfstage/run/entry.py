@@ -1,5 +1,6 @@
 """The start and the end of every run: signals, temporary files, and a first plan that starts early."""
 
+import json
 import os
 import signal
 from collections.abc import Callable, Mapping
@@ -20,7 +21,8 @@ from tfstage.run.settings import DEFAULT_NAME
 if TYPE_CHECKING:
     from tfstage.run.commands.dispatch import Work
 
-_MOST_BYTES = 2**21  # A larger file is refused later.
+_CONFIGURATION = (".tf", ".tf.json", ".tofu", ".tofu.json")
+_MOST_BYTES = 2**23  # A larger file is refused later.
 
 
 def run(
@@ -72,14 +74,17 @@ def _start_probe(
 
 def _may_fall_back(folder: Path, environ: Mapping[str, str]) -> bool:
     """Whether a waiting provider could turn to another cluster, as far as that shows without parsing."""
-    providers = folder / data_dir_of(environ) / "providers"
-    if any(map(environ.get, FALLBACK_VARIABLES)) or any(providers.glob("*/*/kubectl")):
+    data = folder / data_dir_of(environ)
+    if any(map(environ.get, FALLBACK_VARIABLES)) or any(data.glob("providers/*/*/kubectl")):
         return True
     try:
-        for path in folder.glob("*.tf"):
-            with path.open("rb") as file:
-                if b"config_path" in file.read(_MOST_BYTES):
-                    return True
-    except OSError:
+        listing = data / "modules" / "modules.json"
+        modules = json.loads(listing.read_bytes())["Modules"] if listing.exists() else []
+        for module in {".", *(module["Dir"] for module in modules)}:
+            for path in (p for p in (folder / module).iterdir() if p.name.endswith(_CONFIGURATION)):
+                with path.open("rb") as file:
+                    if b"config_path" in file.read(_MOST_BYTES):
+                        return True
+    except (OSError, ValueError, KeyError, TypeError):
         return True
     return False

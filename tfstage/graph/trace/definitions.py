@@ -1,12 +1,12 @@
 """Where the value of a local, a variable or a module's output is written."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
-from tfstage.graph.build.declarations import Declaration
+from tfstage.graph.build.declarations import Declaration, subject
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind
-from tfstage.graph.syntax.tree import Expr
+from tfstage.graph.syntax.tree import Expr, Literal, Ref
 
 
 class Definition(NamedTuple):
@@ -43,3 +43,19 @@ def outputs_meant(child: Scope, steps: Iterable[object]) -> list[str]:
     """Return the outputs of a called module that these steps name, or every output if they name none."""
     names = [f"output.{step}" for step in steps if isinstance(step, str)]
     return [name for name in names if name in child.module.declarations] or child.outputs
+
+
+def plain_value(expr: Expr | None, scope: Scope, variables: Mapping[str, Any]) -> Any:
+    """Return the literal or the root variable's value that an expression stands for, or else `...`."""
+    seen = set[tuple[str, str]]()
+    while isinstance(expr, Ref):
+        name, steps = subject(expr)
+        if steps or (scope.prefix, name) in seen:
+            break
+        if expr.root == "var" and not scope.parent:
+            return variables.get(name.removeprefix("var."), ...)
+        seen.add((scope.prefix, name))
+        if not (definition := definition_of(scope, name)):
+            break
+        expr, scope = definition.expr, definition.scope
+    return expr.value if isinstance(expr, Literal) else ...

@@ -14,6 +14,7 @@ from tfstage.graph.model import DataRead, FileRead, Origins, Place, Read
 from tfstage.graph.syntax.arguments import literal_strings
 from tfstage.graph.syntax.files import lines_at
 from tfstage.graph.syntax.tree import Literal
+from tfstage.graph.trace.definitions import plain_value
 from tfstage.graph.trace.evaluate import holds, instances_of
 from tfstage.graph.trace.files import data_reads_of, files_of
 from tfstage.graph.trace.kubeconfig import paths_read
@@ -56,6 +57,11 @@ class Lookup:
     def arguments(self, name: str) -> list[str]:
         block = self._block(name)
         return [path for path, _ in block.declaration.arguments] if block else []
+
+    def value_of(self, name: str, argument: str, variables: Mapping[str, Any]) -> Any:
+        block = self._block(name)
+        expr = dict(block.declaration.arguments).get(argument) if block else None
+        return plain_value(expr, block.scope, variables) if block else ...
 
     def origins(self, name: str, steps: Sequence[str | int]) -> Origins:
         block = self._block(name)

@@ -60,3 +60,18 @@ def _is_result(result: Instance, host: Instance) -> bool:
     if theirs and own:
         return not theirs.isdisjoint(own)
     return bool(attribute(host, "id")) and attribute(host, "id") == attribute(result, "id")
+
+
+def lookup_that_finds(stored: Inventory, host: Address) -> Address | None:
+    """The look-up by which a provider that is in use has last found this host, if there is one."""
+    topology = stored.topology
+    used = {stored.provider(instance).name for instance in stored.objects.values()}
+    for provider in sorted(used & topology.graph.nodes.keys()):
+        for read in topology.connection(provider):
+            is_lookup = not read.address.managed and read.address.type == host.type
+            results = (
+                stored.matching(read.address) if is_lookup and is_endpoint_argument(read.argument) else ()
+            )
+            if any(_is_result(result, stored.objects[host]) for result in results):
+                return read.address
+    return None

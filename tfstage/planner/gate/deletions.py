@@ -7,17 +7,19 @@ Helm's provider takes a token that has expired for a release that is gone, and e
 from collections import defaultdict
 from collections.abc import Sequence, Set
 
-from tfstage.catalog.hosts import can_be_asked
+from tfstage.catalog.hosts import can_be_asked, is_attached
 from tfstage.changes import Item
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.configuration.topology import provider_label
 from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.facts.placement import provider_key
 from tfstage.planner.gate.guards import destroyed_by
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.managed import identity_of, known_as
 from tfstage.planner.hosts.questions import IdentityCheck, by_address
 from tfstage.planner.needs import AskCluster, Rule, StateOf
+from tfstage.remains import ClusterObject
 
 
 def deletions_to_check(stored: Inventory, items: Sequence[Item], losses: Sequence[Loss]) -> list[Instance]:
@@ -33,37 +35,44 @@ def deletions_to_check(stored: Inventory, items: Sequence[Item], losses: Sequenc
     ]
 
 
-def false_deletions(before: Inventory, checked: Sequence[Instance]) -> Rule[list[Address]]:
-    """Those of the checked objects that have left the state, and that are or may be still there."""
+def false_deletions(before: Inventory, checked: Sequence[Instance], began: float) -> Rule[list[Address]]:
+    """Those of the checked objects that have left the state, and that are or may be still there.
+
+    `began` is when the apply did. An object that is younger has been made again, as by a controller.
+    """
     after = yield from StateOf(before.root)
     gone, by_provider = before.objects.keys() - after.objects.keys(), defaultdict(list)
     # An object that was renamed without a `moved` block is there under its new address.
-    types = {instance.address.type for instance in checked}
-    managed = {identity_of(i) for i in after.objects.values() if i.address.type in types}
+    types, deposed = {instance.address.type for instance in checked}, dict(after.state.deposed())
+    managed = {_place(after, i) for i in after.objects.values() if i.address.type in types}
     for instance in checked:
-        if instance.address in gone and identity_of(instance) not in managed:
+        if _place(before, instance) not in managed and instance.address not in deposed:
             by_provider[before.provider(instance).name].append(instance)
     found = list[Address]()
     for provider, instances in by_provider.items():
-        sought, label = by_address(instances), provider_label(before.provider(instances[0]))
+        sought = {text: known._replace(made_before=began) for text, known in by_address(instances).items()}
+        label = provider_label(before.provider(instances[0]))
         check = IdentityCheck(before.root, provider, label, list(sought), must_be_let_in=True, sought=sought)
         seen = yield from AskCluster(before.root, check)
         if seen.answer == "let in":
-            # Without a UID, an object that a controller has made again would look like the old one.
-            found += (
-                parse_address(address)
-                for address in seen.there
-                if sought[address].uid or sought[address].identity.kind == "release"
-            )
-        elif not _has_lost_its_access(before, instances, gone):
+            found += map(parse_address, seen.there)
+        elif not _has_lost_its_access(before, provider, instances, gone):
             found += (instance.address for instance in instances)
     return found
 
 
-def _has_lost_its_access(before: Inventory, instances: Sequence[Instance], gone: Set[Address]) -> bool:
-    """Whether the same apply went on to delete something outside that these needed, such as a role."""
+def _place(stored: Inventory, instance: Instance) -> tuple[object, ClusterObject | None]:
+    """An object's cluster and its name there. Without a host, each provider stands for a cluster."""
+    provider = stored.provider(instance).name
+    link = stored.topology.links.get(provider)
+    cluster = frozenset(link.hosts) if link and link.hosts else provider
+    return (cluster, provider_key(instance)), identity_of(instance)
+
+
+def _has_lost_its_access(
+    before: Inventory, provider: str, instances: Sequence[Instance], gone: Set[Address]
+) -> bool:
+    """Whether the same apply went on to delete what let their provider in, such as an access entry."""
     needed = {block for instance in instances for block in instance.dependencies}
-    return any(
-        address.block in needed and not can_be_asked(before.provider(before.objects[address]).type)
-        for address in gone
-    )
+    read = before.topology.graph.upstream([provider])
+    return any(a.block in read or (a.block in needed and is_attached(a.type)) for a in gone)

@@ -29,7 +29,7 @@ _PARTS: Mapping[Purpose, Set[str]] = {
     "convert": {"marks"},
     "adopt": {"imports", "imported_from", "taints"},
     "outdate": {"outdates", "stop"},
-    "put back": {"imports", "imported_from"},
+    "put back": {"imports", "imported_from", "beside"},
     "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks"},
     "restore": {"backup"},
 }

@@ -12,6 +12,7 @@ from tfstage.errors import Refused, TfstageError
 from tfstage.graph.address import RETIRED, Address
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.journal import naming_the_parking_module
+from tfstage.planner.facts.lookups import lookup_that_finds
 from tfstage.planner.gate.writes import FlagsRefused, NotAllowed
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent
@@ -44,6 +45,7 @@ def guards(stakes: Stakes, planned: Sequence[Item], edited: Sequence[Item] = ())
     yield from _parked_without_successor(planned, stakes)
     yield from _unfinished_upgrade(stakes)
     yield from _standing_on_the_parked(planned, stakes)
+    yield from _found_but_undeclared(planned, stakes)
     yield from _rebuild_without_refresh(stakes)
     yield from _unknown_flags(stakes)
     yield from _refused_hosts(doomed, stakes)
@@ -181,6 +183,20 @@ def _standing_on_the_parked(items: Sequence[Item], stakes: Stakes) -> Objections
                 f"{new} cannot be destroyed while {old} is parked",
                 f"Its replacement has not finished, and {live} still uses the old one.\n\n"
                 f"{ways_on(stakes.commands, new)}",
+            )
+
+
+def _found_but_undeclared(items: Sequence[Item], stakes: Stakes) -> Objections:
+    """Refuse to delete a host that has left the files, where only a look-up ties its contents to it."""
+    stored = stakes.stored
+    known = {*stored.parked, *(loss.host for loss in stakes.losses)}
+    for host in sorted(destroyed_by(items) & stored.objects.keys() - known, key=str):
+        is_orphan = host_type(host.type) and host.block not in stored.topology.graph.nodes
+        if is_orphan and (lookup := lookup_that_finds(stored, host)):
+            yield Refused(
+                f"{host} is not in the configuration, but still has contents",
+                f"Their provider finds it through {lookup}.\n\nIf it has a new address, add a `moved` block. "
+                "If it is to go, bring its block back, and destroy it with -target.",
             )
 
 

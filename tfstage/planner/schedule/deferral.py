@@ -111,10 +111,12 @@ def _cure(
             return {
                 name: f"{name_of(graph.nodes[name])}, needs access that is set up first" for name in gated
             }
+    # A look-up may find a host by its name alone.
+    coming = {a.type for a, change in probe.pending if change.action == "create" and host_type(a.type)}
     return {
         node.name: f"{name_of(node)}, looks up something that is changed first"
         for node in nodes
-        if error.address and node.kind in (Kind.DATA, Kind.EPHEMERAL) and waits(node)
+        if error.address and node.kind in (Kind.DATA, Kind.EPHEMERAL) and (waits(node) or node.type in coming)
     }
 
 

@@ -34,6 +34,7 @@ from tfstage.run.run import Run
 from tfstage.words import duration, listed
 
 _DEFAULT_SECONDS = 600.0
+_DELETION_SECONDS = 3600.0  # for which the fence holds once the wait is over
 _FENCE_SECONDS = 5.0  # for the fence to come into force, or else for a controller to make one again
 _WAY_OUT = f"To go on and leave them to the cloud, add {KEEP}."
 
@@ -46,6 +47,7 @@ class Freer:
     ) -> None:
         self._run, self._round, self._stage, self._cluster, self._undo = run, round_, stage, cluster, undo
         self._owner, self._host = run.roots[cluster.loss.root], cluster.loss.host
+        self._patience = self._owner.topology.settings_of(self._host).drain_timeout or _DEFAULT_SECONDS
 
     def free(self) -> None:
         """Delete all that no tear-down will, and wait until those and the ones that are going are gone."""
@@ -122,7 +124,7 @@ class Freer:
         """Try to keep load balancers away. A cluster before Kubernetes 1.30 has no such policies."""
         self._undo.callback(self._take_down_fence, permit)
         with suppress(Forbidden, Silent):
-            self._run.writer.put_up_fence(permit, client)
+            self._run.writer.put_up_fence(permit, client, self._patience + _DELETION_SECONDS)
             return _comes_true(partial(fence.is_up, client), _FENCE_SECONDS)
         return False
 
@@ -138,8 +140,7 @@ class Freer:
 
     def _wait_until_gone(self, client: ApiClient, going: Sequence[Live]) -> None:
         """Wait until these very objects are gone. One that is made again has another UID."""
-        left = list(going)
-        seconds = self._owner.topology.settings_of(self._host).drain_timeout or _DEFAULT_SECONDS
+        left, seconds = list(going), self._patience
 
         def are_gone() -> bool:
             with suppress(Silent):

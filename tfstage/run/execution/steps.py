@@ -87,7 +87,7 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
     step, plan = permit.write.step, as_planned(permit.write.plan)
     root, schedule = run.roots[step.root], round_.schedule
     stage, started = display.stage_of(permit.write), time.monotonic()
-    stored, before = round_.stored_in(step.root), b""
+    stored, before, began = round_.stored_in(step.root), b"", time.time()
     if checked := deletions_to_check(stored, permit.items, round_.losses):
         before = prior_state_in(plan.file) if plan.embedded else root.state.read_again()
     log = run.writer.apply(permit, meanwhile=partial(display.show, permit.write))
@@ -101,7 +101,7 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
     root.history.add(OutputsKnown(log.outputs or {}))
     try:
         if checked and not (root.history.is_unsaved or interrupted()):
-            _put_back(run, root, run.decide(false_deletions(stored, checked)), before, log)
+            _put_back(run, root, run.decide(false_deletions(stored, checked, began)), before, log)
     finally:
         stage.status, stage.seconds = "failed" if log.errors else "applied", time.monotonic() - started
         if stage.has_work:
@@ -121,7 +121,7 @@ def _put_back(run: Run, root: Root, dropped: Sequence[Address], before: bytes, l
     """Put back what an apply has dropped from the state without deleting it, and correct its log."""
     if not dropped:
         return
-    change = StateEdit(imports=dropped, imported_from=before)
+    change = StateEdit(imports=dropped, imported_from=before, beside=True)
     write_edit(run, permit_for(run, Edit(root.name, "put back", change)))
     addresses = set(map(str, dropped))
     log.completed[:] = [done for done in log.completed if done.resource.addr not in addresses]

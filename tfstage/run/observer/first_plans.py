@@ -47,5 +47,5 @@ def hiding_for(session: Session, root: Root, request: Request) -> Mapping[str, s
             raise EngineFailed(plan.log.errors, plan.log.warnings)
         facts = Facts(topology, request, observe(plan.json, plan.log), stored.state)
         if would_fall_back(facts, provider):
-            return without_fallbacks(topology, provider, env)
+            return without_fallbacks(topology, provider, env, plan.json.variable_values())
     return {}

@@ -68,19 +68,21 @@ class StateWriter:
         for due in permit.hooks:
             self._run_hook(due)
 
-    def put_up_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
+    def put_up_fence(self, permit: Permit[Freeing], client: "ApiClient", seconds: float) -> None:
+        """Put up a fence that holds this long, in place of any that an earlier run has left."""
         from tfstage.kubernetes import fence
 
         self._session.may_start()
         self._roots[permit.write.root].history.add(Wrote())
-        for collection, part in fence.PARTS.items():
+        self.take_down_fence(permit, client)
+        for collection, part in fence.parts(time.time() + seconds).items():
             client.create_object(collection, part)
 
     def take_down_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
         """Take back `put_up_fence`, which that permit has let through. A stopped run does this too."""
         from tfstage.kubernetes import fence
 
-        for collection in fence.PARTS:
+        for collection in (fence.POLICIES, fence.BINDINGS):
             client.delete_object(f"{collection}/{fence.NAME}")
 
     def free(self, permit: Permit[Freeing], client: "ApiClient") -> None:

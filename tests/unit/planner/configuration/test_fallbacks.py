@@ -41,14 +41,16 @@ def test_a_first_plan_is_made_only_where_credentials_could_go_elsewhere(topology
 
 
 def test_the_fallback_is_hidden_unless_something_needs_it(topology):
-    assert without_fallbacks(topology(root(TOKEN)), "provider.kubernetes", STRAY)["KUBE_CONFIG_PATH"] == ""
+    assert (
+        without_fallbacks(topology(root(TOKEN)), "provider.kubernetes", STRAY, {})["KUBE_CONFIG_PATH"] == ""
+    )
 
     for text, cure in (
         (root(TOKEN) + BY_ENVIRONMENT, 'Give provider "helm" its connection in its own block'),
         (root(f'{TOKEN}\nconfig_path = "file"'), "Remove config_path"),
     ):
         with pytest.raises(Refused, match="would send its credentials to another cluster") as refusal:
-            without_fallbacks(topology(text), "provider.kubernetes", STRAY)
+            without_fallbacks(topology(text), "provider.kubernetes", STRAY, {})
         assert cure in refusal.value.detail
         assert "-target=aws_eks_cluster.main" in refusal.value.detail
 
@@ -63,3 +65,16 @@ def test_version_2_is_refused_where_a_variable_would_win_for_a_manifest(topology
 
     with expected if is_refused else nullcontext():
         refuse_overridden(topology(root('config_path = "file"')), {"KUBE_CONFIG_PATH": path}, lock)
+
+
+def test_a_token_in_the_environment_is_at_risk_too(topology):
+    assert not at_risk(topology(root("")), STRAY)
+    assert at_risk(topology(root("")), STRAY | {"KUBE_TOKEN": "x"})
+
+
+def test_a_config_path_that_is_null_names_no_other_cluster(topology):
+    found = topology(root(f"{TOKEN}\nconfig_path = var.kubeconfig") + 'variable "kubeconfig" {}\n')
+
+    assert without_fallbacks(found, "provider.kubernetes", {}, {"kubeconfig": None})
+    with pytest.raises(Refused, match="would send its credentials"):
+        without_fallbacks(found, "provider.kubernetes", {}, {"kubeconfig": "other.yaml"})
