@@ -48,7 +48,7 @@ def test_a_gone_cluster_is_rebuilt_and_can_be_destroyed_after_a_backup(project):
     copies = files_with(project.cloud.states["main"]["lineage"], project.dir)
     (backup,) = [path for path in copies if path.name in output]
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
-    assert "state push" in output
+    assert "tfstage restore" in output
     project.terraform("state", "push", "-force", str(backup))
     assert "kubernetes_manifest.widget" in project.addresses()
 

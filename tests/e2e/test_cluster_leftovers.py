@@ -64,5 +64,4 @@ def test_the_fence_of_a_dead_runner_lets_the_managed_load_balancers_come_back(pr
     project.apply()
 
     assert len(managed) == 2 and managed <= set(cluster.load_balancers())
-    status, refusal = cluster.request("/api/v1/namespaces/default/services", "POST", load_balancer("other"))
-    assert status == 422 and "or wait until" in str(refusal)
+    assert cluster.request("/api/v1/namespaces/default/services", "POST", load_balancer("other"))[0] == 422

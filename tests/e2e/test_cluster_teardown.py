@@ -41,8 +41,9 @@ def test_a_drain_frees_load_balancers_before_the_cluster_is_replaced(project):
     assert project.uid(INGRESS)
     project.converged(ELSEWHERE)
 
-    project.apply(ALLOW_STAND_IN)
-    assert "leak ingress" in project.cloud.events, "without the flag, nothing is drained"
+    project.apply(ALLOW_STAND_IN, fails="They are freed first only in a host that is certain")
+    project.apply(ALLOW_STAND_IN, "--keep-load-balancers")
+    assert "leak ingress" in project.cloud.events
 
 
 @pytest.mark.parametrize("drained", [True, False], ids=["by try", "by the variable"])
@@ -78,5 +79,5 @@ def test_a_cluster_and_its_contents_are_switched_off_in_one_change(project, drai
     assert not project.cloud.clusters
     # The state does not remember the variable, so a provider that it switches cannot reach the old cluster.
     assert ("leak ingress" in project.cloud.events) == ("cannot be emptied" in output) == (not drained)
-    assert ("state push" in output) == (not drained)
+    assert ("tfstage restore" in output) == (not drained)
     assert not project.addresses()

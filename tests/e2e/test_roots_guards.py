@@ -23,7 +23,7 @@ def test_a_cluster_renamed_without_moved_meets_the_guard_for_other_roots(project
     project.write("stages.yaml", project.read("stages.yaml").replace(STAND_IN, "terraform_data.renamed"))
     output = project.apply(fails=UNASKED)
     assert project.log("events") == []
-    assert f"add --allow-replace={STAND_IN}" in output
+    assert f"add --allow-replace=platform:{STAND_IN}" in output
 
 
 def test_an_output_that_was_never_applied_is_not_passed_as_null(project):

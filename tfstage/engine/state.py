@@ -124,6 +124,16 @@ class State(Struct):
                 marks,
             )
 
+    def deposed_instances(self) -> dict[tuple[Address, str], Instance]:
+        """The deposed objects, by address and key."""
+        return {
+            (address, one.deposed): Instance(
+                address, one.provider or resource.provider, False, one.dependencies, one.attributes
+            )
+            for address, resource, one in self._objects()
+            if one.deposed
+        }
+
     def parked_deposed(self) -> set[Address]:
         """The addresses at which tfstage has parked a deposed object."""
         return {address for address, _, one in self._objects() if one.deposed and PARKED in _marks(one)}

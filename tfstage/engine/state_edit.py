@@ -42,8 +42,8 @@ class StateEdit:
     untaints: Collection[Address] = ()
     forgets: Collection[Address] = ()
     imports: Collection[Address] = ()
-    imported_from: bytes = field(default=b"", repr=False)  # a state that has those objects
-    beside: bool = False  # one of them whose address has a successor comes in as a deposed object
+    returns: Collection[Address] = ()  # where an apply has dropped objects that it did not delete
+    imported_from: bytes = field(default=b"", repr=False)  # a state that has the objects for those two
     outdates: Collection[Address] = ()  # Helm releases that the next plan is to upgrade
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
     marks: Mapping[Address, Collection[Mark]] = field(default_factory=dict)  # to add to the journal
@@ -79,11 +79,8 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
     entries = [entry for entry in _without_the_stop(state) if entry[0] not in forgets]
-    taken = {address for address, _, instance in entries if not instance.get("deposed")}
-    for address, resource, instance in _entries(imported):
-        if address in edit.imports and not instance.get("deposed"):
-            beside = {"deposed": secrets.token_hex(4)} if address in taken and edit.beside else {}
-            entries.append((address, resource, instance | beside))
+    entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
+    entries += _returning(entries, [entry for entry in _entries(imported) if entry[0] in edit.returns])
     for address, _, instance in entries:
         if address in taints and not instance.get("deposed"):
             instance["status"] = "tainted"
@@ -98,6 +95,19 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     if edit.stop != "lift" and (marks := _marks_that_stop(entries)):
         entries += _entries({"resources": stop_resources(marks)})
     return _next_version(state, entries)
+
+
+def _returning(entries: list[Entry], earlier: list[Entry]) -> list[Entry]:
+    """The earlier objects that the state has lost. One whose address has a successor is deposed."""
+    if not earlier:
+        return []
+    taken = {address for address, _, instance in entries if not instance.get("deposed")}
+    there = {(address, str((one.get("attributes") or {}).get("id"))) for address, _, one in entries}
+    return [
+        (address, resource, instance | ({"deposed": secrets.token_hex(4)} if address in taken else {}))
+        for address, resource, instance in earlier
+        if (address, str(identifier := instance["attributes"].get("id"))) not in there or identifier is None
+    ]
 
 
 def _mark(instance: Json, added: Collection[Mark], removed: Collection[Mark] = ()) -> None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 
 from tfstage.catalog.hosts import can_be_asked, is_attached
-from tfstage.changes import Item
+from tfstage.changes import Item, address_of, deposed_key, is_deposed
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.configuration.topology import provider_label
@@ -25,7 +25,11 @@ from tfstage.remains import ClusterObject
 def deletions_to_check(stored: Inventory, items: Sequence[Item], losses: Sequence[Loss]) -> list[Instance]:
     """The objects that these changes delete in a cluster that stays."""
     taken = {address for loss in losses for address in loss.takes(stored.root)}
-    going = (stored.objects.get(address) for address in sorted(destroyed_by(items) - taken, key=str))
+    going = [stored.objects.get(address) for address in sorted(destroyed_by(items) - taken, key=str)]
+    if slots := [
+        (address_of(i), deposed_key(i)) for i in items if is_deposed(i) and address_of(i) not in taken
+    ]:
+        going += map(stored.state.deposed_instances().get, slots)
     return [
         instance
         for instance in going
@@ -43,10 +47,11 @@ def false_deletions(before: Inventory, checked: Sequence[Instance], began: float
     after = yield from StateOf(before.root)
     gone, by_provider = before.objects.keys() - after.objects.keys(), defaultdict(list)
     # An object that was renamed without a `moved` block is there under its new address.
-    types, deposed = {instance.address.type for instance in checked}, dict(after.state.deposed())
-    managed = {_place(after, i) for i in after.objects.values() if i.address.type in types}
+    types = {instance.address.type for instance in checked}
+    left = (*after.objects.values(), *after.state.deposed_instances().values())
+    managed = {_place(after, instance) for instance in left if instance.address.type in types}
     for instance in checked:
-        if _place(before, instance) not in managed and instance.address not in deposed:
+        if _place(before, instance) not in managed:
             by_provider[before.provider(instance).name].append(instance)
     found = list[Address]()
     for provider, instances in by_provider.items():

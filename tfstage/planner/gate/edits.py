@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Set
 
-from tfstage.changes import Item
+from tfstage.changes import DESTRUCTIVE, Item, address_of
 from tfstage.engine.journal import PARKED
 from tfstage.engine.state import parse_state
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson, Refused
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by
+from tfstage.planner.gate.guards import Objections, Stakes
 from tfstage.planner.gate.writes import Edit
 from tfstage.planner.history import History, Permitted
 from tfstage.planner.hosts.consent import Consent
@@ -29,7 +29,7 @@ _PARTS: Mapping[Purpose, Set[str]] = {
     "convert": {"marks"},
     "adopt": {"imports", "imported_from", "taints"},
     "outdate": {"outdates", "stop"},
-    "put back": {"imports", "imported_from", "beside"},
+    "put back": {"returns", "imported_from"},
     "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks"},
     "restore": {"backup"},
 }
@@ -66,8 +66,9 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
     elif edit.purpose == "restore":
         yield from _to_a_restore(edit.change, stakes)
     elif edit.purpose == "put back":
-        shown = destroyed_by([item for event in history.of(Permitted) for item in event.items])
-        if not edit.adopted or edit.adopted - shown:
+        permitted = (item for event in history.of(Permitted) for item in event.items)
+        shown = {address_of(item) for item in permitted if item.action in DESTRUCTIVE}
+        if not edit.change.returns or not shown.issuperset(edit.change.returns):
             yield Refused("Only what this run was to delete is put back", _UNCHANGED)
     elif not round_:
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)

@@ -35,7 +35,9 @@ def refuse_going_before_a_user(order: OnePass, selection: Selection, accounted: 
         if change.deposed or order.creates_first(address, change):
             continue
         users = (u for u in order.users(address) if order.is_unknown(u) and u not in accounted)
-        blocks = {user.block for user in users if not facts.expected(user)}
+        # The order does not matter for a user whose deletion does nothing.
+        real = (u for u in users if not is_fleeting(u.type) or facts.graph.has_destroy_provisioner(u))
+        blocks = {user.block for user in real if not facts.expected(user)}
         if sure := sorted(block for block in blocks if _is_triggered_by(facts.graph, block, address, change)):
             targets = (
                 f"-target={i.address._replace(key=None)}" for b in sure for i in facts.stored.in_block(b)

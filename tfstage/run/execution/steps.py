@@ -121,7 +121,7 @@ def _put_back(run: Run, root: Root, dropped: Sequence[Address], before: bytes, l
     """Put back what an apply has dropped from the state without deleting it, and correct its log."""
     if not dropped:
         return
-    change = StateEdit(imports=dropped, imported_from=before, beside=True)
+    change = StateEdit(returns=dropped, imported_from=before)
     write_edit(run, permit_for(run, Edit(root.name, "put back", change)))
     addresses = set(map(str, dropped))
     log.completed[:] = [done for done in log.completed if done.resource.addr not in addresses]
