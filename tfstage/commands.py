@@ -32,6 +32,11 @@ class Commands(NamedTuple):
         return self.for_all_roots(command, *(() if self.root == "." else ("--root", self.root)), *words)
 
     @property
+    def after_a_rollback(self) -> str:
+        """The apply that finishes a rollback. It leaves out the variables, which are the upgrade's."""
+        return self.exactly("apply", "--adopt", *self._shared("--stages="), *self._shared("-state="))
+
+    @property
     def init(self) -> str:
         return self.exactly("init", *self._place, *(self.engine_variables if self.root == "." else ()))
 

@@ -126,6 +126,7 @@ def test_only_the_state_writer_reaches_a_command_that_writes():
     assert callers_of("start_any") == {"tfstage.engine.launcher", "tfstage.engine.writing"}
     assert callers_of("command_line") == {"tfstage.engine.launcher"}
     assert callers_of("edited") == callers_of("delete_object") == callers_of("create_object") == {WRITER}
+    assert callers_of("scale_to_zero") == {WRITER}
 
 
 def test_every_other_engine_call_names_a_command_that_only_reads():

@@ -13,7 +13,7 @@ from tfstage.report.files import ReportTarget, parse_report_target
 from tfstage.run.options import DEFAULT_JOBS, Own
 from tfstage.run.settings import find_settings
 from tfstage.settings.durations import parse_duration
-from tfstage.settings.model import OnReplace
+from tfstage.settings.model import OnReplace, Until
 
 # No one-letter option may be declared: typer would find it inside Terraform's flags, as `h` in -refresh.
 app = typer.Typer(
@@ -92,6 +92,10 @@ def _own_options(
     on_replace: Annotated[
         OnReplace | None, typer.Option(help="What happens to the contents of a cluster that is replaced.")
     ] = None,
+    until: Annotated[
+        Until | None,
+        typer.Option(help="The phase after which an upgrade with no gap rests, or retire to end it."),
+    ] = None,
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Import objects that a create finds already there.")
     ] = False,
@@ -122,6 +126,7 @@ def _own_options(
         fail_fast,
         limit,
         keep_load_balancers=keep_load_balancers,
+        until=until,
     )
 
 
@@ -147,9 +152,19 @@ def _rollback(
     root: Roots = None,
     verbose: Verbose = False,
 ) -> int:
-    """Go back to the old cluster after an upgrade that did not finish. Only the state changes."""
+    """Go back to the old cluster from an upgrade that rests or has failed. Only the state changes."""
     own = Own(stages, tuple(root or ()), _reports(context, report), verbose)
     return runs.run_rollback(context.args, context.obj, own)
+
+
+@app.command("status", context_settings=_FORWARD, options_metavar="[OPTIONS] [-json]")
+def _status(context: typer.Context, stages: Stages = "", root: Roots = None) -> None:
+    """Say where an upgrade stands, and what is owed. Reads only the state."""
+    from tfstage.cli.flags import parse_options
+    from tfstage.run.commands.status import status
+
+    own = Own(stages, tuple(root or ()))
+    status(parse_options("status", context.args, os.environ, chdir=context.obj, own=own)[0], os.environ)
 
 
 @app.command("restore", context_settings=_FORWARD, options_metavar="[OPTIONS] [-auto-approve] FILE")

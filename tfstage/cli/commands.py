@@ -6,6 +6,7 @@
 RUNS = ("plan", "apply", "destroy")
 ALWAYS_OURS = (
     *RUNS,
+    "status",
     "layers",
     "adopt",
     "rollback",

@@ -30,7 +30,7 @@ _ONLY_FOR = {
 OWN_OPTIONS = {
     "--allow-replace": True, "--on-replace": True, "--max-duration": True, "--report": True, "--stages": True,
     "--root": True, "--jobs": True, "--adopt": False, "--fail-fast": False, "--verbose": False,
-    "--keep-load-balancers": False,
+    "--keep-load-balancers": False, "--until": True,
 }  # fmt: skip
 _TRUE, _FALSE = ("1", "t", "T", "true", "TRUE", "True"), ("0", "f", "F", "false", "FALSE", "False")
 
@@ -195,7 +195,11 @@ def parse_options(
 
 def _check(options: Options) -> None:
     request = options.request
-    if options.json and options.command != "plan" and not (options.auto_approve or options.plan_file):
+    if (
+        options.json
+        and options.command not in ("plan", "status")
+        and not (options.auto_approve or options.plan_file)
+    ):
         raise TfstageError(
             "Plan file or auto-approve required",
             "-json cannot ask for approval. Add -auto-approve, or apply a saved plan.",

@@ -27,6 +27,8 @@ MarkKind = Literal[
     "replace",  # this object is to be replaced, once its cause has changed
     "tainted",  # tfstage has tainted this object, because its cause was about to change
     "cause",  # others wait for this object to change, and it has not yet
+    "rest",  # the upgrade of this host goes no further than the token says
+    "returned",  # a rollback has given this host up, and parked it in place of its predecessor
 ]
 
 
@@ -40,7 +42,7 @@ class Mark(NamedTuple):
         return f"{_MARK_START}{VERSION}.terraform_data.{self.kind}_{self.token}"
 
 
-PARKED = Mark("parked")
+PARKED, RETURNED = Mark("parked"), Mark("returned")
 
 
 def is_mark(dependency: str) -> bool:
@@ -58,9 +60,14 @@ def parse_mark(dependency: str) -> Mark:
     return Mark(cast(MarkKind, kind), token)
 
 
-def needs_stop(mark: Mark) -> bool:
-    """Whether a plain run could do harm while an object has this mark. The engine itself handles a taint."""
-    return mark.kind in ("parked", "replace")
+def needs_stop(mark: Mark, address: Address) -> bool:
+    """Whether a plain run could do harm while an object has this mark.
+
+    The engine itself handles a taint. A person may have moved a parked object back by hand.
+    """
+    return mark.kind == "replace" or (
+        mark.kind in ("parked", "rest", "returned") and address != address.unparked
+    )
 
 
 def copy_key(address: Address, attributes: Any) -> str:

@@ -41,6 +41,7 @@ class Instance(NamedTuple):
     attributes: Raw
     created_first: bool = False  # create_before_destroy, its own or inherited, as of its last apply
     marks: tuple[Mark, ...] = ()  # its entries in the journal
+    sensitive: Raw = Raw(b"[]")  # the paths of its sensitive attributes
 
 
 class StoredObject(NamedTuple):
@@ -61,6 +62,7 @@ class _Instance(Struct, gc=False):
     dependencies: tuple[str, ...] = ()
     attributes: Raw = Raw(b"null")
     create_before_destroy: bool = False
+    sensitive_attributes: Raw = Raw(b"[]")
 
 
 class _Resource(Struct, gc=False):
@@ -122,6 +124,7 @@ class State(Struct):
                 one.attributes,
                 one.create_before_destroy,
                 marks,
+                one.sensitive_attributes,
             )
 
     def deposed_instances(self) -> dict[tuple[Address, str], Instance]:

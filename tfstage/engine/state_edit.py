@@ -10,6 +10,7 @@ import msgspec
 
 from tfstage.engine.journal import (
     PARKED,
+    RETURNED,
     Mark,
     copied_marks,
     copy_key,
@@ -44,15 +45,17 @@ class StateEdit:
     imports: Collection[Address] = ()
     returns: Collection[Address] = ()  # where an apply has dropped objects that it did not delete
     imported_from: bytes = field(default=b"", repr=False)  # a state that has the objects for those two
-    outdates: Collection[Address] = ()  # Helm releases that the next plan is to upgrade
+    outdates: Collection[Address] = ()  # objects that the next plan is to update, whatever a refresh finds
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
     marks: Mapping[Address, Collection[Mark]] = field(default_factory=dict)  # to add to the journal
     unmarks: Collection[Mark] = ()  # to take out of it, from every object
     # Every edit leaves the journal's stop in the state just if the marks need it, unless this is "lift".
     stop: Literal["", "update", "lift"] = ""
-    # These come after the moves, all at once, and leave deposed objects where they are.
+    # These come after the moves, all at once, and leave other deposed objects where they are.
     parks: Collection[Address] = ()
     created_first: Mapping[Address, bool] = field(default_factory=dict)  # to store for some of `parks`
+    providers: Mapping[Address, str] = field(default_factory=dict)  # likewise, where the stored one is gone
+    parks_deposed: Mapping[Address, str] = field(default_factory=dict)  # by the key of the deposed object
     restores: Collection[Address] = ()  # parked objects that go back
     discards: Collection[Address] = ()  # successors that make way, as deposed objects under module.retired
     backup: bytes = field(default=b"", repr=False)  # an earlier version, which takes the place of it all
@@ -78,6 +81,7 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     imported = _DECODER.decode(edit.imported_from) if edit.imported_from else {}
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
+    outdates = set(edit.outdates)
     entries = [entry for entry in _without_the_stop(state) if entry[0] not in forgets]
     entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
     entries += _returning(entries, [entry for entry in _entries(imported) if entry[0] in edit.returns])
@@ -86,12 +90,12 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
             instance["status"] = "tainted"
         elif address in untaints and not instance.get("deposed"):
             instance.pop("status", None)
-        if address in edit.outdates:  # No refresh corrects this argument, and any change of one upgrades.
-            instance["attributes"]["timeout"] = (instance["attributes"].get("timeout") or 300) + 1
+        if address in outdates:
+            _outdate(address, instance["attributes"])
         _mark(instance, edit.marks.get(address, ()), edit.unmarks)
     outputs = state.get("outputs", {}) | {name: _DECODER.decode(raw) for name, raw in edit.outputs.items()}
     state["outputs"] = {name: output for name, output in outputs.items() if output.get("value") is not None}
-    entries = _reparked(_moved(entries, edit.moves), edit)
+    entries = _parked_from_deposed(_reparked(_moved(entries, edit.moves), edit), edit.parks_deposed)
     if edit.stop != "lift" and (marks := _marks_that_stop(entries)):
         entries += _entries({"resources": stop_resources(marks)})
     return _next_version(state, entries)
@@ -110,10 +114,18 @@ def _returning(entries: list[Entry], earlier: list[Entry]) -> list[Entry]:
     ]
 
 
+def _outdate(address: Address, attributes: Json) -> None:
+    """Change an argument that no refresh corrects. Any change of a release's makes Helm upgrade it."""
+    if address.type == "helm_release":
+        attributes["timeout"] = (attributes.get("timeout") or 300) + 1
+    else:
+        attributes["password"] = ""
+
+
 def _mark(instance: Json, added: Collection[Mark], removed: Collection[Mark] = ()) -> None:
     if added or (removed and instance.get("dependencies")):
-        dependencies = {*(instance.get("dependencies") or ()), *map(str, added)}
-        instance["dependencies"] = sorted(dependencies.difference(map(str, removed)))
+        kept = set(instance.get("dependencies") or ()).difference(map(str, removed))
+        instance["dependencies"] = sorted(kept.union(map(str, added)))
 
 
 def _without_the_stop(state: Json) -> list[Entry]:
@@ -133,18 +145,13 @@ def _without_the_stop(state: Json) -> list[Entry]:
 
 
 def _marks_that_stop(entries: Iterable[Entry]) -> dict[str, list[str]]:
-    """The marks that call for the stop, by `copy_key`.
-
-    A person may have moved a parked object back by hand.
-    """
+    """The marks that call for the stop, by `copy_key`."""
     found = {}
     for address, _, instance in entries:
-        marks = [parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text)]
-        marks = [
-            mark for mark in marks if needs_stop(mark) and (mark != PARKED or address != address.unparked)
-        ]
-        if marks and not instance.get("deposed"):
-            found[copy_key(address, instance.get("attributes"))] = list(map(str, marks))
+        marks = (parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text))
+        stopping = [str(mark) for mark in marks if needs_stop(mark, address)]
+        if stopping and not instance.get("deposed"):
+            found[copy_key(address, instance.get("attributes"))] = stopping
     return found
 
 
@@ -177,11 +184,28 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
         else:
             if address in parks:
                 _mark(instance, added=[PARKED])
+                resource = resource | {"provider": edit.providers.get(address, resource.get("provider"))}
             elif address in moves:
-                _mark(instance, added=[], removed=[PARKED])
+                _mark(instance, added=[], removed=[PARKED, RETURNED])
             flag = {"create_before_destroy": created_first[address]} if address in created_first else {}
             current.append((address, resource, instance | flag))
     return [*_moved(current, moves), *deposed]
+
+
+def _parked_from_deposed(entries: list[Entry], keys: Mapping[Address, str]) -> list[Entry]:
+    """Park these deposed objects. Nothing tells their users from their successors', so each gets both."""
+    blocks, found = {address.block: address.parked.block for address in keys}, []
+    for address, resource, instance in entries:
+        used = blocks.keys() & set(instance.get("dependencies") or ()) if keys else ()
+        if used:
+            instance["dependencies"] = sorted({*instance["dependencies"], *map(blocks.__getitem__, used)})
+        if address in keys and instance.get("deposed") == keys[address]:
+            del instance["deposed"]
+            _mark(instance, [PARKED])
+            found.append((address.parked, resource, instance | {"create_before_destroy": True}))
+        else:
+            found.append((address, resource, instance))
+    return found
 
 
 def _entries(state: Json) -> Iterator[Entry]:

@@ -21,6 +21,7 @@ class ModuleCall(NamedTuple):
     key: Key = None
 
 
+SPARE_KEY = "tfstage_retired"  # starts the key under which a parked object is deleted from its own block
 RETIRED = "module.retired"  # where old objects wait in the state for the end of a run
 _RETIRED = (ModuleCall("retired"),)
 

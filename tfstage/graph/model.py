@@ -133,6 +133,7 @@ class Node:
     create_before_destroy: bool = False  # its own setting; what it depends on inherits that
     provisioned: bool = False  # has a provisioner or an action that runs on create
     destroy_provisioned: bool = False  # has one that runs on destroy
+    destroy_reads_key: bool = False  # that provisioner reads each.key or count.index
     triggers: tuple[Trigger, ...] = ()
     invokes: tuple[ActionTrigger, ...] = ()
     pulled_in_by: frozenset[str] = frozenset()  # what their conditions name: a target there plans this too

@@ -78,6 +78,10 @@ class ApiClient:
         """Delete the object at a path, only if it still has this UID. Its finalizers stay."""
         self._call("DELETE", path, body={"preconditions": {"uid": uid}} if uid else None)
 
+    def scale_to_zero(self, path: str, namespace: str, name: str) -> None:
+        scale = {"apiVersion": "autoscaling/v1", "kind": "Scale", "spec": {"replicas": 0}}
+        self._call("PUT", f"{path}/scale", body=scale | {"metadata": {"namespace": namespace, "name": name}})
+
     def _pages(self, path: str, accept: str, labels: str) -> Iterator[Json]:
         query = {"limit": str(_PAGE), "labelSelector": labels, "continue": ""}
         while True:

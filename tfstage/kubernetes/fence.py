@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from tfstage.kubernetes.client import ApiClient, Json
 
 NAME = "tfstage-frees-load-balancers"
+EXTERNAL_DNS = "(^|/)external-dns([:@]|$)"  # finds its image, in Python and in a policy alike
 _VERSION = "admissionregistration.k8s.io/v1"
 POLICIES, BINDINGS = (
     f"/apis/{_VERSION}/validatingadmissionpolicies",
@@ -24,6 +25,10 @@ _RULE = {
     "resources": ["services", "ingresses", "gateways"],
 }
 _MAKES_NONE = "request.resource.resource == 'services' && object.spec.type != 'LoadBalancer'"
+_IS_ANOTHER_POD = (
+    "request.resource.resource == 'pods' && "
+    f"!object.spec.containers.exists(one, one.image.matches('{EXTERNAL_DNS}'))"
+)
 # These are the names under which the kubernetes, helm and kubectl providers write.
 _BY_A_PROVIDER = (
     "has(object.metadata.managedFields) && "
@@ -31,13 +36,17 @@ _BY_A_PROVIDER = (
 )
 
 
-def parts(expiry: float) -> dict[str, Json]:
-    """The objects of a fence that holds until this time, by the path of their collection."""
+def parts(expiry: float, silences: bool) -> dict[str, Json]:
+    """The objects of a fence that holds until this time, by the path of their collection.
+
+    One that `silences` also keeps external-dns from starting again.
+    """
     end = datetime.fromtimestamp(expiry, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     is_late = f"timestamp(object.metadata.creationTimestamp) > timestamp('{end}')"
-    allowed = " || ".join(f"({one})" for one in (_MAKES_NONE, _BY_A_PROVIDER, is_late))
+    allowed = " || ".join(f"({one})" for one in (_MAKES_NONE, _IS_ANOTHER_POD, _BY_A_PROVIDER, is_late))
+    pods = [_RULE | {"apiGroups": [""], "resources": ["pods"]}] if silences else []
     policy = {
-        "matchConstraints": {"resourceRules": [_RULE]},
+        "matchConstraints": {"resourceRules": [_RULE, *pods]},
         "validations": [{"expression": allowed, "message": f"{_MESSAGE} (or wait until {end})"}],
     }
     binding = {"policyName": NAME, "validationActions": ["Deny"]}

@@ -1,5 +1,6 @@
 """Lists what is in a cluster, a page at a time, and keeps only what tfstage says of each object."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -9,6 +10,7 @@ from urllib.parse import quote
 from msgspec import structs
 
 from tfstage.kubernetes.client import ApiClient, Forbidden, Json, Silent
+from tfstage.kubernetes.fence import EXTERNAL_DNS
 from tfstage.remains import FRONTS, ClusterObject, Known, Live, LiveClaim, Release, Stuck, Volume
 
 # The API's group and version, and the plural, by kind.
@@ -50,6 +52,21 @@ class Lister:
     def fronts(self) -> list[Live]:
         """Return all that makes a load balancer."""
         return [live for kind in FRONTS for live in self.objects(kind)]
+
+    def external_dns(self) -> list[Live]:
+        """Return the deployments of external-dns that are meant to run."""
+        found = []
+        for item in self._client.list_objects(_collection("apps/v1", "deployments", "")):
+            metadata, spec = item["metadata"], item["spec"]
+            if spec.get("replicas") and _is_external_dns(spec["template"]["spec"]):
+                path = f"{_collection('apps/v1', 'deployments', metadata['namespace'])}/{metadata['name']}"
+                found.append(Live(_identity("Deployment", metadata), metadata["uid"], path))
+        return found
+
+    def runs_external_dns(self, namespace: str) -> bool:
+        pods = self._client.list_objects(_collection("v1", "pods", namespace))
+        running = (pod for pod in pods if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"))
+        return any(_is_external_dns(pod["spec"]) for pod in running)
 
     def has(self, known: Known) -> bool:
         """Whether an object of a state is there, and is not being deleted. False if it has no known kind."""
@@ -202,6 +219,10 @@ def _collection(version: str, plural: str, namespace: str) -> str:
     api = "apis" if "/" in version else "api"
     inside = f"namespaces/{namespace}/" if namespace else ""
     return f"/{api}/{version}/{inside}{plural}"
+
+
+def _is_external_dns(pod: Json) -> bool:
+    return any(re.search(EXTERNAL_DNS, container.get("image", "")) for container in pod["containers"])
 
 
 def _identity(kind: str, metadata: Json) -> ClusterObject:

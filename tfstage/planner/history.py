@@ -11,8 +11,8 @@ from tfstage.engine.events import Log, Output
 from tfstage.engine.plan import Change
 from tfstage.engine.state_edit import StateEdit
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.facts.facts import Phase
 from tfstage.planner.facts.invocations import completed_invocations, missed_invocations
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.hosts.inside import Scan
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.steps import PlanStep, Purpose, Schedule
@@ -180,6 +180,12 @@ class History:
         return None
 
     @property
+    def rest(self) -> Phase:
+        """The phase after which the root's upgrades rest, as its last round has it."""
+        ended = self.last(RoundEnded)
+        return ended.schedule.rest if ended else Phase.RETIRE
+
+    @property
     def stages(self) -> list[Stage]:
         stages: list[Stage] = []
         for event in self:
@@ -284,8 +290,9 @@ class History:
         return reasons
 
     @property
-    def scans(self) -> dict[Address, Scan]:
-        return {event.scan.cluster.loss.host: event.scan for event in self.of(Scanned)}
+    def scans(self) -> dict[str, Scan]:
+        """By the address at which each cluster is deleted."""
+        return {event.scan.cluster.loss.deleted_at: event.scan for event in self.of(Scanned)}
 
     @property
     def missed_actions(self) -> list[Invocation]:

@@ -10,7 +10,7 @@ from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import closure
 from tfstage.planner.configuration.relations import Relations
 from tfstage.planner.configuration.topology import Topology
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent
 from tfstage.settings.model import RootSettings

@@ -53,6 +53,11 @@ class Round:
         return [*self.schedule.losses, *(loss for loss in self.around if loss.live)]
 
     @property
+    def going(self) -> list[Loss]:
+        """The hosts that a stage of this round may empty or delete."""
+        return [*(loss for loss in self.losses if loss.live and not loss.parked), *self.schedule.retiring]
+
+    @property
     def moves(self) -> dict[str, str]:
         """The new address of each object that moves."""
         steps, changes = self.schedule.steps, self.probe.log.changes

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tfstage.changes import Counts, Item, Problem, Stage, Status
 from tfstage.remains import Remains
+from tfstage.upgrades import Upgrade
 
 Outcome = Literal[
     "no_changes",
@@ -44,6 +45,7 @@ class RootRecord(Struct):
     drift: dict[str, str] = {}  # by address: what was done outside, where that is why it changes
     remains: list[Remains] = []  # of each live cluster that it loses
     swept: list[Item] = []  # what went with a host that the run destroyed
+    upgrades: list[Upgrade] = []  # those that are unfinished when the run ends
 
 
 class RunRecord(Struct):
@@ -98,6 +100,7 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
                 drift=pairs(root.drift),
                 swept=items(root.swept),
                 remains=convert(_all_texts(to_builtins(root.remains), mask), list[Remains]),
+                upgrades=convert(_all_texts(to_builtins(root.upgrades), mask), list[Upgrade]),
             )
             for root in record.roots
         ],
@@ -107,7 +110,10 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
 
 def _all_texts(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: inner if key == "fate" else _all_texts(inner, mask) for key, inner in value.items()}
+        return {
+            key: inner if key in ("fate", "until", "reached") else _all_texts(inner, mask)
+            for key, inner in value.items()
+        }
     if isinstance(value, list):
         return [_all_texts(inner, mask) for inner in value]
     return mask(value) if isinstance(value, str) else value

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.errors import NeedsPerson, TfstageError
+from tfstage.planner.gate.writes import Edit
 from tfstage.planner.history import Began, Retried, RoundEnded, Scanned
 from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
@@ -12,7 +13,8 @@ from tfstage.planner.rounds.next_round import next_round
 from tfstage.planner.schedule.repair import may_leave_a_journal
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.execution.adoption import adopt_after
-from tfstage.run.execution.edits import convert_state, repair_after, repair_state, take_edit_step
+from tfstage.run.execution.edits import convert_state, repair_after, repair_state, take_edit_step, write_edit
+from tfstage.run.execution.permits import permit_for
 from tfstage.run.execution.retry import wait_or_raise
 from tfstage.run.execution.steps import take_plan_step
 from tfstage.run.roots.root import Root
@@ -64,6 +66,9 @@ def _take_steps(run: Run, root: Root, round_: Round) -> None:
         for stored in round_.states:
             convert_state(run, run.roots[stored.root], stored)
     try:
+        if round_.schedule.resting:
+            run.session.flush_preview()
+            write_edit(run, permit_for(run, Edit(root.name, "rest", round_.schedule.resting), round_))
         with ExitStack() as undo:
             for step in round_.schedule.steps:
                 run.session.may_start()

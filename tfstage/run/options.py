@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, cast, get_args
 
 from tfstage.engine.request import Flags, Request
 from tfstage.report.files import ReportTarget
-from tfstage.settings.model import OnReplace
+from tfstage.settings.model import OnReplace, Until
 
 Reported = Literal["plan", "apply", "destroy", "adopt", "rollback"]
-Command = Reported | Literal["init", "validate", "show", "restore"]
+Command = Reported | Literal["init", "validate", "show", "restore", "status"]
 
 DEFAULT_JOBS = 4
 
@@ -29,6 +29,7 @@ class Own(NamedTuple):
     max_duration: float | None = None
     taint: bool = False
     keep_load_balancers: bool = False
+    until: Until | None = None
 
 
 class Options(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Answer, Rule, follow
 from tfstage.planner.rounds.first_rounds import FirstRounds

@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from tfstage.errors import TfstageError
 from tfstage.settings.document import key_name
-from tfstage.settings.model import Keys, OnReplace, Settings, section_keys
+from tfstage.settings.model import Keys, OnReplace, Settings, Until, section_keys
 
 _MOST_LISTED = 10
 _MAPPING = "a mapping of `key: value` lines"
@@ -42,7 +42,8 @@ def _fault(keys: Keys, fault: ErrorDetails, source: Settings) -> TfstageError:
         return source.unknown(keys, "key", key_name(str(keys[-1])), section_keys(keys[:-1]))
     if kind == "literal_error":
         if isinstance(fault["input"], str):
-            return source.unknown(keys, "on_replace mode", fault["input"], get_args(OnReplace))
+            what, words = ("phase", Until) if keys[-1] == "until" else ("on_replace mode", OnReplace)
+            return source.unknown(keys, what, fault["input"], get_args(words))
         return source.error(keys, f"Wrong type for {_place(keys)}", f"Expected {fault['ctx']['expected']}.")
     if kind in _EXPECTED:
         found = _FOUND[type(fault["input"])]

@@ -11,6 +11,7 @@ from tfstage.words import suggest
 
 Keys = tuple[str | int, ...]  # a place in the file, such as ("hosts", "kind_cluster.main", "rerun", 0)
 OnReplace = Literal["recreate", "drain", "refuse"]
+Until = Literal["fill", "switch", "retire"]
 Default = TypeVar("Default")
 
 
@@ -92,6 +93,7 @@ class HostSettings(Section):
     rerun: tuple[values.AddressText, ...] = _key((), "Resources to run again when this host is lost.")
     keep: tuple[values.AddressText, ...] = _key((), "Resources not to run again when it is lost.")
     on_replace: OnReplace | None = _key(None, "What happens when a plan replaces this host.")
+    until: Until | None = _key(None, "The phase after which an upgrade of this host rests.")
     ready: ReadyCheck | None = _key(None, "How to tell that this host answers.")
     before_destroy: Hook | None = _key(None, "Runs before this host is emptied, replaced or destroyed.")
     drain_timeout: values.Timeout | None = _key(None, "How long its load balancers may take to be freed.")

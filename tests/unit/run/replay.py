@@ -15,8 +15,8 @@ from tfstage.engine.state import parse_state
 from tfstage.engine.state_edit import edited
 from tfstage.graph.address import parse_address
 from tfstage.planner.configuration.relations import Relations
-from tfstage.planner.facts.facts import Phase
 from tfstage.planner.facts.observation import observe
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.history import History, Wrote
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.inside import ClusterContents

@@ -10,7 +10,7 @@ from tests.unit.run.replay import Replay
 from tfstage.engine.client import ApplyFailed
 from tfstage.engine.state import parse_state
 from tfstage.engine.state_edit import edited
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.writes import Apply, Edit, NotAllowed
 from tfstage.planner.needs import Probe
 

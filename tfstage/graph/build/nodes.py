@@ -14,8 +14,8 @@ from tfstage.graph.build.declarations import (
 from tfstage.graph.build.providers import Providers
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Node, Place
-from tfstage.graph.syntax.arguments import names, unquoted
-from tfstage.graph.syntax.tree import Literal, Ref, Steps, Wild
+from tfstage.graph.syntax.arguments import flatten, names, unquoted
+from tfstage.graph.syntax.tree import Literal, Ref, Steps, Wild, uses
 
 _RESOURCES = frozenset(RESOURCE_KINDS.values())
 
@@ -127,6 +127,9 @@ def _describe_resource(node: Node, scope: Scope, declaration: Declaration, provi
         "destroy" if runs_on_destroy(script) else "create" for script in block.nested("provisioner")
     }
     node.provisioned, node.destroy_provisioned = "create" in occasions, "destroy" in occasions
+    scripts = (flatten(script) for script in block.nested("provisioner") if runs_on_destroy(script))
+    used = (use for arguments in scripts for _, value in arguments for use in uses(value))
+    node.destroy_reads_key = any(isinstance(use, Ref) and use.root in ("each", "count") for use in used)
     module = scope.steps
     node.triggers = tuple(t._replace(address=t.address._replace(module=module)) for t in declaration.triggers)
 

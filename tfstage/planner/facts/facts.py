@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from tfstage.graph.model import Graph
 from tfstage.planner.configuration.topology import Topology
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.facts.placement import ExternalHost, Placement
 
 
@@ -33,15 +33,6 @@ class LiveHostView(NamedTuple):
 
     seen: Observation
     blocks: Set[str]  # those that it can be believed about
-
-
-class Phase(IntEnum):
-    """The parts of an upgrade with no gap, in their order."""
-
-    BUILD = 1  # parks the old host, and creates the new one with its node pools
-    FILL = 2  # creates the contents
-    SWITCH = 3  # changes all else that follows the host, such as DNS
-    RETIRE = 4  # deletes what is parked
 
 
 @dataclass(frozen=True)

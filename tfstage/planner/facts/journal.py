@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import get_args
 
+from tfstage.engine.journal import MarkKind
 from tfstage.engine.state import Instance, State
 from tfstage.graph.address import RETIRED, Address
 from tfstage.graph.model import Graph
 from tfstage.planner.facts.moves import settled_moves
+from tfstage.planner.facts.phase import Rest, rest_from
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Journal:
     taints: Mapping[Address, Set[str]]  # tfstage's own, likewise
     has_stop: bool = False
     is_inferred: bool = False  # the objects were parked by a release that wrote no journal
+    rests: Mapping[Address, Rest] = field(default_factory=dict)  # by old host, also one that was put back
+    returned: Set[Address] = frozenset()  # the parked hosts that a rollback has given up
 
     def __bool__(self) -> bool:
         return bool(self.has_stop or self.parked or self.causes or self.replacements or self.taints)
@@ -41,7 +46,7 @@ class Journal:
 
 def read_journal(graph: Graph, state: State, objects: Mapping[Address, Instance]) -> Journal:
     """Read the marks of a state. `objects` are its current ones, at the addresses that they are moving to."""
-    tokens = {kind: defaultdict[Address, set[str]](set) for kind in ("parked", "replace", "tainted", "cause")}
+    tokens = {kind: defaultdict[Address, set[str]](set) for kind in get_args(MarkKind)}
     for address, instance in objects.items():
         for mark in instance.marks:
             tokens[mark.kind][address].add(mark.token)
@@ -59,7 +64,11 @@ def read_journal(graph: Graph, state: State, objects: Mapping[Address, Instance]
     }
     taints = {address: found for address, found in tokens["tainted"].items() if objects[address].tainted}
     replacements = {address: found for address, found in tokens["replace"].items() if address not in parked}
-    return Journal(parked, leftovers, causes, replacements, taints, state.has_stop, is_inferred)
+    rests = {address: min(map(rest_from, found)) for address, found in tokens["rest"].items()}
+    returned = tokens["returned"].keys() & parked
+    return Journal(
+        parked, leftovers, causes, replacements, taints, state.has_stop, is_inferred, rests, returned
+    )
 
 
 def _parked_without_a_journal(

@@ -10,7 +10,7 @@ They give no permit.
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from tfstage.changes import Invocation, Item, address_of
+from tfstage.changes import Invocation, Item
 from tfstage.engine.plan import Change
 from tfstage.engine.plan_file import PlanFile
 from tfstage.errors import Refused, TfstageError
@@ -114,7 +114,13 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     root, stored = run.roots[edit.root], (yield from StateOf(edit.root))
     stakes = _stakes_in(stored, run, round_)
     _raise_first(objections_to_edit(edit, stakes, root.history, round_))
-    if edit.purpose in ("repair", "convert", "put back", "restore"):  # None begins a change to approve.
+    if edit.purpose in (
+        "repair",
+        "convert",
+        "put back",
+        "restore",
+        "rest",
+    ):  # None begins a change to approve.
         return Permit(edit)
     items = items_of_edit(edit, stored)
     # A parked object has its lifecycle only at its own address.
@@ -122,33 +128,28 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     _raise_first(guards(stakes, (), [*items, *replaced]))
     if round_:
         yield from prove_edit(run, round_, edit.root, edit.change)
-    if edit.stage and round_ and round_.schedule.left:
-        items = _without_deletions_left(items, edit.stage.items)
+    if edit.stage and round_:  # What another run is to delete or rerun needs no approval in this one.
+        left = {item.address for stage in round_.schedule.left for item in stage.items}
+        items = [item for item in items if item.address not in left]
     approval = Approval(root.manner, root.history)
     shown = {str(address.parked) for address in edit.change.parks if approval.shows_the_end_of(address)}
     question = _beyond(approval, [item for item in items if item.address not in shown], (), stored)
     return question or Permit(edit, items)
 
 
-def _without_deletions_left(items: Sequence[Item], stage: Sequence[Item]) -> list[Item]:
-    """The items without the deletions of parked objects whose successors the stage creates.
-
-    Where another run is to delete a parked object, this one needs approval only for the successor.
-    """
-    succeeded = {str(address_of(item).parked) for item in stage if item.action == "create"}
-    return [item for item in items if item.address not in succeeded]
-
-
 def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> Rule[Verdict[Freeing]]:
-    root, stakes = run.roots[write.root], (yield from _stakes(run, write.root, round_))
-    stage, scan = write.stage, root.history.scans.get(write.host)
-    lost = (loss for loss in stakes.losses if (loss.root, loss.host) == (write.root, write.host))
-    is_emptied = any(
-        loss.live and not loss.parked and progress_of_emptying(loss, stage.write.root, stage.items) != "none"
-        for loss in lost
+    root, stage = run.roots[write.root], write.stage
+    stored, scan = (yield from StateOf(write.root)), root.history.scans.get(str(write.host))
+    lost = (
+        loss
+        for loss in (round_.going if round_ else ())
+        if (loss.root, loss.host) == (write.root, write.host)
     )
+    is_emptied = any(progress_of_emptying(loss, stage.write.root, stage.items) != "none" for loss in lost)
     if not (scan and scan.remains.deletes_load_balancers and is_emptied):
         raise Refused(f"This run does not empty {write.host}", "Nothing in it was deleted.")
+    if write.silenced and write.host not in stored.parked:
+        raise Refused("tfstage stops external-dns only in a parked cluster", "Nothing in it was changed.")
     if others := [str(live.identity) for live in write.objects if live.identity.kind not in FRONTS]:
         raise Refused("tfstage deletes only load balancers, ingresses and gateways", listed(others))
     # The preview shows the managed ones as contents of the cluster.
@@ -200,7 +201,8 @@ def _stakes_in(stored: Inventory, run: AllRoots, round_: Round | None) -> Stakes
     The consent is that of the round's root, also for a write in one of its tenants.
     """
     root, losses = run.roots[round_.root if round_ else stored.root], round_.losses if round_ else []
-    return Stakes(stored, root.consent, losses, root.history, run.roots[stored.root].commands)
+    facts = round_.facts if round_ and round_.root == stored.root else None
+    return Stakes(stored, root.consent, losses, root.history, run.roots[stored.root].commands, facts)
 
 
 def _approval(root: RootModule, items: Sequence[Item], plan: PlanFile | None) -> Rule[Approval]:

@@ -14,23 +14,26 @@ from tfstage.planner.history import History, Permitted
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.round import Round
 from tfstage.planner.schedule.owed import edit_before, missing_journal
-from tfstage.planner.schedule.repair import vanished_successors
+from tfstage.planner.schedule.repair import deposed_to_park, vanished_successors
+from tfstage.planner.schedule.resting import arrival
+from tfstage.planner.schedule.retiring import parked_again
 from tfstage.planner.schedule.steps import EditStep, Purpose
 from tfstage.planner.schedule.targets import rejected_moves
 from tfstage.words import listed
 
 _UNCHANGED = "The state was not changed."
 _PARTS: Mapping[Purpose, Set[str]] = {
-    "prepare": {"moves", "taints", "parks", "created_first", "marks", "unmarks", "stop"},
+    "prepare": {"moves", "taints", "parks", "created_first", "providers", "marks", "unmarks", "stop"},
     "forget": {"forgets"},
     "outputs": {"outputs"},
     "lift the stop": {"stop"},
-    "repair": {"restores", "discards", "untaints", "unmarks", "moves", "stop"},
+    "repair": {"restores", "discards", "untaints", "unmarks", "moves", "stop", "parks_deposed"},
     "convert": {"marks"},
     "adopt": {"imports", "imported_from", "taints"},
     "outdate": {"outdates", "stop"},
     "put back": {"returns", "imported_from"},
-    "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks"},
+    "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks", "outdates"},
+    "rest": {"marks", "unmarks"},
     "restore": {"backup"},
 }
 
@@ -70,6 +73,9 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
         shown = {address_of(item) for item in permitted if item.action in DESTRUCTIVE}
         if not edit.change.returns or not shown.issuperset(edit.change.returns):
             yield Refused("Only what this run was to delete is put back", _UNCHANGED)
+    elif edit.purpose == "rest":
+        if edit.change != (round_.schedule.resting if round_ else arrival(stakes.stored)):
+            yield Refused("Nobody has asked for this rest", _UNCHANGED)
     elif not round_:
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)
     elif edit.purpose == "prepare":
@@ -147,7 +153,8 @@ def _to_a_repair(change: StateEdit, stored: Inventory, history: History, round_:
     is_own = (
         set(change.restores) <= stored.parked.keys()
         and set(change.untaints) <= set(stored.as_stored(stored.journal.taints))
-        and change.moves.items() <= moves_back.items()
+        and change.moves.items() <= (moves_back | parked_again(stored)).items()
+        and change.parks_deposed.items() <= (deposed_to_park(round_.facts) if round_ else {}).items()
         and PARKED not in change.unmarks
         and change.stop != "lift"
     )

@@ -10,6 +10,7 @@ from tfstage.engine.journal import PARKED
 from tfstage.engine.plan import deletion_policy
 from tfstage.errors import Refused, TfstageError
 from tfstage.graph.address import RETIRED, Address
+from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.journal import naming_the_parking_module
 from tfstage.planner.facts.lookups import lookup_that_finds
@@ -21,6 +22,7 @@ from tfstage.planner.hosts.inside_wording import KEEP, about_the_leak
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object, parked_hosts, ways_on
 from tfstage.planner.hosts.warnings import allow_flags, headline
+from tfstage.planner.schedule.going_back import warnings_on_the_way_back
 from tfstage.words import counted, listed
 
 Objections = Iterator[TfstageError]
@@ -35,6 +37,7 @@ class Stakes(NamedTuple):
     losses: Sequence[Loss]  # the hosts that its round loses
     history: History  # of the root that the round is for
     commands: Commands  # for the way out of a refusal
+    facts: Facts | None = None  # of its round, if that is for this state
 
 
 def guards(stakes: Stakes, planned: Sequence[Item], edited: Sequence[Item] = ()) -> Objections:
@@ -45,6 +48,8 @@ def guards(stakes: Stakes, planned: Sequence[Item], edited: Sequence[Item] = ())
     yield from _parked_without_successor(planned, stakes)
     yield from _unfinished_upgrade(stakes)
     yield from _standing_on_the_parked(planned, stakes)
+    yield from _replaced_without_a_rest(planned, stakes)
+    yield from _changed_on_the_way_back(stakes)
     yield from _found_but_undeclared(planned, stakes)
     yield from _rebuild_without_refresh(stakes)
     yield from _unknown_flags(stakes)
@@ -158,7 +163,7 @@ def _unfinished_upgrade(stakes: Stakes) -> Objections:
         ):
             yield Refused(
                 f"{new} cannot be destroyed while {old} is parked",
-                f"Its replacement has not finished.\n\n{ways_on(stakes.commands, new)}",
+                f"Its replacement has not finished.\n\n{ways_on(stored, stakes.commands, new)}",
             )
 
 
@@ -182,8 +187,34 @@ def _standing_on_the_parked(items: Sequence[Item], stakes: Stakes) -> Objections
             yield Refused(
                 f"{new} cannot be destroyed while {old} is parked",
                 f"Its replacement has not finished, and {live} still uses the old one.\n\n"
-                f"{ways_on(stakes.commands, new)}",
+                f"{ways_on(stored, stakes.commands, new)}",
             )
+
+
+def _replaced_without_a_rest(items: Sequence[Item], stakes: Stakes) -> Objections:
+    """Refuse to replace a host at once where its upgrade was asked to rest."""
+    stored, consent = stakes.stored, stakes.consent
+    if consent.request.mode != "normal" or not stakes.facts:
+        return
+    lost = {address for loss in stakes.losses for address in loss.takes(stored.root)}
+    replaced = (address_of(item) for item in items if item.action == "replace" and not is_deposed(item))
+    hosts = [loss.host for loss in stakes.losses if loss.live and loss.returns and not loss.parked]
+    hosts += (address for address in replaced if host_type(address.type) and address not in lost)
+    for host in hosts:
+        if (until := consent.until or stored.topology.settings_of(host).until) in ("fill", "switch"):
+            entry = "" if stored.topology.is_host(host) else ", and an entry under `hosts` in stages.yaml"
+            yield Refused(
+                f"The replacement of {host} cannot rest after {until}",
+                f"The old one would be deleted in this run. To stay, it needs create_before_destroy, a "
+                f"successor with another name, and no drain{entry}.\n\n"
+                "To replace it at once, use --until=retire.",
+            )
+
+
+def _changed_on_the_way_back(stakes: Stakes) -> Objections:
+    if stakes.facts and stakes.consent.unattended:
+        for problem in warnings_on_the_way_back(stakes.facts, stakes.consent):
+            yield Refused(problem.summary, problem.detail)
 
 
 def _found_but_undeclared(items: Sequence[Item], stakes: Stakes) -> Objections:
@@ -307,7 +338,7 @@ def leaks_unasked(scans: Iterable[Scan], consent: Consent) -> Objections:
         if scan.leak and consent.unattended:
             unseen = f"{listed(scan.remains.unseen)}\n\n" if scan.leak == "unseen" else ""
             yield NotAllowed(
-                f"An unattended run does not leave the load balancers of {scan.remains.host} behind",
+                f"An unattended run does not leave the load balancers of {scan.cluster.loss.title} behind",
                 f"{unseen}{about_the_leak(scan)}\n\nTo leave them to the cloud, add {KEEP}",
                 [KEEP],
             )

@@ -14,6 +14,7 @@ from tfstage.planner.facts.invocations import (
     planned_invocations,
 )
 from tfstage.planner.facts.observation import all_known, items_of_events, items_of_plan
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by, doomed_by
 from tfstage.planner.gate.writes import Apply, DueHook
@@ -21,6 +22,7 @@ from tfstage.planner.history import History
 from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.needs import Rule, ValuesOf
 from tfstage.planner.schedule.owed import owed_now
+from tfstage.planner.schedule.resting import earliest, rests_of
 from tfstage.planner.schedule.teardown import collateral
 from tfstage.words import listed
 
@@ -104,9 +106,11 @@ def objections_to_plan(write: Apply, contents: PlanContents, stakes: Stakes) -> 
                 "This plan leaves out replacements that an earlier run has made due",
                 f"{listed(map(str, spared))}\n\nApplying it would lose them. Make the plan with tfstage.",
             )
-    if request.narrowed and request.mode == "normal":
-        for old in destroyed.intersection(parked_hosts(stored)):
+    for old in destroyed.intersection(parked_hosts(stored)) if request.mode == "normal" else ():
+        if request.narrowed:
             yield Refused(f"Only a whole run deletes {old}", "Run without -target or -exclude.")
+        if earliest(rests_of(stored, stakes.consent.until, [old])) < Phase.RETIRE:
+            yield Refused(f"The upgrade rests, so {old} stays", "To delete it, add --until=retire.")
 
 
 def objections_to_actions(

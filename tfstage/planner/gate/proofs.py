@@ -16,7 +16,9 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.gate.plans import PlanContents
 from tfstage.planner.gate.writes import Apply
+from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.disposal import refuse_impostors
+from tfstage.planner.hosts.inside import clusters_to_scan
 from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.hosts.questions import (
     IdentityCheck,
@@ -27,9 +29,10 @@ from tfstage.planner.hosts.questions import (
     reachability_checks,
     tenant_checks,
 )
-from tfstage.planner.needs import AskCluster, HostAnswers, PlanOf, Rule, StateOf, ValuesOf
+from tfstage.planner.needs import AskCluster, HostAnswers, LookInside, PlanOf, Rule, StateOf, ValuesOf
 from tfstage.planner.roots import AllRoots
 from tfstage.planner.round import Round, external_host
+from tfstage.planner.schedule.retiring import retiring_losses
 from tfstage.planner.schedule.schedule import refresh_of
 from tfstage.planner.schedule.steps import EditStep, PlanStep
 from tfstage.words import listed
@@ -118,7 +121,7 @@ def prove_afresh(run: AllRoots, stored: Inventory, items: Sequence[Item]) -> Rul
 def prove_edit(run: AllRoots, round_: Round, root: str, change: StateEdit) -> Rule[None]:
     """Raise if an edit would forget a tenant's objects that still answer, or go back to a silent host."""
     if change.restores and change.parks:
-        yield from _require_old_hosts(round_.stored_in(root), change)
+        yield from _require_old_hosts(round_.facts, change)
     gone = {address for loss in round_.losses if not loss.live for address in loss.takes(root)}
     if root == round_.root or gone.isdisjoint(change.forgets):
         return
@@ -217,13 +220,21 @@ def _without_a_refresh(run: AllRoots, name: str, stored: Inventory | None = None
     return Facts(root.topology, Request(), Observation(Plan()), state, external_host=home)
 
 
-def _require_old_hosts(stored: Inventory, swap: StateEdit) -> Rule[None]:
+def _require_old_hosts(facts: Facts, swap: StateEdit) -> Rule[None]:
     """Refuse to roll back to a host that does not answer. The next apply would delete the one that works."""
+    stored, swapped = facts.stored, {*swap.restores, *swap.parks}
     for old in parked_hosts(stored):
-        if old not in swap.restores or stored.parked[old] not in swap.parks:
+        if not swapped.issuperset((old, stored.parked[old])):
             continue
         check = host_check(stored, old, stored, ())._replace(ready=None)  # That would ask the new host.
-        if check.endpoints and not (yield from HostAnswers(stored.root, check)):
+        if not check.endpoints or (yield from HostAnswers(stored.root, check)):
+            continue
+        # Only its providers may know the way to it, as through a proxy_url.
+        clusters = clusters_to_scan(retiring_losses(facts, [old]), Consent(), [stored])
+        if (
+            not (cluster := next(clusters, None))
+            or (yield from LookInside(stored.root, cluster)).fronts is None
+        ):
             raise NeedsPerson(
                 f"The old {check.noun} {old} does not answer",
                 "The state was not changed. Check that it is running, and that this machine can reach it. "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.hosts.losses import Loss
-from tfstage.settings.model import OnReplace
+from tfstage.settings.model import OnReplace, Until
 
 _ROOT = re.compile(r"([\w.-]+):(.*)", re.S)
 
@@ -26,6 +26,7 @@ class Consent(NamedTuple):
     invokes: bool = False  # -invoke, which runs actions and changes no object
     keep_load_balancers: bool = False
     unknown_flags: tuple[str, ...] = ()  # by name
+    until: Until | None = None
 
     def mode_for(self, loss: Loss) -> OnReplace:
         modes = [given.on_replace for given in loss.own.stored.entries_for(loss.host).values()]

@@ -14,7 +14,7 @@ from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.hosts.candidates import is_guessed
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.disposal import wants_drain
-from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of
+from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint, fingerprint_of
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.managed import Managed, identity_of, is_the_systems, sample_of
 from tfstage.remains import Claim, Fate, Known, Live, LiveClaim, Remains, Volume
@@ -40,6 +40,7 @@ class ClusterToScan:
     is_emptied: bool  # its contents are destroyed first
     keeps_load_balancers: bool
     states: Sequence[Inventory]  # of every root
+    stays: bool = False  # It is parked, and another run deletes it.
 
     @property
     def host(self) -> Instance:
@@ -47,11 +48,15 @@ class ClusterToScan:
 
     @property
     def is_to_be_freed(self) -> bool:
-        return not (self.keeps_load_balancers or self.loss.parked)
+        return not (self.keeps_load_balancers or self.stays)
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
         return fingerprint_of(self.host)
+
+    @property
+    def successor(self) -> Instance | None:
+        return self.loss.own.stored.objects.get(self.loss.home) if self.loss.is_retiring else None
 
     @cached_property
     def going(self) -> Managed:
@@ -63,6 +68,10 @@ class ClusterToScan:
         A stored object alone does not show that: a provider with two possible hosts finds its objects in the
         one that stays, too.
         """
+        if self.loss.is_retiring:
+            new = fingerprint_of(self.successor) if self.successor else fingerprint("", (), "")
+            by_address = seen.shares_an_address(self.fingerprint) and not seen.shares_an_address(new)
+            return by_address or (seen.matches(self.fingerprint) and not seen.matches(new))
         others = (i for i in self.loss.own.stored.objects.values() if host_type(i.address.type))
         if not seen.shares_an_address(self.fingerprint) and any(
             seen.shares_an_address(fingerprint_of(i)) for i in others
@@ -74,7 +83,7 @@ class ClusterToScan:
     def is_proved(self, route: AccessRoute, seen: Fingerprint) -> bool:
         """Whether the cluster at the other end surely goes. A script that stands for a host may make none."""
         if seen.matches(self.fingerprint):
-            return route.is_certain or host_type(self.loss.host.type) is not None
+            return route.is_certain or self.loss.is_retiring or host_type(self.loss.host.type) is not None
         return route.is_certain and not self.fingerprint.servers
 
     def unmanaged(self, objects: Sequence[Live]) -> list[Live]:
@@ -85,7 +94,7 @@ class ClusterToScan:
     def releases_behind(self, objects: Sequence[Live]) -> Iterator[tuple[str, Address]]:
         """The releases that these objects belong to, each with the name of the root that manages it."""
         releases = {release for live in objects for release in live.releases}
-        for part in self.loss.parts:
+        for part in () if self.loss.is_retiring else self.loss.parts:
             for instance in part.contents:
                 found = identity_of(instance)
                 if found and found.kind == "release" and (found.namespace, found.name) in releases:
@@ -116,8 +125,9 @@ class Scan(NamedTuple):
 
 
 def clusters_to_scan(
-    losses: Sequence[Loss], consent: Consent, states: Sequence[Inventory]
+    losses: Sequence[Loss], consent: Consent, states: Sequence[Inventory], *, retires: bool = True
 ) -> Iterator[ClusterToScan]:
+    """The live clusters among these losses. `retires` says that the run deletes those that it parks."""
     asked, lost = set[tuple[str, str]](), {loss.host for loss in losses}
     for loss in losses:
         if not (loss.live and loss.noun == "cluster"):
@@ -126,15 +136,17 @@ def clusters_to_scan(
         providers = {(route.root, route.provider) for route in routes}
         if host_type(loss.host.type) or not providers <= asked:  # one provider's machines are one cluster
             asked |= providers
-            drains = wants_drain(loss, consent) and not (loss.parked or loss.stranded)
-            yield ClusterToScan(loss, routes, drains, consent.keep_load_balancers, states)
+            drains = wants_drain(loss, consent) and not (loss.parked or loss.stranded or loss.is_retiring)
+            yield ClusterToScan(
+                loss, routes, drains, consent.keep_load_balancers, states, loss.parked and not retires
+            )
 
 
 def _routes(loss: Loss, lost: Set[Address]) -> Iterator[AccessRoute]:
     for part in loss.parts:
         stored, topology = part.stored, part.stored.topology
         links = topology.links.items() if part is loss.own else ()
-        linked = {name: link for name, link in links if any(host.matches(loss.host) for host in link.hosts)}
+        linked = {name: link for name, link in links if any(host.matches(loss.home) for host in link.hosts)}
         for name in sorted(
             {*linked, *(stored.provider(i).name for i in part.contents)} & topology.graph.nodes.keys()
         ):
@@ -172,7 +184,7 @@ def remains_of(cluster: ClusterToScan, found: ClusterContents) -> Remains:
         sorted(live.identity for live in cluster.unmanaged(found.fronts or ())),
         sorted(live.identity for live in workloads if not (live.has_hidden_owner or is_the_systems(live))),
         deletes,
-        sum(not (deletes or live.is_addon or goes(live)) for live in found.fronts or ()),
+        sum(not (deletes or cluster.stays or live.is_addon or goes(live)) for live in found.fronts or ()),
     )
 
 

@@ -22,12 +22,12 @@ KEEP = "--keep-load-balancers"
 
 
 def warnings_about(scan: Scan) -> Iterator[Problem]:
-    remains = scan.remains
+    remains, host = scan.remains, scan.cluster.loss.title
     if remains.unseen:
         detail = (
             f"{listed(remains.unseen)}\n\nIt may hold volumes, load balancers and more that are not listed."
         )
-        yield Problem("warning", f"Could not look at all that is inside {remains.host}", detail)
+        yield Problem("warning", f"Could not look at all that is inside {host}", detail)
     first = ", which are deleted first" if remains.deletes_load_balancers else ""
     sections = {
         "Volume claims": list(map(_claim_line, remains.claims)),
@@ -39,9 +39,7 @@ def warnings_about(scan: Scan) -> Iterator[Problem]:
     if paragraphs := [f"{title}:\n{listed(lines)}" for title, lines in sections.items() if lines]:
         if max(len(remains.claims), len(remains.load_balancers), len(remains.workloads)) > MOST_LISTED:
             paragraphs.append("--report=FILE.json lists every one.")
-        yield Problem(
-            "warning", f"These are inside {remains.host}, and will not come back", "\n\n".join(paragraphs)
-        )
+        yield Problem("warning", f"These are inside {host}, and will not come back", "\n\n".join(paragraphs))
     if scan.leak or remains.leaked_load_balancers:
         some = (
             counted(number, "load balancer")
@@ -62,8 +60,6 @@ def about_the_leak(scan: Scan) -> str:
         )
     elif scan.leak:
         why = f"They are freed first only in a host that is certain.\n\n{settling_of(loss)}".strip()
-    elif loss.parked:
-        why = "Delete those afterwards: the old cluster's external-dns could remove records that have moved."
     else:
         why = f"Without {KEEP} they are freed first."
     return f"Nothing deletes what a cluster has made in the cloud, once it is gone.\n{why}"

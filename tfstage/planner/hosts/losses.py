@@ -12,11 +12,13 @@ from tfstage.graph.model import Kind
 from tfstage.planner.configuration.roles import noun_of
 from tfstage.planner.facts.endpoints import provider_endpoints, servers_at
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.facts.placement import How
 from tfstage.planner.facts.unsettled import empty_blocks, unsettled_providers
 from tfstage.planner.hosts.contents import ContentsInRoot, HostMap, with_own_blind, with_tenants_blind
 from tfstage.planner.hosts.fingerprint import fingerprint_of
-from tfstage.planner.hosts.parked import keeps_unique_name
+from tfstage.planner.hosts.parked import keeps_unique_name, parked_hosts
+from tfstage.planner.hosts.standing import called
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,21 @@ class Loss:
         return str(self.host.parked if self.parked else self.host)
 
     @property
+    def is_retiring(self) -> bool:
+        """Whether the host is parked already. Its providers then connect to its successor."""
+        return self.host in self.own.stored.parked
+
+    @property
+    def home(self) -> Address:
+        """The address by which the configuration knows the host."""
+        return self.own.stored.parked.get(self.host, self.host)
+
+    @property
+    def title(self) -> str:
+        """The host in a message."""
+        return called(self.own.stored.objects[self.host], self.noun) if self.is_retiring else str(self.host)
+
+    @property
     def parts(self) -> list[ContentsInRoot]:
         return [self.own, *self.tenants]
 
@@ -72,7 +89,7 @@ class Loss:
     def noun(self) -> str:
         topology = self.own.stored.topology
         linked = (
-            name for name, link in topology.links.items() if any(h.matches(self.host) for h in link.hosts)
+            name for name, link in topology.links.items() if any(h.matches(self.home) for h in link.hosts)
         )
         used = (part.stored.provider(instance) for part in self.parts for instance in part.contents)
         return noun_of(
@@ -91,8 +108,11 @@ class Loss:
 
 def may_lose_a_host(facts: Facts) -> bool:
     """Whether what other roots have in this one's hosts can matter."""
-    return facts.request.mode == "destroy" or any(
-        facts.placement.fate(host) for host in _host_instances(facts)
+    retires = facts.run_until is Phase.RETIRE and bool(parked_hosts(facts.stored))
+    return (
+        retires
+        or facts.request.mode == "destroy"
+        or any(facts.placement.fate(host) for host in _host_instances(facts))
     )
 
 

@@ -1,7 +1,8 @@
 """Old objects beside their successors: which can exist there, and what stays with an old host."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfstage.catalog.hosts import host_type
 from tfstage.commands import Commands
@@ -19,7 +20,13 @@ _MARKS = ("id", "endpoint", "created_at")
 _POINTER = re.compile(r"(^|_)(cluster|kube|server|instance|service)(_name|_id|_identifier)?$")
 
 
-def ways_on(commands: Commands, successor: Address) -> str:
+def ways_on(stored: Inventory, commands: Commands, successor: Address) -> str:
+    if any(stored.parked[old] == successor for old in stored.journal.returned):
+        return (
+            f"To finish the rollback, apply the earlier configuration and variables:\n"
+            f"  {commands.after_a_rollback}\n"
+            f"To go on with the upgrade after all, first run:\n  {commands.for_the_root('rollback')}"
+        )
     return (
         "To finish that, apply the configuration that began it. If the new object is tainted but sound, "
         f"first run:\n  {commands.of_the_engine('untaint', str(successor))}\n"
@@ -86,6 +93,29 @@ def belongs(stored: Inventory, other: Instance, base: Instance) -> bool:
         return not values.isdisjoint((attribute(host, "id"), attribute(host, "name")))
 
     return is_named(base) or (base.address.keys == other.address.keys and not any(map(is_named, siblings)))
+
+
+def pairs_that_belong(
+    stored: Inventory, users: Sequence[Instance], bases: Sequence[Instance]
+) -> Iterator[tuple[Address, Address]]:
+    """Each user with the parked instances of one block that it is on, in time that is linear in both.
+
+    Hosts are few. Among other siblings, a user is on those that it names, or else on the one with its keys.
+    """
+    first = bases[0].address
+    home = stored.parked[first].block
+    if host_type(first.type) or len(bases) + len(stored.in_block(home)) <= 2:
+        yield from ((u.address, base.address) for u in users for base in bases if belongs(stored, u, base))
+        return
+    by_name, by_keys = defaultdict(list), {base.address.keys: [base.address] for base in bases}
+    for instance in (*bases, *stored.in_block(home)) if users else ():
+        for name in {str(attribute(instance, key)) for key in ("id", "name")}:
+            by_name[name].append(instance.address)
+    for user in users:
+        values = {value for value in (decode(user.attributes) or {}).values() if isinstance(value, str)}
+        named = [address for value in values for address in by_name.get(value, ())]
+        found = named or by_keys.get(user.address.keys, [])
+        yield from ((user.address, base) for base in found if base in stored.parked)
 
 
 def _is_one_name(one: object, other: object) -> bool:

@@ -11,6 +11,7 @@ from tfstage.planner.hosts.candidates import settling_for
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import noun_of_hosts, parked_hosts
+from tfstage.planner.hosts.standing import called
 from tfstage.words import listed
 
 
@@ -21,7 +22,8 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
         if loss.population or (loss.live and loss.is_inhabited):
             detail = "Volume data and objects that Terraform does not manage will not come back."
             if loss.parked:
-                detail += f"\nThe old {loss.noun} serves until the last stage."
+                old = called(loss.own.stored.objects[loss.host], loss.noun)
+                detail += f"\nUntil the last stage, {old} serves."
             elif loss.name_is_taken:
                 detail += (
                     f"\nThe new {loss.noun} needs the old one's name, so that is deleted first. "
@@ -29,8 +31,8 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
                 )
             elif loss.how == "deleted" and loss.returns and loss.own.stored.objects[loss.host].created_first:
                 detail += (
-                    "\nUnder a new address it is deleted first, despite create_before_destroy. "
-                    "With a `moved` block it serves until the last stage."
+                    "\nIts successor has another address, so it is deleted first, despite "
+                    "create_before_destroy. A `moved` block avoids that."
                 )
             if consent.is_missing_for(loss):
                 detail += f"\nTo go ahead unattended, add {allow_flags([loss])}"
@@ -46,6 +48,12 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
                 f"{listed(spared)}\n\nOther resources live in these, so they are never replaced unasked. "
                 f"If their work goes with the {loss.noun}, add -replace for them.",
             )
+
+
+def retiring_warning(loss: Loss) -> Problem:
+    detail = "Volume data and objects that Terraform does not manage will not come back."
+    detail += "\nAfter that, no rollback is possible."
+    return Problem("warning", f"This run deletes {loss.title}", detail, str(loss.home))
 
 
 def still_parked(stored: Inventory, roots_after: Sequence[str], commands: Commands) -> Problem:

@@ -167,6 +167,13 @@ def changed_arguments(change: Change, graph: Graph) -> list[str]:
     return sorted(name for name in names if change.alters([name]))
 
 
+def changed_by_the_code(change: Change, drift: Change | None, graph: Graph) -> list[str]:
+    """The names of the arguments that get another known value than they had before any drift."""
+    changing = {found.path for found in code_changes(change, graph)}
+    since_applied = differences(before(drift or change), after(change), lambda found: found.path in changing)
+    return sorted({str(found.path[0]) for found in since_applied})
+
+
 def drift_behind(change: Change, drift: Change, graph: Graph) -> str:
     """What a plan puts right, or "" if it has nothing to do with the drift. Map keys may be sensitive."""
     if drift.action == "delete":
@@ -176,12 +183,7 @@ def drift_behind(change: Change, drift: Change, graph: Graph) -> str:
     undone = sorted({str(found.path[0]) for found in planned if found.path} & outside)
     if not undone or change.action not in ("update", "replace"):
         return ""
-    arguments = graph.arguments(parse_address(change.address).block)
-    changing = {found.path for found in code_changes(change, graph)}
-    since_applied = differences(
-        before(drift), after(change), lambda d: d.path in changing and d.touches(arguments)
-    )
-    coded = sorted({str(found.path[0]) for found in since_applied})
+    coded = changed_by_the_code(change, drift, graph)
     return f"{', '.join(undone)} changed outside Terraform" + (
         f", and the code changes {', '.join(coded)}" if coded else ""
     )

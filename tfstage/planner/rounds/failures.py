@@ -8,7 +8,7 @@ from tfstage.catalog.signatures import Cause, Signature, classify
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
 from tfstage.engine.state_edit import StateEdit
-from tfstage.planner.history import Applied, Edited
+from tfstage.planner.history import Applied, Edited, RoundEnded
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
@@ -25,7 +25,9 @@ def repair_now(run: AllRoots, root: RootModule) -> Rule[StateEdit]:
         for token, loss in edited.distant_causes.items():
             if (yield from _is_still_there(run.roots[loss.root], loss)):
                 needless.append(token)
-    known = Hindsight(failed, history.set_aside if history.reached else (), needless=needless)
+    # What has no successor stays parked only if this run goes on to delete it.
+    goes_on = history.reached and not history.of(RoundEnded)[-1].schedule.left
+    known = Hindsight(failed, history.set_aside if goes_on else (), needless=needless)
     edit = repair(stored, known, roots_follow=bool(run.roots_after(root.name)))
     return with_stop_in_order(edit, stored)
 

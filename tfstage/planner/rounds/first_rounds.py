@@ -6,15 +6,18 @@ from dataclasses import dataclass, field, replace
 
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.errors import HostUnreachable, TfstageError
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.authorize import require_sound_plan
 from tfstage.planner.gate.plans import contents_of
+from tfstage.planner.history import RoundEnded
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import parked_hosts
-from tfstage.planner.needs import Rule
+from tfstage.planner.needs import Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.from_probe import Aim
 from tfstage.planner.rounds.next_round import next_round, plan_for
+from tfstage.planner.schedule.resting import earliest, rests_of
 from tfstage.planner.schedule.steps import EditStep, PlanStep
 
 
@@ -29,6 +32,8 @@ class FirstRounds:
     def has_changes(self, name: str) -> bool:
         if not (round_ := self.rounds.get(name)):
             return name in self.waiting
+        if round_.schedule.is_idle:
+            return False
         applyable = (round_.first_plan or round_.probe).log.applyable
         return not round_.schedule.single or bool(round_.schedule.steps[0].items) or applyable
 
@@ -65,6 +70,8 @@ class FirstRounds:
     def _may_change(self, name: str, outputs: Sequence[str] | None) -> bool:
         if not (round_ := self.rounds.get(name)):
             return name in self.waiting
+        if round_.schedule.is_idle:
+            return False
         schedule, graph, planned = round_.schedule, round_.facts.graph, round_.probe.log.outputs or {}
         outputs = outputs or [
             node.removeprefix("output.") for node in graph.nodes if node.startswith("output.")
@@ -76,6 +83,31 @@ class FirstRounds:
             or (planned[output].action != "noop" if output in planned else not schedule.final)
             for output in outputs
         )
+
+
+def resting_before(run: AllRoots, root: RootModule, first: FirstRounds) -> Rule[str]:
+    """The name of a root whose upgrade rests after fill, and whose switch-over this root is a part of, or "".
+
+    That is any root that needs it, except those that live in its hosts and what those need.
+    """
+    for name in sorted(root.relations.after) if root.request.mode == "normal" else ():
+        owner, round_ = run.roots[name], first.rounds.get(name)
+        fills = any(root is tenant or root.name in tenant.relations.after for tenant in run.tenants_of(name))
+        if fills or not any(node.create_before_destroy for node in owner.topology.graph.nodes.values()):
+            continue
+        if owner.history.of(RoundEnded):
+            rest = owner.history.rest
+        elif round_:
+            rest = round_.schedule.rest
+        else:
+            stored = yield from StateOf(name)
+            kept = {host: rest for host, rest in stored.journal.rests.items() if host in stored.parked}
+            rest = earliest(
+                kept if name in run.left_out else rests_of(stored, owner.consent.until, parked_hosts(stored))
+            )
+        if rest < Phase.SWITCH:
+            return name
+    return ""
 
 
 def first_round(run: AllRoots, root: RootModule, first: FirstRounds, aim: Aim) -> Rule[Round]:

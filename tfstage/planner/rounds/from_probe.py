@@ -11,10 +11,11 @@ from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
 from tfstage.engine.state import State
 from tfstage.errors import TfstageError
-from tfstage.planner.facts.facts import Facts, LiveHostView, Phase, Tenant
+from tfstage.planner.facts.facts import Facts, LiveHostView, Tenant
 from tfstage.planner.facts.from_events import events_suffice, is_routine, plan_from_events
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation, observe, with_the_undestroyed
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.authorize import objection_to_round
 from tfstage.planner.gate.proofs import way_out
 from tfstage.planner.hosts.losses import Loss, may_lose_a_host

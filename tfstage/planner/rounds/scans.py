@@ -19,7 +19,7 @@ from tfstage.planner.schedule.schedule import refresh_of
 
 def with_scans(run: AllRoots, root: RootModule, round_: Round) -> Rule[Round]:
     """Add what is inside each live cluster that a round loses. A run looks into each cluster once."""
-    losses = round_.schedule.losses
+    losses = [*round_.schedule.losses, *round_.schedule.retiring]
     if not any(loss.live and loss.noun == "cluster" for loss in losses):
         return round_
     states = [round_.facts.stored]
@@ -29,10 +29,10 @@ def with_scans(run: AllRoots, root: RootModule, round_: Round) -> Rule[Round]:
                 states.append((yield from StateOf(other.name)))
     scans, warnings = [], list(round_.schedule.warnings)
     approval, earlier = Approval(root.manner, root.history), root.history.scans
-    for cluster in clusters_to_scan(losses, root.consent, states):
+    for cluster in clusters_to_scan(losses, root.consent, states, retires=not round_.schedule.left):
         if approval.was_half_made(cluster.loss.host):
             continue
-        if not (scan := earlier.get(cluster.loss.host)):
+        if not (scan := earlier.get(cluster.loss.deleted_at)):
             scans.append(scan := (yield from _scan(cluster)))
         warnings += warnings_about(scan)
     return replace(
@@ -60,7 +60,7 @@ def still_works(cluster: ClusterToScan) -> Rule[bool]:
     Where none can be asked any more, it is enough that the cluster's address answers.
     """
     loss = cluster.loss
-    if not loss.population or loss.unlinked or loss.stranded:
+    if not loss.population or loss.unlinked or loss.stranded or loss.is_retiring:
         check = host_check(loss.own.stored, loss.host, loss.own.stored, ())
         return check.askable and (yield from HostAnswers(loss.root, check))
     for part in loss.parts:

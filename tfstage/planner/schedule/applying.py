@@ -9,18 +9,22 @@ from msgspec import structs
 from tfstage.changes import Item, Problem, address_of
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
-from tfstage.planner.facts.facts import Facts, Phase
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.disposal import Disposal, disposal_of
 from tfstage.planner.hosts.losses import Loss, losses_of
-from tfstage.planner.hosts.warnings import loss_warnings
+from tfstage.planner.hosts.parked import parked_hosts
+from tfstage.planner.hosts.warnings import loss_warnings, retiring_warning
 from tfstage.planner.schedule.conflicts import (
     order_warnings,
     refuse_destroying_in_use,
     refuse_going_before_a_user,
     refuse_importing_again,
+    refuse_renaming_with_a_gap,
 )
 from tfstage.planner.schedule.deferral import Deferral
+from tfstage.planner.schedule.going_back import warnings_on_the_way_back
 from tfstage.planner.schedule.main_step import last_steps, leftover_steps, targeted_step
 from tfstage.planner.schedule.order import OnePass
 from tfstage.planner.schedule.owed import asked_for_later, reruns_for, triggered_by
@@ -33,6 +37,8 @@ from tfstage.planner.schedule.phases import (
 )
 from tfstage.planner.schedule.preview import later_stages
 from tfstage.planner.schedule.repetition import repeated_blocks
+from tfstage.planner.schedule.resting import earliest, keeping, refuse_resting_in_vain, rests_of
+from tfstage.planner.schedule.retiring import retiring_losses
 from tfstage.planner.schedule.selection import Selection, select, with_lifted
 from tfstage.planner.schedule.steps import Owed, PlanStep, Schedule, Step
 from tfstage.planner.schedule.teardown import drain_steps, emptying_hosts, forget_step, must_go_first
@@ -42,11 +48,15 @@ Disposals = Sequence[tuple[Loss, Disposal]]
 
 def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], consent: Consent) -> Schedule:
     """Schedule the next stage and foresee the later ones. The steps are empty if no progress can be made."""
-    disposals = [_with_parking(loss, disposal_of(facts, loss, consent)) for loss in losses]
+    refuse_renaming_with_a_gap(facts, losses)
+    disposals = [_with_parking(loss, disposal_of(facts, loss, consent), consent) for loss in losses]
     losses = [loss for loss, _ in disposals]
     order = OnePass(facts, deferral.nodes, losses)
     parking = Parking(order, losses)
-    phases = Phases(order, parking)
+    rests = rests_of(facts.stored, consent.until, parking.hosts)
+    phases = Phases(order, parking, rests)
+    if phases.rest < Phase.SWITCH:
+        refuse_resting_in_vain(order, parking, losses)
 
     early = select(order, parking, phases, deferral, losses)
     first = must_go_first(order, early.destroyed if early else (), losses)
@@ -57,8 +67,10 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         refuse_destroying_in_use(order, parking, early)
         refuse_importing_again(facts, {*cleared, *liftable})
         early = with_lifted(order, early, [address for address in liftable if address not in cleared])
-    selection, own = (early, [targeted_step(order, early)]) if early else last_steps(order, phases)
+    selection, own = (early, [targeted_step(order, phases, early)]) if early else last_steps(order, phases)
 
+    if phases.rest < Phase.RETIRE and not early:
+        refuse_destroying_in_use(order, parking, selection)
     main, *closing = own
     returning = [(address, change) for address in liftable if (change := order.foreseen(address))]
     triggered = triggered_by(facts, [*selection.now, *returning], selection.later)
@@ -81,7 +93,10 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
     replaced = dict.fromkeys(one.address for one in triggered)
     waiting, sources = later_stages(facts, deferral, losses, held, replaced, earlier)
     stages = stages_by_phase(order, parking, phases, waiting, [address for address, _ in selection.parks])
-    left = [stage for phase, stage in stages if phase > phases.run_until]
+    is_at_rest = not early and phases.stops_early and phases.until == phases.rest and not facts.narrowed
+    later = [stage for phase, stage in stages if phase <= phases.run_until and not is_at_rest]
+    left = [stage for phase, stage in stages if phase > phases.run_until or is_at_rest]
+    retiring = retiring_losses(facts, parked_hosts(facts.stored)) if phases.run_until is Phase.RETIRE else []
 
     accounted = {address for loss in losses for address in loss.takes(facts.root)}
     warnings = list[Problem]()
@@ -98,15 +113,20 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
     return Schedule(
         steps,
         final=not early,
-        later=[stage for phase, stage in stages if phase <= phases.run_until],
+        later=later,
         left=left,
         stops_after=phases.until if not early and selection.held else Phase.RETIRE,
+        rest=phases.rest,
+        resting=keeping(facts.stored, {**facts.stored.journal.rests, **rests}),
         losses=losses,
+        retiring=retiring,
         warnings=[
             *loss_warnings(losses, consent),
+            *map(retiring_warning, retiring),
+            *warnings_on_the_way_back(facts, consent),
             *warnings,
             *_stranded_warnings(disposals),
-            *left_for_another_run(facts, parking, left),
+            *left_for_another_run(facts, parking, phases, left),
         ],
         awaited=frozenset((str(address), change.action) for address, change in awaited if early),
         blockers=deferral.blockers,
@@ -115,13 +135,16 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
     )
 
 
-def _with_parking(loss: Loss, how: Disposal) -> tuple[Loss, Disposal]:
+def _with_parking(loss: Loss, how: Disposal, consent: Consent) -> tuple[Loss, Disposal]:
     """Mark a loss as parked if its host is to serve until the new one has taken over.
 
     That is what people mean by create_before_destroy on a host.
     """
     serves_on = loss.creates_first and not loss.name_is_taken and how == "with_host"
-    return replace(loss, parked=serves_on and loss.is_inhabited, stranded=how == "stranded"), how
+    is_to_rest = earliest(rests_of(loss.own.stored, consent.until, [loss.host])) < Phase.RETIRE
+    return replace(
+        loss, parked=serves_on and (loss.is_inhabited or is_to_rest), stranded=how == "stranded"
+    ), how
 
 
 def _can_go_with_its_host(facts: Facts, parking: Parking, instance: Instance, losses: Sequence[Loss]) -> bool:

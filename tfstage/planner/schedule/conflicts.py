@@ -1,16 +1,19 @@
 """Orders that no staged run can keep: refused if that destroys what is in use, and otherwise announced."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import chain
 
-from tfstage.catalog.hosts import is_fleeting, is_routing, is_trigger
+from msgspec.structs import replace
+
+from tfstage.catalog.hosts import is_fleeting, is_trigger
 from tfstage.changes import Problem
 from tfstage.engine.plan import Change
 from tfstage.errors import Refused
-from tfstage.graph.address import RETIRED, Address
+from tfstage.graph.address import Address
 from tfstage.graph.model import Graph
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.hosts.parked import noun_of_hosts
+from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.hosts.parked import keeps_unique_name, noun_of_hosts
 from tfstage.planner.schedule.order import OnePass, by_resource
 from tfstage.planner.schedule.parking import Parking
 from tfstage.planner.schedule.repetition import token_readers, volatile_blocks
@@ -60,6 +63,22 @@ def _is_triggered_by(graph: Graph, block: str, address: Address, change: Change)
         read.address.matches(address) and read.attribute in ("id", "arn") and is_trigger(read.argument)
         for read in graph.reads(block)
     )
+
+
+def refuse_renaming_with_a_gap(facts: Facts, losses: Sequence[Loss]) -> None:
+    """Raise if a host with create_before_destroy would go before the successor that has another address."""
+    created = [(a, c) for a, c in facts.probe.pending if c.action == "create" and facts.topology.is_host(a)]
+    for loss in losses:
+        if not (loss.how == "deleted" and loss.returns and facts.stored.objects[loss.host].created_first):
+            continue
+        old = facts.stored.objects[loss.host].attributes
+        for new, change in (entry for entry in created if entry[0].type == loss.host.type):
+            if not keeps_unique_name(new, replace(change, change=replace(change.change, before=old))):
+                raise Refused(
+                    f"{loss.host} would be deleted before {new} has taken over",
+                    f"It has create_before_destroy, and serves until the last stage only under its own "
+                    f"address. Add:\n\n  moved {{\n    from = {loss.host}\n    to   = {new}\n  }}",
+                )
 
 
 def refuse_importing_again(facts: Facts, deleted: Set[Address]) -> None:
@@ -168,19 +187,7 @@ def order_warnings(
             "deletes. If that matters, destroy them with -target first, or add create_before_destroy to "
             "what they use.",
         )
-    pools = (address for address, change in selection.parks if not change.creates_first)
-    if skipped := [str(address) for address in pools if order.facts.graph.has_destroy_provisioner(address)]:
-        yield Problem(
-            "warning",
-            "Some destroy-time provisioners will not run",
-            f"{listed(skipped)}\n\nThese stay with their old host, and are deleted from under {RETIRED}, "
-            "where they have no configuration. Move that work to the host's before_destroy.",
-        )
-    graph, changes = order.facts.graph, (*selection.now, *selection.held)
-    behind = graph.downstream(parking.successors) & parking.filling if parking.hosts else set()
-    if soon := [
-        str(a) for a, c in changes if a.block in behind and is_routing(a.type) and c.action != "create"
-    ]:
+    if soon := list(map(str, parking.routing_early((*selection.now, *selection.held)))):
         yield Problem(
             "warning",
             "Some users may be sent to the new host before it has its contents",

@@ -5,19 +5,22 @@ from collections.abc import Iterable, Set
 from tfstage.changes import Item, address_of, deposed_item
 from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
+from tfstage.graph.address import Address
 from tfstage.planner.configuration.topology import layer_name
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import item_of, items_of_plan, reason_of
+from tfstage.planner.facts.placement import provider_key
 from tfstage.planner.schedule.completion import donors_for
 from tfstage.planner.schedule.order import Entry, OnePass
-from tfstage.planner.schedule.phases import Phases
+from tfstage.planner.schedule.phases import Phases, deletion_of
 from tfstage.planner.schedule.repetition import repeated_blocks
 from tfstage.planner.schedule.selection import Selection
 from tfstage.planner.schedule.steps import EditStep, PlanStep, Step
 from tfstage.planner.schedule.targets import batches, needs_moves_first
 
 
-def targeted_step(order: OnePass, selection: Selection) -> PlanStep:
+def targeted_step(order: OnePass, phases: Phases, selection: Selection) -> PlanStep:
     facts, old = order.facts, dict(selection.parks)
     items = []
     for address, change in selection.now:
@@ -39,8 +42,13 @@ def targeted_step(order: OnePass, selection: Selection) -> PlanStep:
         Request(targets=selection.targets, replaces=replaces, refresh=facts.request.refresh),
         items,
         moves_first=needs_moves_first(facts.stored, selection.targets, parks),
-        edit=StateEdit(parks=parks, created_first=created_first),
-        deferred=frozenset({*order.deferred, *staying} - {a.parked.block for a in selection.lifted}),
+        edit=StateEdit(
+            parks=parks, created_first=created_first, providers=_new_providers(facts.stored, parks)
+        ),
+        deferred=frozenset(
+            {*order.deferred, *staying, *phases.routers_that_wait}
+            - {a.parked.block for a in selection.lifted}
+        ),
     )
 
 
@@ -51,12 +59,14 @@ def last_steps(order: OnePass, phases: Phases) -> tuple[Selection, list[Step]]:
     """
     facts = order.facts
     if phases.stops_early:
-        later = order.pulling_in(order.blocks)
+        later = order.pulling_in(order.blocks) | order.deferred
         # A targeted plan leaves out some outputs, and any other would evaluate those that read what waits.
         outputs = {
             n: new for n, new in facts.probe.plan.known_outputs().items() if f"output.{n}" not in later
         }
-        step = EditStep(facts.root, "outputs", "outputs", StateEdit(outputs=outputs))
+        step = EditStep(
+            facts.root, "outputs", "outputs", StateEdit(outputs=outputs | facts.probe.plan.removed_outputs())
+        )
         return Selection([], order.ready, later=order.blocks), [step]
     again = repeated_blocks(order)
     due = [entry for entry in order.ready if entry[0].block not in again]
@@ -64,11 +74,10 @@ def last_steps(order: OnePass, phases: Phases) -> tuple[Selection, list[Step]]:
     name = "old objects" if only_old else _name(order, (item_of(change) for _, change in due))
     targets = _leaving_out(order, due, again) if again else None
     if targets is None:
-        return Selection(order.ready), [
-            PlanStep(facts.root, name, facts.request, items_of_plan(facts.probe.plan))
-        ]
+        items = _as_old_objects(facts.stored, items_of_plan(facts.probe.plan))
+        return Selection(order.ready), [PlanStep(facts.root, name, facts.request, items)]
     request = facts.request._replace(targets=targets, excludes=())
-    rest = PlanStep(facts.root, name, request, [item_of(change) for _, change in due])
+    rest = PlanStep(facts.root, name, request, _as_old_objects(facts.stored, (item_of(c) for _, c in due)))
     outputs_too = facts.request._replace(mode="refresh-only", replaces=(), refresh=True)
     steps: list[Step] = [*([rest] if due else []), PlanStep(facts.root, "outputs", outputs_too, [])]
     # Terraform drops an output that has left the files only in a whole apply.
@@ -115,6 +124,29 @@ def leftover_steps(facts: Facts, main: PlanStep) -> list[Step]:
         limit=frozenset(address for address, _ in found),
     )
     return [step] if found else []
+
+
+def _as_old_objects(stored: Inventory, items: Iterable[Item]) -> list[Item]:
+    """Give each parked object its own reason. The engine's is that it is not in the configuration."""
+    parked = {str(address): address for address in stored.parked}
+    return [deletion_of(stored, parked[item.address]) if item.address in parked else item for item in items]
+
+
+def _new_providers(stored: Inventory, parks: Iterable[Address]) -> dict[Address, str]:
+    """The provider address for each of these objects whose stored one has been renamed.
+
+    A parked object has no block, so the engine would look for the provider that the state names.
+    """
+    found, nodes = {}, stored.topology.graph.nodes
+    for instance in (stored.objects[address] for address in parks if address.block in nodes):
+        if stored.topology.provider_of(instance.provider).name not in nodes and not provider_key(instance):
+            module, _, name = stored.provider(instance).name.rpartition("provider.")
+            source, alias = (
+                instance.provider.split('provider["')[-1].partition('"')[0],
+                name.partition(".")[2],
+            )
+            found[instance.address] = f'{module}provider["{source}"]{"." if alias else ""}{alias}'
+    return found
 
 
 def _beside_the_old(reason: str) -> str:

@@ -98,7 +98,11 @@ def edit_before(step: PlanStep, stored: Inventory) -> StateEdit:
     )
     if is_own:
         moves = settled_moves(stored.topology.graph, stored.addresses) if step.moves_first else {}
-        edit = replace(edit, moves=moves, parks=step.edit.parks, created_first=step.edit.created_first)
+        moves |= {old: new for old, new in step.edit.moves.items() if old in stored.objects}
+        own = step.edit
+        edit = replace(
+            edit, moves=moves, parks=own.parks, created_first=own.created_first, providers=own.providers
+        )
     if is_own and step.meets_the_stop:
         would_stop = edit.parks or edit.replacements or (edit and stored.journal.needs_stop)
         return replace(edit, stop="lift") if would_stop or stored.journal.has_stop else edit

@@ -1,6 +1,6 @@
 """Which old objects may be parked, so that a targeted stage leaves them alive, and which must be."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property, partial
 
 from tfstage.catalog.hosts import is_attached, is_blind, is_fleeting, is_routing
@@ -102,6 +102,11 @@ class Parking:
         blocks = self.routers if action == "create" else self.followers
         return address.block in blocks and action not in ("no-op", "move", "import")
 
+    def routing_early(self, changes: Iterable[Entry]) -> list[Address]:
+        """The changes that may send users to a new host, but that its contents depend on."""
+        behind = self._order.facts.graph.downstream(self.successors) & self.filling if self.hosts else set()
+        return [a for a, c in changes if a.block in behind and is_routing(a.type) and c.action != "create"]
+
     def kept_users(self, address: Address) -> list[Address]:
         """The kept objects that need this one to stay.
 
@@ -135,7 +140,7 @@ class Parking:
         if not stored.can_park:
             return own_parking_module(stored.topology.graph)
         if address.parked in stored.objects:
-            ways = ways_on(self._order.facts.commands, address)
+            ways = ways_on(stored, self._order.facts.commands, address)
             return f"an earlier replacement has not finished, and its old object is there.\n\n{ways}"
         for block in self._order.facts.graph.imports:
             if block.target.matches(address):
@@ -148,6 +153,11 @@ class Parking:
                 if trigger.event.endswith("destroy"):
                     advice = f"Remove its {trigger.event} trigger, and use -invoke."
                     return f"{trigger.action} would not run.\n\n{advice}"
+            if node.destroy_reads_key and not stored.objects[address].created_first:
+                return (
+                    "its destroy-time provisioner reads each.key or count.index, and would run under "
+                    "another key.\n\nHave it read an attribute of `self` instead."
+                )
         link = stored.topology.links.get(stored.provider(stored.objects[address]).name)
         turning = {*self.successors, *(loss.host.block for loss in self._losses)}
         if link and any(host.block in turning for host in link.hosts):

@@ -1,28 +1,37 @@
 """Which phase of an upgrade each change belongs to, and how far a round may go."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from tfstage.catalog.hosts import host_type
 from tfstage.changes import Item, Problem, Stage, address_of
+from tfstage.engine.plan import Change
 from tfstage.graph.address import Address
-from tfstage.planner.facts.facts import Facts, Phase
+from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.phase import Phase, Rest
 from tfstage.planner.hosts.parked import noun_of_hosts
+from tfstage.planner.hosts.standing import called
 from tfstage.planner.review.differences import changed_arguments
-from tfstage.planner.schedule.order import OnePass, by_resource
+from tfstage.planner.schedule.order import Entry, OnePass, by_resource
 from tfstage.planner.schedule.parking import Parking
 from tfstage.planner.schedule.repetition import is_already_done, repeated_blocks
+from tfstage.planner.schedule.resting import earliest
 from tfstage.words import listed
 
 
 class Phases:
-    """Divides a probe's changes while something is parked. -target and other roots only lower `until`."""
+    """Divides a probe's changes while something is parked. A rest, -target and other roots lower `until`."""
 
-    def __init__(self, order: OnePass, parking: Parking) -> None:
+    def __init__(self, order: OnePass, parking: Parking, rests: Mapping[Address, Rest]) -> None:
         self._order, self._parking = order, parking
-        self.until = self.run_until = Phase.RETIRE
+        self.rest = self.until = self.run_until = earliest(rests)
         if parking.hosts:
-            limit = self._limit_of_the_targets()
-            self.until, self.run_until = min(order.facts.until, limit), min(order.facts.run_until, limit)
+            limit, facts = min(self._limit_of_the_targets(), self.rest), order.facts
+            done = min(rests[host].reached if host in rests else Phase.BUILD for host in parking.hosts)
+            self.until, self.run_until = (
+                max(done, min(stop, limit)) for stop in (facts.until, facts.run_until)
+            )
 
     def of(self, address: Address, action: str) -> Phase:
         """The phase of one change."""
@@ -61,28 +70,62 @@ class Phases:
         has_a_switch = not self._parking.followers.isdisjoint(self._order.blocks)
         return (self.until < Phase.SWITCH and has_a_switch) or (self.until < Phase.RETIRE and self._retires)
 
+    @cached_property
+    def beyond(self) -> set[str]:
+        """What the next stage must not reach, even to end a wait: later phases, and all behind those."""
+        order, parking = self._order, self._parking
+        if not parking.hosts:
+            return set()
+        return order.pulling_in(self.routers_that_wait) | (
+            self.retiring if self.until < Phase.RETIRE else set()
+        )
+
+    @cached_property
+    def routers_that_wait(self) -> set[str]:
+        """The changing blocks that would send users to a new host before they may."""
+        order, parking = self._order, self._parking
+        if not parking.hosts:
+            return set()
+        is_filling = not parking.filling.isdisjoint({*order.deferred, *(a.block for a, _ in self._due)})
+        return parking.routers & order.blocks if is_filling or self.until < Phase.SWITCH else set()
+
     def next_blocks(self) -> set[str]:
-        """The blocks of the next targeted stage, once nothing is deferred.
+        """The blocks of the next targeted stage, once nothing is waited for.
 
         The set is empty if the last stage is next.
         """
-        order, parking = self._order, self._parking
-        barred = self.retiring | repeated_blocks(order)
-        due = [
-            (address, change)
-            for address, change in order.ready
-            if address.block not in barred and not is_already_done(order.facts, str(address), change.action)
-            if not (change.action == "delete" and parking.suits(address, change))
-        ]
-        blocks = {address.block for address, _ in due}
-        switch, fill = blocks & parking.followers, blocks & parking.filling
+        blocks = {address.block for address, _ in self._due}
+        switch, fill = blocks & self._parking.followers, blocks & self._parking.filling
         if switch and fill:
             return fill
         if self.stops_early:
             return blocks if self.until >= Phase.SWITCH else blocks - switch
-        if not self._retires or all(change.action == "delete" for _, change in due):
+        if not self._retires or all(change.action == "delete" for _, change in self._due):
             return set()
         return blocks
+
+    @cached_property
+    def _due(self) -> list[Entry]:
+        """The changes that need not wait for the last stage."""
+        order, parking = self._order, self._parking
+        barred = self.retiring | repeated_blocks(order)
+
+        def goes_last(address: Address, change: Change) -> bool:
+            if change.action != "delete" or not parking.suits(address, change):
+                return False
+            # A rest has no last stage, so a deletion waits only for what uses its object.
+            users = (user for user in order.users(address) if user.block != address.block)
+            is_used = any(
+                u in parking.kept or u.block in parking.followers or order.is_unknown(u) for u in users
+            )
+            return self.rest is Phase.RETIRE or address in parking.kept or is_used
+
+        return [
+            (address, change)
+            for address, change in order.ready
+            if address.block not in barred and not is_already_done(order.facts, str(address), change.action)
+            if not goes_last(address, change)
+        ]
 
     @property
     def _retires(self) -> bool:
@@ -112,7 +155,7 @@ def stages_by_phase(
     replaced = {address_of(item) for stage in stages for item in stage.items if item.action == "replace"}
     waiting = {a for a in parking.pools - parked.keys() if a.block in order.deferred}
     kept = {a for a in waiting if facts.selects(a) and not facts.is_leaving(a)} | (replaced & parking.kept)
-    last = [_deletion_of(address.parked) for address in (*parks, *sorted(kept, key=str))]
+    last = [deletion_of(facts.stored, address.parked) for address in (*parks, *sorted(kept, key=str))]
     if not (last or parked):
         return [(Phase.FILL, stage) for stage in stages]
     found, following = [], []
@@ -122,7 +165,7 @@ def stages_by_phase(
             address = address_of(item)
             phase = phases.of(address, item.action)
             if phase is Phase.RETIRE:
-                last.append(_deletion_of(address) if address in parked else item)
+                last.append(deletion_of(facts.stored, address) if address in parked else item)
             elif phase is Phase.SWITCH and facts.selects(address):
                 following.append(item)
             else:
@@ -139,12 +182,20 @@ def stages_by_phase(
     return [(phase, stage) for phase, stage in found if stage.items]
 
 
-def left_for_another_run(facts: Facts, parking: Parking, left: Sequence[Stage]) -> Iterator[Problem]:
+def left_for_another_run(
+    facts: Facts, parking: Parking, phases: Phases, left: Sequence[Stage]
+) -> Iterator[Problem]:
     """Warn of the phases that this run does not reach."""
     if not left:
         return
     noun = noun_of_hosts(facts.stored, parking.hosts)
     lines = listed(f"{item.address}: {item.action}" for stage in left for item in stage.items)
+    if phases.rest == phases.run_until < Phase.RETIRE:
+        detail = (
+            f"These changes wait until a run has --until={phases.rest.next.word} or a later phase:\n\n{lines}"
+        )
+        yield Problem("warning", f"The upgrade of the {noun} rests after {phases.rest.word}", detail)
+        return
     whole = "without -target or -exclude" if facts.narrowed else "with all the roots that need this one"
     yield Problem(
         "warning",
@@ -187,5 +238,12 @@ def _what_changes(order: OnePass, item: Item) -> str:
     return ", ".join(changed_arguments(change, order.facts.graph) if change else ()) or "updated"
 
 
-def _deletion_of(address: Address) -> Item:
+def deletion_of(stored: Inventory, address: Address) -> Item:
+    """The deletion of an object that is parked, or is about to be."""
+    own, old = (
+        stored.parked.get(address, address.unparked),
+        stored.objects.get(address) or stored.objects[address.unparked],
+    )
+    if host_type(own.type) or stored.topology.is_host(own):
+        return Item(str(address), "delete", called(old, noun_of_hosts(stored, [own])))
     return Item(str(address), "delete", f"the old {address.unparked}")

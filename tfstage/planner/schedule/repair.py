@@ -1,11 +1,12 @@
 """Takes back what tfstage did to a state in vain. It is one rule, after a failure and after a dead runner."""
 
-from collections.abc import Collection, Set
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
 from typing import NamedTuple
 
 from tfstage.catalog.hosts import host_type
-from tfstage.changes import Item, Stage
+from tfstage.changes import Item, Stage, address_of, deposed_item
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson
 from tfstage.graph.address import RETIRED, Address
@@ -14,8 +15,10 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import item_of
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object
+from tfstage.planner.schedule.phases import deletion_of
 from tfstage.planner.schedule.preview_table import Sources
-from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule
+from tfstage.planner.schedule.retiring import parked_again
+from tfstage.planner.schedule.steps import EditStep, PlanStep, Schedule, Step
 
 
 class Hindsight(NamedTuple):
@@ -31,7 +34,7 @@ def repair(stored: Inventory, known: Hindsight, *, roots_follow: bool) -> StateE
     """Put back what has no successor, and take back what is owed to a cause that did not change."""
     journal = stored.journal
     unusable = {*known.unusable, *unfinished_successors(stored, roots_follow=roots_follow)}
-    edit = put_back(stored, unusable, known.spared)
+    edit = replace(put_back(stored, unusable, known.spared), moves=parked_again(stored))
     tokens = journal.causes.keys() - known.pending
     return without_causes(edit, stored, tokens.union(known.needless))
 
@@ -108,7 +111,11 @@ def survived(loss: Loss, now: Inventory) -> bool:
 def repair_first(facts: Facts) -> Schedule | None:
     """The schedule of a round that begins with a repair. Nothing behind its objects can be planned yet."""
     stored = facts.stored
-    if facts.request.mode == "refresh-only" or not stored.journal:
+    if facts.request.mode == "refresh-only":
+        return None
+    if deposed := deposed_to_park(facts):
+        return _parking_the_deposed(facts, deposed)
+    if not stored.journal:
         return None
     # Only a taint shows in the probe. The next step's edit drops the other marks, or writes them anew.
     going = {address for address, change in facts.probe.pending if change.destroys}
@@ -127,6 +134,7 @@ def repair_first(facts: Facts) -> Schedule | None:
         Item(str(old.unparked), "move", f"back from {old}, since no successor is there")
         for old in edit.restores
     ]
+    back += (Item(str(parked), "move", f"back from {spare}") for spare, parked in edit.moves.items())
     untainted = {stored.moves.get(address, address) for address in edit.untaints}
     restored = {stored.parked[old].block for old in edit.restores}
     behind = facts.graph.downstream(restored | {address.block for address in untainted})
@@ -134,16 +142,65 @@ def repair_first(facts: Facts) -> Schedule | None:
         homes = dict.fromkeys(a.unparked if a in edit.restores else a for a in stored.objects)
         rest = [Item(str(address), "delete") for address in homes if facts.selects(address)]
     else:
-        rest = [
-            item_of(c) for a, c in facts.probe.pending if a.block not in behind and a not in edit.restores
-        ]
-        rest += [Item(block, "unknown") for block in facts.topology.resources if block in behind]
-    why = "it is planned once the state is repaired, so a saved plan may end before it"
-    return Schedule(
-        [EditStep(facts.root, "put back", "repair", edit, back)],
-        final=False,
-        later=[Stage("remaining changes", "waiting", rest, why)] if rest else [],
-        sources=Sources(frozenset(behind)),
+        rest = remaining(facts, behind, {*map(str, edit.restores), *map(str, edit.moves)})
+        rest += (Item(str(parked), "delete") for parked in edit.moves.values())
+    return before_all_else(EditStep(facts.root, "put back", "repair", edit, back), rest, behind)
+
+
+def remaining(facts: Facts, behind: Set[str], done: Set[str]) -> list[Item]:
+    """What the probe still tells once a step has seen to `done`, and a `?` for each block behind that."""
+    items = (item_of(change) for address, change in facts.probe.pending if address.block not in behind)
+    known = [
+        deletion_of(facts.stored, address_of(item)) if address_of(item) in facts.stored.parked else item
+        for item in items
+        if item.address not in done
+    ]
+    return [*known, *(Item(block, "unknown") for block in facts.topology.resources if block in behind)]
+
+
+def before_all_else(step: Step, rest: list[Item], behind: Set[str]) -> Schedule:
+    why = "it is planned after the stage before it, so a saved plan may end there"
+    later = [Stage("remaining changes", "waiting", rest, why)] if rest else []
+    return Schedule([step], final=False, later=later, sources=Sources(frozenset(behind)))
+
+
+def deposed_to_park(facts: Facts) -> dict[Address, str]:
+    """The objects that a plain apply has deposed, each with its key, if a host is among them.
+
+    A targeted stage would delete that host, although it may be the one that serves.
+    """
+    stored, topology, keys = facts.stored, facts.topology, defaultdict[Address, list[str]](list)
+    objects = facts.state.objects() if any(facts.state.deposed()) else {}
+    for (address, key), found in objects.items():
+        node = facts.graph.nodes.get(stored.moves.get(address, address).block)
+        if key and node and not found.tainted and node.provider not in topology.links:
+            keys[address].append(key)
+    able = {a: found[0] for a, found in keys.items() if len(found) == 1 and a.parked not in stored.addresses}
+    hosts = [address for address in keys if topology.is_host(stored.moves.get(address, address))]
+    for host in hosts:
+        if host not in able or not stored.can_park:
+            raise NeedsPerson(
+                f"{host} has a deposed object that tfstage cannot keep until the last stage",
+                "A plain apply began that replacement, and an old one may still serve. Finish it with the "
+                "engine's own `apply`, which deletes the old ones last.",
+            )
+    return able if hosts else {}
+
+
+def _parking_the_deposed(facts: Facts, keys: Mapping[Address, str]) -> Schedule:
+    why = "a plain apply has deposed it, and it stays until the last stage"
+    items = [Item(str(address.parked), "move", why) for address in keys]
+    unsettled = [
+        address.block for address in keys if facts.probe.errors or facts.probe.action(address) != "no-op"
+    ]
+    behind = facts.graph.downstream(unsettled)
+    if facts.request.mode == "destroy":
+        rest = [Item(str(address), "delete") for address in facts.stored.objects if facts.selects(address)]
+    else:
+        rest = remaining(facts, behind, {deposed_item(*slot).address for slot in keys.items()})
+    rest += (Item(str(address.parked), "delete", f"the old {address}") for address in keys)
+    return before_all_else(
+        EditStep(facts.root, "park", "repair", StateEdit(parks_deposed=keys), items), rest, behind
     )
 
 

@@ -5,16 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tfstage.changes import Item, Problem
-from tfstage.engine.journal import Mark
+from tfstage.commands import Commands
+from tfstage.engine.journal import RETURNED, Mark
+from tfstage.engine.state import Instance
 from tfstage.engine.state_edit import StateEdit
+from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import closure
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.hosts.losses import find_losses
-from tfstage.planner.hosts.parked import belongs, noun_of_hosts, parked_hosts
+from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.hosts.losses import Loss, find_losses
+from tfstage.planner.hosts.parked import pairs_that_belong, parked_hosts
+from tfstage.planner.hosts.standing import upgrades_in
 from tfstage.planner.schedule.owed import as_if_replacing, reruns_for, triggered_by
 from tfstage.planner.schedule.repair import put_back, unfinished_successors, without_causes
+from tfstage.planner.schedule.resting import keeping
+from tfstage.planner.schedule.retiring import parked_again
 from tfstage.planner.schedule.steps import EditStep, Owed, Schedule
 from tfstage.words import listed
 
@@ -25,67 +31,101 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
     `only` takes along the parked objects that it is linked to, such as its node pools.
     The swap comes last, so that a run which dies loses no tenant's reruns. No steps if nothing is parked.
     """
-    stored = facts.stored
-    chosen = sorted(_linked(stored, only) if only else stored.parked, key=str)
+    stored, journal = facts.stored, facts.stored.journal
+    chosen = _linked(stored, only) if only else set(stored.parked)
     if not chosen:
         return Schedule([], final=True)
-    spared = [old.unparked for old in stored.parked if old not in chosen]
+    if parked_again(stored):
+        command = facts.commands.for_all_roots("apply", "--until=switch")
+        raise NeedsPerson(
+            "A run has died while it deleted the old objects",
+            f"First park those that are left:\n\n  {command}",
+        )
+    spared = {old.unparked for old in stored.parked.keys() - chosen}
     unfinished = put_back(stored, unfinished_successors(stored, roots_follow=facts.roots_follow), spared)
-    swapped = [old for old in chosen if old not in unfinished.restores]
-    sound = [stored.parked[old] for old in swapped]
+    swapped = sorted(chosen.difference(unfinished.restores), key=str)
+    sound, restores = [stored.parked[old] for old in swapped], sorted(chosen, key=str)
     # The next apply would replace these again if they kept their taint.
-    tainted = [old for old in chosen if stored.objects[old].tainted]
-    swap = replace(unfinished, parks=stored.as_stored(sound), restores=chosen, untaints=tainted)
+    tainted = [old for old in restores if stored.objects[old].tainted]
+    swap = replace(unfinished, parks=stored.as_stored(sound), restores=restores, untaints=tainted)
     swap = without_causes(swap, stored, set())
-
-    owed = _done_for_the_successors(as_if_replacing(stored, swapped, facts.tenants), sound)
-    steps = []
+    resting = keeping(stored, {host: rest for host, rest in journal.rests.items() if host not in chosen})
+    given_up = (set(parked_hosts(stored)) & set(swapped)) - journal.returned
+    marks = {**resting.marks, **stored.keyed_as_stored({stored.parked[old]: {RETURNED} for old in given_up})}
+    swap = replace(swap, marks=marks, unmarks={*swap.unmarks, *resting.unmarks})
+    replacing = as_if_replacing(stored, swapped, facts.tenants)
+    losses = find_losses(replacing)
+    owed, steps = _done_for_the_successors(replacing, losses, sound), []
     for tenant in facts.tenants:
-        if change := _owing(StateEdit(), tenant.stored, owed[tenant.stored.root]):
+        if change := _owing(StateEdit(), tenant.stored, owed[tenant.stored.root], losses):
             steps.append(EditStep(tenant.stored.root, "rollback", "rollback", change))
-    own = [one for one in owed[facts.root] if one.address not in (*sound, *stored.journal.replacements)]
-    swap = _owing(swap, stored, own)
-    items = [Item(str(old.unparked), "move", f"back from {old}") for old in chosen]
+    settled = {*sound, *journal.replacements}
+    swap = _owing(swap, stored, [one for one in owed[facts.root] if one.address not in settled], losses)
+    items = [Item(str(old.unparked), "move", f"back from {old}") for old in restores]
     return Schedule([*steps, EditStep(facts.root, "rollback", "rollback", swap, items)], final=True)
 
 
-def _done_for_the_successors(facts: Facts, successors: Sequence[Address]) -> dict[str, list[Owed]]:
+def _done_for_the_successors(
+    facts: Facts, losses: Sequence[Loss], successors: Sequence[Address]
+) -> dict[str, list[Owed]]:
     """By root: what has run or been replaced for these successors, and must be for the old objects again."""
     owed = defaultdict[str, list[Owed]](list)
-    for loss in find_losses(facts):
+    for loss in losses:
         for part in loss.parts:
             owed[part.root] += reruns_for(loss, part)
-    users = {user.address for user in facts.stored.dependents(new.block for new in successors)}
+    users = {user.address for user in facts.stored.dependents({new.block for new in successors})}
     followers = triggered_by(facts, facts.probe.pending, {address.block for address in users})
     owed[facts.root] += [one for one in followers if one.address in users]
     return owed
 
 
-def _owing(edit: StateEdit, stored: Inventory, owed: Sequence[Owed]) -> StateEdit:
-    """Add to an edit that these replacements are due, whatever happens next."""
+def _owing(edit: StateEdit, stored: Inventory, owed: Sequence[Owed], losses: Sequence[Loss]) -> StateEdit:
+    """Add to an edit that these replacements are due, and that the state may be wrong about the contents."""
     marks = {one.address: {Mark("replace")} for one in owed if not one.by_taint}
     taints = stored.as_stored(dict.fromkeys(one.address for one in owed if one.by_taint))
-    return replace(edit, taints=taints, marks=stored.keyed_as_stored(marks))
+    parts = (part for loss in losses if (part := loss.part_in(stored.root)))
+    unread = dict.fromkeys(i.address for part in parts for i in part.contents if _hides_changes(i))
+    return replace(
+        edit,
+        taints=taints,
+        marks={**edit.marks, **stored.keyed_as_stored(marks)},
+        outdates=stored.as_stored(unread),
+    )
+
+
+def _hides_changes(instance: Instance) -> bool:
+    """Whether a refresh would miss what reached only the new host: a release's values, or a password."""
+    kind = instance.address.type
+    return kind == "helm_release" or (kind == "postgresql_role" and bool(attribute(instance, "password")))
 
 
 def _linked(stored: Inventory, only: Address) -> set[Address]:
-    users = {
-        old: {u.address for u in stored.dependents([old.block]) if belongs(stored, u, stored.objects[old])}
-        for old in stored.parked
-    }
-    links = {old: [o for o in users if o in users[old] or old in users[o]] for old in users}
+    """The parked objects that `only` names, and all that those use or are used by."""
+    links, families = defaultdict[Address, list[Address]](list), defaultdict[str, list[Instance]](list)
+    for old in stored.parked:
+        families[old.block].append(stored.objects[old])
+    for block, family in families.items():
+        users = [user for user in stored.dependents([block]) if user.address in stored.parked]
+        for user, base in pairs_that_belong(stored, users, family):
+            links[user].append(base)
+            links[base].append(user)
     return closure(
         (old for old, new in stored.parked.items() if only.matches(old) or only.matches(new)), links
     )
 
 
-def warning_about(stored: Inventory, swap: StateEdit) -> Iterator[Problem]:
-    if successors := [*swap.parks, *swap.discards]:
-        hosts = set(parked_hosts(stored)).intersection(swap.restores)
-        what = f"{noun_of_hosts(stored, hosts)} and all that was written to it" if hosts else "objects"
-        yield Problem(
-            "warning",
-            f"This gives up the new {what}",
-            f"{listed(map(str, successors))}\n\nThey are parked in place of the old ones, and the next apply "
-            "deletes them last, with no --allow-replace.",
-        )
+def warning_about(stored: Inventory, swap: StateEdit, commands: Commands) -> Iterator[Problem]:
+    successors, restored = [*swap.parks, *swap.discards], {str(stored.parked[old]) for old in swap.restores}
+    if not successors:
+        return
+    upgrades = [one for one in upgrades_in(stored, commands) if one.new and one.address in restored]
+    hosts = " and ".join(f"the new {one.noun} {one.labels[1]}" for one in upgrades)
+    back = " and ".join(one.labels[0] for one in upgrades)
+    yield Problem(
+        "warning",
+        f"This goes back to {back}, and gives up {hosts} and all that was written to it"
+        if hosts
+        else "This gives up the new objects",
+        f"{listed(map(str, successors))}\n\nThey are parked in place of the old ones, and the next apply "
+        "deletes them last, with no --allow-replace.",
+    )

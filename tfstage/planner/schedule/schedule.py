@@ -12,11 +12,14 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.disposal import refuse_forgetting_a_guess, wants_drain
 from tfstage.planner.hosts.losses import Loss, external_loss, find_losses, losses_of
+from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.schedule.applying import schedule_apply
 from tfstage.planner.schedule.deferral import Deferral, defer
 from tfstage.planner.schedule.destroying import doomed_objects, fatal_errors, schedule_destroy
 from tfstage.planner.schedule.extra_plans import config_only_request, unplanned_blocks, wants_config_only_plan
+from tfstage.planner.schedule.going_back import triggers_first
 from tfstage.planner.schedule.repair import repair_first
+from tfstage.planner.schedule.retiring import retiring_losses, with_destroy_provisioners
 from tfstage.planner.schedule.steps import PlanStep, Schedule, Step
 from tfstage.planner.schedule.targets import batches, collapse
 
@@ -26,11 +29,13 @@ class Assessment(NamedTuple):
 
     losses: Sequence[Loss]
     deferral: Deferral
-    repair: Schedule | None = None  # which comes before all else
+    repair: Schedule | None = None  # or another round that comes before all else
 
 
 def assess(facts: Facts) -> Assessment:
-    if repairing := repair_first(facts):  # The probe is of a state that will not stay.
+    if repairing := repair_first(facts) or triggers_first(
+        facts
+    ):  # The probe is of a state that will not stay.
         return Assessment([], Deferral({}, set(), []), repairing)
     if facts.request.mode == "normal":
         losses = find_losses(facts)
@@ -92,12 +97,17 @@ def make_schedule(facts: Facts, found: Assessment, consent: Consent) -> Schedule
         schedule = schedule_apply(facts, found.deferral, found.losses, consent)
     elif facts.request.mode == "destroy":
         schedule = schedule_destroy(facts, found.losses)
+        going = doomed_objects(facts).keys() - {loss.host for loss in schedule.losses}
+        schedule = replace(
+            schedule, retiring=retiring_losses(facts, [o for o in parked_hosts(facts.stored) if o in going])
+        )
     else:
         schedule = Schedule([PlanStep(facts.root, "refresh", facts.request, [])], final=True)
-    return replace(schedule, steps=[_lifting_the_stop(facts, step) for step in schedule.steps])
+    return replace(schedule, steps=[_for_what_is_parked(facts, step) for step in schedule.steps])
 
 
-def _lifting_the_stop(facts: Facts, step: Step) -> Step:
-    if isinstance(step, PlanStep) and step.meets_the_stop and facts.state.has_stop:
-        return replace(step, lifts_the_stop=True)
-    return step
+def _for_what_is_parked(facts: Facts, step: Step) -> Step:
+    if not (isinstance(step, PlanStep) and step.root == facts.root):
+        return step
+    lifts = step.meets_the_stop and facts.state.has_stop
+    return with_destroy_provisioners(facts.stored, replace(step, lifts_the_stop=lifts))

@@ -45,11 +45,13 @@ def select(
         return _deleting(order, parking, renamed)
     blind = (instance.address for loss in losses for instance in loss.own.blind)
     reruns = [a for a in blind if a.block not in order.deferred and order.facts.selects(a)]
-    if deferral.blockers or any(loss.parked for loss in losses):
-        awaited = awaited_blocks(order, deferral.blockers, losses)
-        found = _around(order, parking, phases, reruns, awaited | with_their_hosts(order, parking, losses))
+    blockers = {name: why for name, why in deferral.blockers.items() if name not in phases.beyond}
+    if blockers or any(loss.parked for loss in losses):
+        awaited = awaited_blocks(order, blockers, losses)
+        needed = (awaited | with_their_hosts(order, parking, losses)) - phases.beyond
+        found = _around(order, parking, phases, reruns, needed)
         if not found.targets:  # nothing shows what ends the wait, so it may be anything
-            found = _around(order, parking, phases, reruns, order.blocks - phases.retiring)
+            found = _around(order, parking, phases, reruns, order.blocks - phases.retiring - phases.beyond)
         return found._replace(awaited=awaited)
     needed = phases.next_blocks() if parking.kept else set()
     return _around(order, parking, phases, reruns, needed | {a.block for a in reruns}) if needed else None

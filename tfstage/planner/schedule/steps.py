@@ -8,13 +8,13 @@ from tfstage.changes import Item, Problem, Stage
 from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
 from tfstage.graph.address import Address
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.schedule.preview_table import Sources
 
 Purpose = Literal[
     "prepare", "forget", "outputs", "lift the stop", "repair", "convert", "adopt", "rollback", "restore",
-    "outdate", "put back",
+    "outdate", "put back", "rest",
 ]  # fmt: skip
 
 
@@ -82,12 +82,21 @@ class Schedule:
     later: Sequence[Stage] = ()  # each is planned by a later round of this run
     left: Sequence[Stage] = ()  # the phases that only another run can do
     stops_after: Phase = Phase.RETIRE  # of a final schedule: the last phase that is then done
+    rest: Phase = Phase.RETIRE  # the phase after which the root's upgrades are to rest
+    resting: StateEdit = field(default_factory=StateEdit)  # which writes that into the journal first
     losses: Sequence[Loss] = ()
+    retiring: Sequence[Loss] = ()  # the hosts that are parked already, and that the run deletes
     warnings: Sequence[Problem] = ()
     awaited: frozenset[tuple[str, str]] = frozenset()  # the changes that the later stages wait for
     blockers: Mapping[str, str] = field(default_factory=dict)  # what waits for them, and why
     waiting: Set[str] = frozenset()  # those and all behind them, about which the probe proves nothing
     sources: Sources = field(default_factory=Sources)  # of the values that its preview shows
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether there is nothing to do but for the phases that this run does not reach."""
+        edits = [step.change for step in self.steps if isinstance(step, EditStep)]
+        return self.final and len(edits) == len(self.steps) and not (any(edits) or self.later or self.resting)
 
     @property
     def single(self) -> bool:
@@ -96,4 +105,4 @@ class Schedule:
         if isinstance(first, EditStep) or first.owed or first.plans_after_an_edit:
             return False
         swept = not first.tears_down and any(loss.population for loss in self.losses)
-        return self.final and not (others or self.later or self.left or swept)
+        return self.final and not (others or self.later or self.left or self.resting or swept)

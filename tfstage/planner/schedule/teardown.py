@@ -113,6 +113,8 @@ def progress_of_emptying(loss: Loss, root: str, items: Sequence[Item]) -> Litera
 
     The last is a controller, a node pool or an add-on, or the host itself.
     """
+    if loss.is_retiring:  # Its contents are in no state, and its node pools go in the same stage.
+        return "end" if root == loss.root and any(i.address == str(loss.host) for i in items) else "none"
     going = {
         address_of(item).unparked for item in items if item.action in DESTRUCTIVE and not is_deposed(item)
     }

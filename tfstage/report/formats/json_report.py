@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from tfstage.changes import Counts, Invocation, Item, Problem, Stage, Status
 from tfstage.remains import Remains
 from tfstage.report.record import Outcome, Retry, RunRecord
+from tfstage.upgrades import Upgrade
 
 FORMAT_VERSION = "1.0"
 
@@ -40,6 +41,7 @@ class RootReport(Struct):
     stages: list[StageReport]
     backups: list[str]
     clusters: list[Remains] = []
+    upgrades: list[Upgrade] = []
 
 
 class Report(Struct):
@@ -78,6 +80,7 @@ def render_json(record: RunRecord) -> str:
                 _stages(root.stages),
                 root.backups,
                 root.remains,
+                root.upgrades,
             )
             for root in record.roots
         ],

@@ -65,6 +65,9 @@ def _headline(record: RunRecord) -> Iterator[Passage]:
     yield Passage(
         f"## tfstage {record.command}: {_OUTCOMES.get(record.outcome, record.outcome.replace('_', ' '))}"
     )
+    yield from (
+        fenced("An upgrade is unfinished:", one.line) for root in record.roots for one in root.upgrades
+    )
     yield from (Passage(_workspace(root)) for root in record.roots if root.name == "." and root.workspace)
     if not record.state_saved:
         yield Passage("> [!CAUTION]\n> The state was not saved. Do not apply again until it is restored.")

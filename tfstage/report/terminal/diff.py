@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from tfstage.changes import Invocation
+from tfstage.graph.address import RETIRED, SPARE_KEY
 
 _LEGEND = re.compile(r"(?ms)^\w+ used the selected providers to generate.*?(?:actions|problem):\n")
 _INTRODUCTION = re.compile(r"(?m)^\w+ (?:will perform|planned) the following actions.*:\n")
@@ -14,12 +15,16 @@ _ADDRESS = r'(?:[^\s"]|"(?:[^"\\]|\\.)*")+(?: \(deposed object \w+\))?'
 _SUBJECT = re.compile(
     rf" +# (?:{_ADDRESS} has moved to )?({_ADDRESS})(?: (?:will|must|is tainted,) |$)", re.M
 )
+# The engine takes a parked object for one that has left the configuration.
+_ORPHANED = re.compile(
+    rf'(?m)^( +# (?:{re.escape(RETIRED)}\..*|.*\["{SPARE_KEY}.*) will be destroyed\n) +# \(because .*\n'
+)
 _TITLE = re.compile(r"\A.*\n")
 
 
 def body(text: str, *, drift: bool = True) -> str:
     """Cut the legend out of a plan's text, and each line that a summary tool would take for the result."""
-    text = text if drift else _DRIFT.sub("", text)
+    text = _ORPHANED.sub(r"\1", text if drift else _DRIFT.sub("", text))
     text = _RESULT.sub("", _INTRODUCTION.sub("", _LEGEND.sub("", text)))
     return re.sub(r"\n*(?<![^\n])Changes to Outputs:", "\n\nOutputs that change:", text).strip("\n")
 

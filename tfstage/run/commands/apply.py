@@ -26,6 +26,7 @@ from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Root
 from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
+from tfstage.run.standing import holds_back, open_with_upgrades
 
 _QUESTIONS = {
     "normal": ("Do you want to perform these actions?", "{} will perform the actions described above."),
@@ -97,6 +98,7 @@ def preview_all(run: Run, *, reviewed: bool) -> tuple[bool, Failures]:
 def plan_all(run: Run, *, reviewed: bool) -> Failures:
     """Make each selected root's first round, or find out why it has to wait."""
     failures = run_all(run.session, run.selected, partial(_plan_or_wait, run, reviewed))
+    open_with_upgrades(run)
     needs_stages = run.first.waiting or not all(
         round_.schedule.single for round_ in run.first.rounds.values()
     )
@@ -122,6 +124,8 @@ def judge_previews(run: Run) -> Failures:
 
 def _plan_or_wait(run: Run, reviewed: bool, root: Root) -> None:
     name, first, destroying = root.name, run.first, root.request.mode == "destroy"
+    if holds_back(run, root):
+        return
     check_stored_inputs(run, root)
     if root.request.mode == "normal" and (reason := first.reason_to_wait(root)):
         first.waiting[name] = reason

@@ -10,9 +10,9 @@ from tfstage.engine.client import Planned, as_planned
 from tfstage.engine.plan import Change
 from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson, Refused, TfstageError
-from tfstage.planner.facts.facts import Phase
 from tfstage.planner.facts.invocations import invocations_in
 from tfstage.planner.facts.observation import items_of_plan
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.authorize import authorize
 from tfstage.planner.gate.proofs import prove_round
 from tfstage.planner.gate.writes import Expected
@@ -28,7 +28,7 @@ from tfstage.run.ending.next_command import again
 from tfstage.run.loop import observe_round
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
 from tfstage.run.observer.probe import check_local
-from tfstage.run.planfile.format import AGAIN, is_staged, unpack
+from tfstage.run.planfile.format import AGAIN, SavedRoot, is_staged, unpack
 from tfstage.run.planfile.held_files import require_same_data
 from tfstage.run.planfile.load import open_staged
 from tfstage.run.planfile.variables import unset_ephemeral, use_planned_variables
@@ -60,6 +60,7 @@ def _apply_staged(run: Run, path: Path) -> Failures:
             run.observer.remember(root, saved)
             first.rounds[name] = round_.with_first_plan(saved)
         try:
+            _require_same_rest(round_, next(one for one in manifest.roots if one.name == name))
             for expected in _expected_now(first.rounds[name], run.observer.previews.get(name)):
                 run.decide(authorize(expected, run, round_))
             require_same_data(root, run.observer.previews.get(name), as_planned(round_.probe))
@@ -67,6 +68,14 @@ def _apply_staged(run: Run, path: Path) -> Failures:
             failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))
     return failures or apply_all(run)
+
+
+def _require_same_rest(round_: Round, saved: SavedRoot) -> None:
+    if saved.plans and saved.rest != round_.schedule.rest:
+        raise Refused(
+            f"The saved plan ends after {saved.rest.word}, and not after {round_.schedule.rest.word}",
+            f"Give --until to `plan`, or change `until` in stages.yaml before it. {AGAIN}",
+        )
 
 
 def _expected_now(round_: Round, saved: PreviewPlans | None) -> Iterator[Expected]:

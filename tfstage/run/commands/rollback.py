@@ -3,7 +3,7 @@
 from tfstage.changes import Stage
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.authorize import authorize
 from tfstage.planner.gate.writes import Edit, Question
 from tfstage.planner.history import Approved
@@ -11,7 +11,6 @@ from tfstage.planner.round import Round
 from tfstage.planner.rounds.next_round import rollback_round
 from tfstage.planner.schedule.rollback import warning_about
 from tfstage.planner.schedule.steps import EditStep
-from tfstage.run.ending.next_command import apply_after_rollback
 from tfstage.run.loop import converge
 from tfstage.run.prompt import confirm
 from tfstage.run.roots.open import open_roots
@@ -32,7 +31,7 @@ def rollback(run: Run, *, address: str) -> Failures:
         _preview_and_approve(run, root, round_)
         converge(run, root, run.aim(Phase.RETIRE), round_)
         root.record.status, run.has_changes = "applied", True
-    command = run.session.record.next_command = apply_after_rollback(run)
+    command = run.session.record.next_command = run.commands.after_a_rollback
     run.session.view.note(
         "",
         "No infrastructure was changed. Bring back the earlier configuration and variables.\n"
@@ -54,7 +53,11 @@ def _preview_and_approve(run: Run, root: Root, round_: Round) -> None:
     for step in steps:
         if again := [*step.change.taints, *step.change.replacements]:
             run.roots[step.root].view.note(f"The next apply replaces these again:\n{listed(map(str, again))}")
-    root.view.warn_of(warning_about(root.stored(), swap))
+        if outdated := listed(map(str, step.change.outdates)):
+            run.roots[step.root].view.note(
+                f"The next apply updates these, in case only the new host got a change:\n{outdated}"
+            )
+    root.view.warn_of(warning_about(root.stored(), swap, root.commands))
     if root.manner == "prompt":
         confirm(run.session, "Do you want to roll back?", "The next apply destroys the successors.")
     for edit, verdict in zip(edits, verdicts, strict=True):

@@ -106,6 +106,9 @@ def _add_diffs(preview: Sequence[Stage], preview_plans: PreviewPlans) -> None:
 
 
 def _show_text(session: Session, manifest: Manifest) -> None:
+    for root in manifest.roots:
+        for upgrade in root.upgrades:
+            session.view.note(root.name, upgrade.line)
     records = [RootRecord(root.name, root.preview) for root in manifest.roots if root.involved]
     session.view.preview(Preview(records, any(record.preview for record in records)))
     for warning in manifest.warnings:

@@ -3,13 +3,15 @@
 from functools import partial
 
 from tfstage.engine.plan import decode
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.history import Began, OutputsKnown
 from tfstage.planner.hosts.warnings import still_parked
+from tfstage.run.execution.edits import note_arrival
 from tfstage.run.loop import converge
 from tfstage.run.roots.root import Root
 from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
+from tfstage.run.standing import holds_back
 
 
 def apply_all(run: Run) -> Failures:
@@ -26,6 +28,8 @@ def _converge(run: Run, until: Phase | None, root: Root) -> None:
 
     Without `until`, it goes as far as it may before other roots have their turn.
     """
+    if holds_back(run, root):
+        return
     destroying = root.request.mode == "destroy"
     earlier = [root.name] if destroying else [root.name, *root.relations.after]
     is_outdated = bool(root.history.of(Began)) or any(run.roots[name].history.wrote for name in earlier)
@@ -50,7 +54,9 @@ def _switch_over(run: Run) -> Failures:
     filled = {
         root.name
         for root in run.selected
-        if _has_stopped_early(root) and run.tenants_of(root.name) and run.last_stop(root.name) >= Phase.SWITCH
+        if _has_stopped_early(root)
+        and run.tenants_of(root.name)
+        and min(run.last_stop(root.name), root.history.rest) >= Phase.SWITCH
     }
 
     def has_news(name: str) -> bool:
@@ -68,15 +74,23 @@ def _switch_over(run: Run) -> Failures:
 
 
 def _retire(run: Run) -> Failures:
-    due = []
-    for root in filter(_has_stopped_early, run.selected):
-        if run.last_stop(root.name) is Phase.RETIRE:
-            due.append(root)
-        else:
-            later = [other.name for other in run.roots_after(root.name)]
-            root.record.status = "applied"
-            root.view.warn_of([still_parked(root.stored(), later, root.commands)])
-    return run_all(run.session, due, partial(_converge, run, Phase.RETIRE), "needed last")
+    """Delete the old hosts, or else note that their upgrade has come to its rest."""
+    return run_all(
+        run.session, list(filter(_has_stopped_early, run.selected)), partial(_end, run), "needed last"
+    )
+
+
+def _end(run: Run, root: Root) -> None:
+    last, rest = run.last_stop(root.name), root.history.rest
+    if min(last, rest) is Phase.RETIRE:
+        return _converge(run, Phase.RETIRE, root)
+    root.record.status = "applied"
+    if rest is Phase.RETIRE:
+        later = [other.name for other in run.roots_after(root.name)]
+        root.view.warn_of([still_parked(root.stored(), later, root.commands)])
+    elif last > rest and not root.request.narrowed:
+        note_arrival(run, root)
+    return None
 
 
 def _has_stopped_early(root: Root) -> bool:

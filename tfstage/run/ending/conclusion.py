@@ -18,6 +18,7 @@ from tfstage.run.ending.explain import explain
 from tfstage.run.roots.side_by_side import Failures
 from tfstage.run.run import Run
 from tfstage.run.session import diagnostic_of
+from tfstage.run.standing import tell_upgrades, update_upgrades
 
 
 def conclude(run: Run, failures: Failures) -> int:
@@ -25,6 +26,7 @@ def conclude(run: Run, failures: Failures) -> int:
     options, record = session.options, session.record
     session.flush_preview()
     record_history(run)
+    written = update_upgrades(run)
     changes = run.has_changes or any(root.stages for root in record.roots)
     if failures:
         if (
@@ -41,6 +43,8 @@ def conclude(run: Run, failures: Failures) -> int:
             record.outcome = "planned" if options.command == "plan" else "applied"
         else:
             record.outcome = "no_changes"
+        for changed in written if options.command != "rollback" else ():
+            tell_upgrades(changed)
         applied = (root for root in run.roots.values() if root.record.status == "applied")
         session.view.finish(record, {root.name: root.history.outputs for root in applied})
     record.seconds = time.monotonic() - session.started

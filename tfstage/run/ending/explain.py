@@ -13,7 +13,6 @@ from tfstage.graph.address import Address, parse_address
 from tfstage.planner.gate.writes import FlagsRefused, NotAllowed
 from tfstage.planner.history import Applied
 from tfstage.planner.hosts.losses import Loss
-from tfstage.planner.hosts.parked import noun_of_hosts, parked_hosts
 from tfstage.planner.rounds.failures import signatures
 from tfstage.report.record import Outcome
 from tfstage.run.ending.advice import advice_for
@@ -125,19 +124,14 @@ def _parked(root: Root) -> Iterator[str]:
     stored = root.stored()
     if not any(new in stored.objects for new in stored.parked.values()):
         return
-    hosts = parked_hosts(stored)
-    noun = noun_of_hosts(stored, hosts)
     parked = listed(map(str, stored.parked))
     applies = (applied for applied in root.history.of(Applied) if applied.step.limit is None)
     deleting = {text for applied in applies for text, action in applied.log.unfinished if action == "delete"}
     if any(str(old) in deleting for old, new in stored.parked.items() if new in stored.objects):
         yield f"These old objects are not deleted yet. An apply tries again:\n{parked}\n"
         return
-    yield (
-        f"The old {noun} still serves all that has not moved to its successor."
-        if hosts
-        else "The old objects still serve all that has not moved to their successors."
-    )
+    lines = [upgrade.standing for upgrade in root.record.upgrades]
+    yield from lines or ["The old objects still serve all that has not moved to their successors."]
     yield f"Parked in the state:\n{parked}"
     yield "To finish, apply again."
     if stored.journal.has_stop:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from tfstage.engine.request import assignment, gives_variables, is_var, is_var_file
+from tfstage.engine.request import assignment, is_var, is_var_file
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.hosts.consent import allows
@@ -80,12 +80,6 @@ def apply_the_plan(run: Run) -> str:
 
     out = run.session.options.out
     return run.commands.exactly("apply", *filter(is_needed, run.commands.shared), out)
-
-
-def apply_after_rollback(run: Run) -> str:
-    """The apply that finishes a rollback. It has no variables, since those are the ones to go back from."""
-    shared = (word for word in run.commands.shared if not gives_variables(word))
-    return run.commands.exactly("apply", "--adopt", *shared)
 
 
 def _safe(run: Run, words: Sequence[str]) -> list[str]:

@@ -18,6 +18,7 @@ from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.failures import moves_back, repair_now
 from tfstage.planner.schedule.owed import edit_before, missing_journal, token_of
+from tfstage.planner.schedule.resting import arrival
 from tfstage.planner.schedule.steps import EditStep, PlanStep
 from tfstage.run.execution.announce import announce
 from tfstage.run.execution.permits import permit_for
@@ -87,7 +88,7 @@ def _described(edit: Edit) -> Iterator[str]:
         "Tainted, so that they run again": change.taints,
         "Noted in the state, so that they are replaced even after a failure": change.replacements,
         moved: [f"{old} to {new}" for old, new in change.moves.items()],
-        f"Parked in the state, under {RETIRED}": change.parks,
+        f"Parked in the state, under {RETIRED}": [*change.parks, *change.parks_deposed],
         "Put back in the state, since no successor is there": [old.unparked for old in change.restores],
         "Untainted again, since their host is still there": change.untaints,
         "Marked for an upgrade, which brings their load balancers back if the cluster stays": change.outdates,
@@ -104,6 +105,12 @@ def convert_state(run: Run, root: Root, stored: Inventory) -> None:
     """Write the journal for objects that cef065a has parked. No other edit then needs to know of those."""
     if stored.journal.is_inferred:
         write_edit(run, permit_for(run, Edit(root.name, "convert", missing_journal(root.stored()))))
+
+
+def note_arrival(run: Run, root: Root) -> None:
+    """Write into the journal that a root's upgrades have come to their rest."""
+    if change := arrival(root.stored()):
+        write_edit(run, permit_for(run, Edit(root.name, "rest", change)))
 
 
 def repair_state(run: Run, root: Root) -> None:

@@ -47,6 +47,7 @@ class Freer:
     ) -> None:
         self._run, self._round, self._stage, self._cluster, self._undo = run, round_, stage, cluster, undo
         self._owner, self._host = run.roots[cluster.loss.root], cluster.loss.host
+        self._title = cluster.loss.title
         self._patience = self._owner.topology.settings_of(self._host).drain_timeout or _DEFAULT_SECONDS
 
     def free(self) -> None:
@@ -59,24 +60,28 @@ class Freer:
         except CLOSED as error:
             if not isinstance(error, NoConnection) or self._run.decide(still_works(self._cluster)):
                 raise NeedsPerson(
-                    f"The load balancers in {self._host} cannot be freed",
+                    f"The load balancers in {self._title} cannot be freed",
                     f"  {reason_of(error)}\n\nThe cluster is still there. Run the command again. {_WAY_OUT}",
                 ) from None
             detail = f"  {reason_of(error)}\n\nIt lets nobody in, so any that are left stay in the cloud."
             self._owner.view.warn_of(
-                [Problem("warning", f"Could not look for load balancers in {self._host}", detail)]
+                [Problem("warning", f"Could not look for load balancers in {self._title}", detail)]
             )
 
     def _free_through(self, client: ApiClient) -> None:
         fronts = self._due(client)
         doomed, is_fenced = [live for live in fronts if not live.is_going], True
-        if doomed:
-            permit = permit_for(
-                self._run, Freeing(self._owner.name, self._host, doomed, self._stage), self._round
-            )
+        # The old external-dns would delete the records that have moved to the successor.
+        silenced = Lister(client).external_dns() if self._cluster.loss.is_retiring else []
+        if doomed or silenced:
+            write = Freeing(self._owner.name, self._host, doomed, self._stage, silenced)
+            permit = permit_for(self._run, write, self._round)
             self._outdate_releases(doomed)
             is_fenced = self._has_put_up_fence(permit, client)
-            self._owner.view.note(f"Deleting in {self._host}:\n{_listed(doomed)}")
+            if silenced:
+                self._stop_external_dns(permit, client)
+            if doomed:
+                self._owner.view.note(f"Deleting in {self._title}:\n{_listed(doomed)}")
             self._run.writer.free(permit, client)
         if not fronts:
             return
@@ -87,10 +92,22 @@ class Freer:
             process.sleep(0 if is_fenced else _FENCE_SECONDS)
             if back := self._due(client):
                 raise NeedsPerson(
-                    f"Something makes the load balancers in {self._host} again",
+                    f"Something makes the load balancers in {self._title} again",
                     f"{_listed(back)}\n\nThe cluster is still there. Stop that controller, such as Argo CD, "
                     f"by hand or in the host's before_destroy, and run the command again. {_WAY_OUT}",
                 )
+
+    def _stop_external_dns(self, permit: Permit[Freeing], client: ApiClient) -> None:
+        self._owner.view.note(f"Stopping in {self._title}:\n{_listed(permit.write.silenced)}")
+        self._run.writer.silence(permit, client)
+        namespaces = {live.identity.namespace for live in permit.write.silenced}
+        if not _comes_true(
+            lambda: not any(map(Lister(client).runs_external_dns, namespaces)), self._patience
+        ):
+            raise NeedsPerson(
+                f"external-dns still runs in {self._title}",
+                f"No load balancer was deleted. Stop it by hand, and run the command again. {_WAY_OUT}",
+            )
 
     def _due(self, client: ApiClient) -> list[Live]:
         """The load balancers that must be gone before the stage. The engine deletes those that it drains."""
@@ -150,11 +167,11 @@ class Freer:
         if are_gone():
             return
         self._owner.view.note(
-            f"Waiting up to {duration(seconds)} for the load balancers in {self._host} to be freed..."
+            f"Waiting up to {duration(seconds)} for the load balancers in {self._title} to be freed..."
         )
         if not _comes_true(are_gone, seconds):
             raise NeedsPerson(
-                f"Load balancers in {self._host} were not freed within {duration(seconds)}",
+                f"Load balancers in {self._title} were not freed within {duration(seconds)}",
                 f"{_listed(left)}\n\nThe cluster is still there. Check that their controller runs, or raise "
                 f"the host's drain_timeout, and run the command again. {_WAY_OUT}",
             )

@@ -147,8 +147,8 @@ def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
 def free_before(run: Run, round_: Round, stage: Permit[Apply], undo: ExitStack) -> bool:
     """Free the load balancers of each cluster that a stage takes from. Tell whether there was such a one."""
     has_freed = False
-    for loss in round_.losses:
-        scan = run.roots[loss.root].history.scans.get(loss.host)
+    for loss in round_.going:
+        scan = run.roots[loss.root].history.scans.get(loss.deleted_at)
         if not (scan and scan.remains.deletes_load_balancers):
             continue
         if progress_of_emptying(loss, stage.write.root, stage.items) != "none":
@@ -156,7 +156,8 @@ def free_before(run: Run, round_: Round, stage: Permit[Apply], undo: ExitStack) 
 
             run.session.flush_preview()
             run.writer.run_hooks(stage)  # A host's before_destroy may delete them itself.
-            Freer(run, round_, stage, scan.cluster, undo).free()
+            cluster = replace(scan.cluster, loss=loss) if loss.is_retiring else scan.cluster
+            Freer(run, round_, stage, cluster, undo).free()
             has_freed = True
     return has_freed
 

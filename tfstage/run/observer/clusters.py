@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
+from typing import Any
 
 from tfstage.engine.state import Instance
 from tfstage.errors import NotApplied
@@ -13,6 +14,7 @@ from tfstage.kubernetes.plugins import with_credentials
 from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint
 from tfstage.planner.hosts.inside_wording import what_holds
 from tfstage.planner.hosts.managed import holding, identity_of, namespace_to_search
+from tfstage.planner.hosts.predecessor import Predecessor, predecessor_for
 from tfstage.planner.hosts.questions import IdentityCheck, Sighting
 from tfstage.planner.needs import NoShadow
 from tfstage.remains import Known
@@ -39,6 +41,14 @@ class Clusters:
             self._connections[provider] = self._read_connection(provider)
         return connect(self._connections[provider], ANSWER_SECONDS, partial(self._read_connection, provider))
 
+    def connect_to_parked(self, provider: str, old: Instance, new: Instance | None) -> closing[ApiClient]:
+        """Open a client as a provider would if the parked cluster were still its host."""
+        predecessor = predecessor_for(self._root.stored(), provider, old, new)
+        read, key = partial(self._read_connection, provider, predecessor), f"{provider} {old.address}"
+        if key not in self._connections:
+            self._connections[key] = read()
+        return connect(self._connections[key], ANSWER_SECONDS, read)
+
     def sighting(self, check: IdentityCheck) -> Sighting:
         """Ask what is at the other end of a provider's connection, or else have the provider ask."""
         try:
@@ -56,16 +66,34 @@ class Clusters:
                     return what_holds(str(instance.address), stuck, client.connection.server)
         return ""
 
-    def _read_connection(self, provider: str) -> Connection:
+    def _read_connection(self, provider: str, old: Predecessor | None = None) -> Connection:
         root = self._root
         try:
-            arguments = provider_arguments(root, provider)
+            arguments = provider_arguments(root, provider, old.lookups if old else {})
         except NoShadow as error:
             raise NoConnection(error.summary) from None
         kind, env = root.topology.graph.nodes[provider].type, root.engine.env
-        found = with_credentials(connection_of(kind, arguments, env, root.folder), env, root.folder)
+        found = connection_of(kind, arguments, env, root.folder)
+        found = with_credentials(_turned_to(old, found) if old else found, env, root.folder)
         self._session.secrets.add([found.token, found.password])
         return found
+
+
+def _turned_to(old: Predecessor, connection: Connection) -> Connection:
+    """A connection with the old cluster's values. A credential that may be the successor's is left out."""
+    turned: dict[str, Any] = {
+        name: old.value(getattr(connection, name)) for name in ("server", "authority", "server_name")
+    }
+    for name in ("token", "password", "certificate", "key"):
+        secret = getattr(connection, name)
+        turned[name] = old.values.get(secret, secret if old.has_own_credentials else "")
+    if plugin := connection.plugin:
+        words = (word.rpartition("=") for word in plugin.argv)
+        argv = [f"{flag}{equals}{old.values.get(text, text)}" for flag, equals, text in words]
+        turned["plugin"] = plugin._replace(
+            argv=argv, env={n: old.values.get(v, v) for n, v in plugin.env.items()}
+        )
+    return connection._replace(**turned)
 
 
 def _sighting(client: ApiClient, check: IdentityCheck) -> Sighting:

@@ -9,7 +9,7 @@ from tfstage.engine.request import Request
 from tfstage.engine.scratch import private_file
 from tfstage.errors import NotApplied
 from tfstage.planner.configuration.relations import require_sensitive
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.run.roots.flags_per_root import INPUTS_FILE
 from tfstage.run.roots.root import OpenRoots, Root
 

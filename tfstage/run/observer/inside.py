@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from tfstage.engine.plan import decode
 from tfstage.errors import NotApplied
-from tfstage.graph.address import Address
 from tfstage.kubernetes.client import ApiClient, Forbidden, Silent, connect
 from tfstage.kubernetes.connection import NoConnection, stored_connections
 from tfstage.kubernetes.listing import KINDS, WORKLOADS, Lister
@@ -28,7 +28,7 @@ class Entrances:
 
     def __init__(self, clusters_of: Callable[[str], Clusters], secrets: Secrets) -> None:
         self._clusters_of, self._secrets = clusters_of, secrets  # The first takes the name of a root.
-        self._kept: dict[tuple[str, Address], tuple[AccessRoute, Opener]] = {}
+        self._kept: dict[tuple[str, str], tuple[AccessRoute, Opener]] = {}
 
     @contextmanager
     def entered(self, cluster: ClusterToScan) -> Iterator[tuple[ApiClient, bool]]:
@@ -49,7 +49,7 @@ class Entrances:
                 except CLOSED as error:
                     reasons.append(f"{route.label}: {reason_of(error)}")
                     continue
-                self._kept[cluster.loss.root, cluster.loss.host] = route, opener
+                self._kept[cluster.loss.root, cluster.loss.deleted_at] = route, opener
                 yield client, cluster.is_proved(route, seen)
                 return
         raise NoConnection(
@@ -58,7 +58,7 @@ class Entrances:
 
     def reentered(self, cluster: ClusterToScan) -> closing[ApiClient]:
         """Connect by the way that has worked before, and by no other."""
-        return self._kept[cluster.loss.root, cluster.loss.host][1]()
+        return self._kept[cluster.loss.root, cluster.loss.deleted_at][1]()
 
     def contents(self, cluster: ClusterToScan) -> ClusterContents:
         """List what is in a cluster. What cannot be seen is noted."""
@@ -88,14 +88,27 @@ class Entrances:
             return ClusterContents(None, unseen=[reason_of(error)])
 
     def _ways(self, cluster: ClusterToScan) -> Iterator[tuple[AccessRoute, Opener]]:
-        if kept := self._kept.get((cluster.loss.root, cluster.loss.host)):
+        """The ways in. A parked cluster is no provider's host, so its own credentials come first."""
+        if kept := self._kept.get((cluster.loss.root, cluster.loss.deleted_at)):
             yield kept
+        ways = [self._as_providers(cluster), self._as_stored(cluster)]
+        yield from chain(*(reversed(ways) if cluster.loss.is_retiring else ways))
+
+    def _as_providers(self, cluster: ClusterToScan) -> Iterator[tuple[AccessRoute, Opener]]:
         for route in cluster.routes:
             try:
                 clusters = self._clusters_of(route.root)
             except NotApplied:
                 continue
-            yield route, partial(clusters.connect, route.provider)
+            if cluster.loss.is_retiring:
+                yield (
+                    route,
+                    partial(clusters.connect_to_parked, route.provider, cluster.host, cluster.successor),
+                )
+            else:
+                yield route, partial(clusters.connect, route.provider)
+
+    def _as_stored(self, cluster: ClusterToScan) -> Iterator[tuple[AccessRoute, Opener]]:
         for connection in stored_connections(decode(cluster.host.attributes)):
             self._secrets.add([connection.token, connection.password])
             own = AccessRoute(cluster.loss.root, "", connection.origin, (), True, is_certain=False)

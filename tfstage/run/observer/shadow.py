@@ -1,13 +1,14 @@
 """The plans that are made in a shadow of the root module. They are read, and never applied."""
 
 import json
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
 from tfstage.engine.client import Engine, Planned
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import Request
+from tfstage.graph.address import quote
 from tfstage.graph.load import load_pins, load_provider_output
 from tfstage.graph.model import Kind
 from tfstage.graph.pinning import PINS
@@ -52,8 +53,13 @@ def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, Path | N
     return *in_a_shadow(root, pins.pinned_files(), {f"TF_VAR_{PINS}": value}), incomplete
 
 
-def provider_arguments(root: Root, provider: str) -> dict[str, Any]:
-    """A provider block's arguments, with the resources as they are today and each data source read afresh."""
+def provider_arguments(
+    root: Root, provider: str, lookups: Mapping[str, Mapping[str, str]] = {}
+) -> dict[str, Any]:
+    """A provider block's arguments, with the resources as they are today and each data source read afresh.
+
+    `lookups` has arguments to give to some of those data sources, in place of their own.
+    """
     engine, graph = root.engine, root.topology.graph
     before = (graph.nodes[name] for name in root.topology.values_in(provider))
     if any(node.ephemeral or node.kind is Kind.EPHEMERAL for node in before):
@@ -64,6 +70,11 @@ def provider_arguments(root: Root, provider: str) -> dict[str, Any]:
         )
         if not files:
             return {}
+        for number, (name, given) in enumerate(lookups.items()):
+            kind, label = name.split(".")[-2:]
+            lines = "".join(f"  {key} = {quote(text)}\n" for key, text in given.items())
+            file = Path(graph.nodes[name].place.file).with_name(f"{OUTPUT}_{number}_override.tf")
+            files[str(file)] = f'data "{kind}" "{label}" {{\n{lines}}}\n'
         request = Request("refresh-only", (*reading_request(root.stored(), [provider]).targets, ANCHOR))
         reading = in_a_shadow(root, files, {})[0].plan(request, "-lock=false")
         output = reading.readable().refreshed_output(OUTPUT)

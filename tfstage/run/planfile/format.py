@@ -20,10 +20,12 @@ from tfstage.engine.archive import MAX_PLAN_BYTES, DamagedArchive, PlanTooLarge,
 from tfstage.engine.request import Request
 from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.schedule.preview_table import Sources
 from tfstage.remains import ClusterObject
-from tfstage.settings.model import OnReplace
+from tfstage.settings.model import OnReplace, Until
 from tfstage.settings.values import Input
+from tfstage.upgrades import Upgrade
 
 VERSION = 2
 MAGIC = b"tfstage-plan "
@@ -59,6 +61,8 @@ class SavedRoot(Struct):
     encrypted: bool = False  # the preview then has no diffs, which would be in the clear
     inputs: dict[str, Input] = {}  # as in stages.yaml
     deleted_first: list[ClusterObject] = []  # load balancers, ingresses and gateways that no state has
+    rest: Phase = Phase.RETIRE  # the phase after which its upgrades are to rest
+    upgrades: list[Upgrade] = []  # those that were unfinished when it was made
     # These three are for a root that has no plan to hold its variables.
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*
@@ -84,6 +88,7 @@ class Manifest(Struct):
     stages: str = ""
     command: tuple[str, ...] = ()  # that made it, without secrets
     hides_inputs: bool = False  # every secret input went to a sensitive variable. Older plans do not say.
+    until: Until | None = None
 
 
 def is_staged(path: Path) -> bool:

@@ -28,6 +28,7 @@ def open_staged(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> dic
         allow_replace=(*own.allow_replace, *manifest.allow_replace),
         on_replace=own.on_replace or manifest.on_replace,
         keep_load_balancers=own.keep_load_balancers or manifest.keep_load_balancers,
+        until=own.until or manifest.until,
         stages=own.stages or manifest.stages,
     )
     session.options, session.planned_with = session.options._replace(own=own), manifest.command

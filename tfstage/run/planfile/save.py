@@ -8,8 +8,10 @@ from tfstage.engine.archive import check_size
 from tfstage.engine.client import as_planned
 from tfstage.engine.scratch import write_private
 from tfstage.engine.state import Stamp
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.round import Round
 from tfstage.remains import deleted_first
+from tfstage.report.record import RunRecord, masked
 from tfstage.run.ending.next_command import typed_words
 from tfstage.run.observer.preview_plans import plans_behind
 from tfstage.run.planfile.format import Manifest, SavedRoot, pack
@@ -40,6 +42,7 @@ def save_plan(run: Run) -> None:
         options.own.stages,
         tuple(typed_words(run)),
         hides_inputs=True,
+        until=options.own.until,
     )
     return write_private(path, pack(manifest, files))
 
@@ -57,6 +60,8 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         encrypted=root.encrypted,
         inputs=root.settings.inputs,
         deleted_first=deleted_first(root.record.remains),
+        rest=round_.schedule.rest if round_ else Phase.RETIRE,
+        upgrades=masked(RunRecord("plan", roots=[root.record]), mask).roots[0].upgrades,
     )
     if saved.selected and saved.request.mode == "normal":
         saved.held_files = held_files(root, run.observer.previews.get(root.name))

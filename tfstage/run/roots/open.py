@@ -9,6 +9,7 @@ from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import new_folder
 from tfstage.engine.state import parse_state
+from tfstage.errors import TfstageError
 from tfstage.planner.configuration.relations import RootFiles, require_sensitive, secret_inputs
 from tfstage.planner.configuration.topology import Topology
 from tfstage.planner.facts.lookups import loose_lookups, with_found_hosts
@@ -35,6 +36,10 @@ def open_roots(run: OpenRoots, saved: Mapping[str, Request] | None = None) -> No
     for name in (*options.own.roots, *filter(None, map(root_named_by, options.own.allow_replace))):
         if name not in (settings.roots or ["."]):
             raise unknown_root(name, settings)
+    if options.own.until and options.request.mode != "normal":
+        raise TfstageError(
+            "--until is only for an upgrade", "It cannot be used to destroy, or with -refresh-only."
+        )
     found = read_roots(options.folder, settings, session.environ, tofu=session.version().tofu)
     by_name = {name: files.topology for name, files in found.items()}
     topologies = list(by_name.values())
@@ -90,6 +95,7 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
         invokes=bool(flags.invokes),
         keep_load_balancers=own.keep_load_balancers,
         unknown_flags=unknown_flags(options, session.settings),
+        until=own.until,
     )
     return Root(
         given,

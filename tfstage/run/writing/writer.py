@@ -75,7 +75,7 @@ class StateWriter:
         self._session.may_start()
         self._roots[permit.write.root].history.add(Wrote())
         self.take_down_fence(permit, client)
-        for collection, part in fence.parts(time.time() + seconds).items():
+        for collection, part in fence.parts(time.time() + seconds, bool(permit.write.silenced)).items():
             client.create_object(collection, part)
 
     def take_down_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
@@ -84,6 +84,12 @@ class StateWriter:
 
         for collection in (fence.POLICIES, fence.BINDINGS):
             client.delete_object(f"{collection}/{fence.NAME}")
+
+    def silence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
+        self._session.may_start()
+        self._roots[permit.write.root].history.add(Wrote())
+        for live in permit.write.silenced:
+            client.scale_to_zero(live.path, live.identity.namespace, live.identity.name)
 
     def free(self, permit: Permit[Freeing], client: "ApiClient") -> None:
         self._session.may_start()

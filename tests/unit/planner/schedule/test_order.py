@@ -12,7 +12,7 @@ from tfstage.engine.request import Request
 from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import Refused
 from tfstage.graph.address import parse_address
-from tfstage.planner.facts.facts import Phase
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.writes import Edit, Expected, Permit
 from tfstage.planner.hosts.parked import attached_to
 from tfstage.planner.schedule.owed import edit_before
