@@ -94,9 +94,14 @@ def with_cluster(scratch: Path, terraform: Path, cli_config: Path) -> None:
         show_widget(cloud)
 
         shell.step(
-            "4 of 5: A new region means a new cluster. The old one serves until DNS has moved.",
-            TFSTAGE, *APPLY, *moved, "--allow-replace=digitalocean_kubernetes_cluster.main",
+            "4 of 5: A new region means a new cluster. The upgrade rests once that is filled.",
+            TFSTAGE, *APPLY, *moved, "--until=fill", "--allow-replace=digitalocean_kubernetes_cluster.main",
         )  # fmt: skip
+        shell.step("Days later, anyone can ask where it stands.", TFSTAGE, "status")
+        shell.step("The nightly drift check stays green.", TFSTAGE, "plan", "-detailed-exitcode", *moved)
+        shell.step(
+            "DNS moves, and only then does the old cluster go.", TFSTAGE, *APPLY, *moved, "--until=retire"
+        )
         show_widget(cloud)
 
         say("Somebody makes a load balancer that Terraform does not know.")

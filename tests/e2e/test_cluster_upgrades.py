@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.lab.actors import create, load_balancer, manifest, write_release
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_CLUSTER, ALLOW_STAND_IN, CLUSTER, ELSEWHERE, SETTINGS, WIDGET
+from tests.lab.reasons import SCRIPT_FAILED
 from tests.lab.staged import logged
 
 pytestmark = all_engines_if_exhaustive
@@ -38,7 +40,7 @@ def deploy_stand_in(project):
 @pytest.mark.exhaustive
 def test_destroy_works_while_a_custom_resource_is_only_in_the_parked_cluster(project):
     deploy_stand_in(project)
-    assert "still serves" in fail_before_the_chart(project, ALLOW_STAND_IN)
+    assert "serves all that has not moved" in fail_before_the_chart(project, ALLOW_STAND_IN)
 
     output = project.destroy("-no-color", ELSEWHERE)
 
@@ -112,3 +114,69 @@ def test_the_example_moves_its_users_before_the_old_cluster_goes(project):
     assert [output.index(step) for step in steps] == sorted(output.index(step) for step in steps)
     assert [cluster.name for cluster in project.cloud.clusters.values()] == ["shop-ams3"]
     project.converged(ELSEWHERE)
+
+
+def draining_pool(command):
+    return f"""
+        resource "digitalocean_kubernetes_node_pool" "workers" {{
+          for_each   = toset(["a"])
+          cluster_id = {CLUSTER}.id
+          name       = "workers"
+          size       = "s-2vcpu-2gb"
+          node_count = 1
+          provisioner "local-exec" {{
+            when    = destroy
+            command = "test ! -e $LAB_LOGS/busy && echo {command} >> $LAB_LOGS/drained"
+          }}
+        }}"""
+
+
+def test_a_new_checkout_stops_external_dns_frees_the_old_cluster_and_runs_its_pools_provisioner(project):
+    project.use("cluster")
+    project.edit("cluster.tf", '"main"\n  region', f"var.region\n  {FIRST}\n  region")
+    project.write("pool.tf", draining_pool("${each.key}"))
+    project.remote_state()
+    project.deploy("direct", "app")
+    blue = project.cluster("nyc1")
+    project.apply(ALLOW_CLUSTER, ELSEWHERE, fails="reads each.key or count.index")
+    project.write("pool.tf", draining_pool("${self.cluster_id}"))
+    project.apply(ALLOW_CLUSTER, ELSEWHERE, "--until=switch")
+    create(blue, load_balancer("side-door"), "default")
+    labels = {"app": "dns"}
+    containers = [{"name": "dns", "image": "external-dns/external-dns:v0.15.0"}]
+    template = {"metadata": {"labels": labels}, "spec": {"containers": containers}}
+    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
+    deployments = "/apis/apps/v1/namespaces/default/deployments"
+    assert blue.request(deployments, "POST", {"metadata": {"name": "dns"}, "spec": spec})[0] == 201
+    project.new_checkout()
+
+    (project.scratch / "busy").touch()
+    output = project.apply("-no-color", ELSEWHERE, "--until=retire", fails=SCRIPT_FAILED)
+    assert output.index('Stopping in the old cluster "nyc1"') < output.index(
+        'Deleting in the old cluster "nyc1"'
+    )
+    assert not blue.request(f"{deployments}/dns")[1]["spec"]["replicas"] and not blue.load_balancers()
+    assert 'module.retired.digitalocean_kubernetes_node_pool.workers["a"]' in project.addresses()
+
+    (project.scratch / "busy").unlink()
+    project.apply(ELSEWHERE)
+    assert project.log("drained") == [blue.record["id"]]
+    assert [cluster.name for cluster in project.cloud.clusters.values()] == ["ams3"]
+    project.converged(ELSEWHERE)
+
+
+def test_a_chart_change_that_reached_only_the_new_cluster_reaches_the_old_one_after_a_rollback(project):
+    project.write("image.tf", 'variable "image" { default = "1.0" }')
+    shop = manifest("ConfigMap", "shop", data={"image": "v{{ .Values.image }}"})
+    write_release(project, "shop", shop, more="values = [yamlencode({ image = var.image })]")
+    project.use("stand_in", "operator")
+    project.write("operator.tf", project.read("operator.tf").split("resource ")[0])
+    project.edit("stand_in.tf", "triggers_replace = var.region", f"triggers_replace = var.region\n  {FIRST}")
+    project.deploy()
+    old = project.cluster()
+    project.apply(ALLOW_STAND_IN, ELSEWHERE, "-var=image=1.1", "--until=fill")
+
+    project.tfstage("rollback", "-auto-approve")
+    project.apply("-var=image=1.1")
+
+    assert old.request("/api/v1/namespaces/default/configmaps/shop")[1]["data"] == {"image": "v1.1"}

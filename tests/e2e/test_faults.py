@@ -22,7 +22,8 @@ from tests.lab.sweep import SCENARIOS
 from tests.lab.wrappers import wait_for_engines, wrap_engine
 
 SEED = 4149
-SLOW = ("saved plan", "several roots", "apply after a rollback")  # only in the whole sweep
+# These are only in the whole sweep.
+SLOW = ("saved plan", "several roots", "apply after a rollback", "begun by the engine", "successor given up")
 # Only the process that the test started is killed, and only while it is still this script's parent.
 KILL = '[[ $(cut -d " " -f 4 /proc/$$/stat) != "$LAB_VICTIM" ]] || kill -KILL "$LAB_VICTIM"'
 # What a colleague writes before the run has read the state is simply part of its first plan.

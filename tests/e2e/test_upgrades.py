@@ -49,7 +49,12 @@ def test_after_a_failure_the_old_cluster_serves_and_an_apply_finishes(project):
     output = failing(project, "no-dns")
 
     assert (serving(project), alive(project)) == ("nyc1", {"nyc1", "ams3"})
-    for words in ("still serves", "apply again", "tfstage rollback", "plain `terraform apply` stops"):
+    for words in (
+        "serves all that has not moved",
+        "apply again",
+        "tfstage rollback",
+        "plain `terraform apply` stops",
+    ):
         assert words in output
     assert "lost its contents" not in output
     state = local_state(project)

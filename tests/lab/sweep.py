@@ -1,10 +1,13 @@
 """The runs that the fault sweep disturbs. Each sets up its project, over remote state."""
 
+import json
+
 from tests.lab.folder import BOOTSTRAP, FILE, FILLED, contents, folder, host_settings, use_folder
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import instances
 from tests.lab.plain import OLD, RENAMED, TWO_STAGES
 from tests.lab.project import Project
+from tests.lab.reasons import SCRIPT_FAILED
 from tests.lab.roots import roots
 from tests.lab.staged import logged
 from tests.lab.upgrade import PARKED, WHOLE, alive, deploy_blue, failing, serving
@@ -182,6 +185,58 @@ class AfterRollback(Rollback):
     recover, check = Upgrade.recover, Upgrade.check
 
 
+class Rest(Upgrade):
+    """However far the first run gets, one that nobody tells to go on does not move the users."""
+
+    command = (*Upgrade.command, "--until=fill")
+
+    def recover(self) -> None:
+        is_kept = "terraform_data.rest_" in json.dumps(self.project.cloud.states["main"])
+        assert is_kept or self.stored().keys() - {"terraform_data.theirs"} == WHOLE
+        self.project.tfstage(*(Upgrade.command if is_kept else self.command))
+
+    def check(self) -> None:
+        assert (serving(self.project), alive(self.project)) == ("nyc1", {"nyc1", "ams3"})
+        self.project.tfstage("plan", "-detailed-exitcode", ELSEWHERE)
+
+
+class Retire(Upgrade):
+    command = ("apply", *UNATTENDED, ELSEWHERE, "--until=retire")
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        project.tfstage(*Upgrade.command, "--until=switch")
+
+    def check(self) -> None:
+        assert (serving(self.project), alive(self.project), self.stored().keys()) == ("ams3", {"ams3"}, WHOLE)
+        self.project.converged(ELSEWHERE)
+
+
+class BegunByTheEngine(Retire):
+    """A plain apply has failed where DNS would move, and has left the old cluster deposed."""
+
+    command = ("apply", *UNATTENDED, ELSEWHERE)
+
+    def __init__(self, project: Project) -> None:
+        Upgrade.__init__(self, project)
+        follows = "triggers_replace = local_file.machine.id\nlifecycle { create_before_destroy = true }"
+        project.edit("blue_green.tf", "depends_on = [terraform_data.cluster]", follows)
+        (project.scratch / "no-dns").touch()
+        project.terraform("apply", "-auto-approve", ELSEWHERE, fails=SCRIPT_FAILED)
+        (project.scratch / "no-dns").unlink()
+
+
+class SuccessorGivenUp(Retire):
+    """The new cluster was destroyed by target during a rest. The next try keeps the old one just the same."""
+
+    command = (*Upgrade.command, "--until=retire")
+
+    def __init__(self, project: Project) -> None:
+        Upgrade.__init__(self, project)
+        project.tfstage(*Rest.command)
+        project.terraform("destroy", "-auto-approve", ELSEWHERE, f"-target={STAND_IN}")
+
+
 SCENARIOS = {
     "create": Create,
     "replace": Replace,
@@ -193,4 +248,8 @@ SCENARIOS = {
     "upgrade": Upgrade,
     "rollback": Rollback,
     "apply after a rollback": AfterRollback,
+    "rest": Rest,
+    "retire": Retire,
+    "begun by the engine": BegunByTheEngine,
+    "successor given up": SuccessorGivenUp,
 }

@@ -43,3 +43,8 @@ def serving(project: Project) -> str:
     assert region in alive(project)
     assert project.log("gaps") == []
     return region
+
+
+def status(project: Project) -> dict:
+    """What `status -json` says of the first root."""
+    return json.loads(project.tfstage("status", "-json"))["roots"][0]

@@ -49,6 +49,7 @@ class StateEdit:
     outputs: Mapping[str, msgspec.Raw] = field(default_factory=dict)  # to set, with their types
     marks: Mapping[Address, Collection[Mark]] = field(default_factory=dict)  # to add to the journal
     unmarks: Collection[Mark] = ()  # to take out of it, from every object
+    clears: Collection[Address] = ()  # objects that lose all their marks
     # Every edit leaves the journal's stop in the state just if the marks need it, unless this is "lift".
     stop: Literal["", "update", "lift"] = ""
     # These come after the moves, all at once, and leave other deposed objects where they are.
@@ -81,7 +82,7 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
     imported = _DECODER.decode(edit.imported_from) if edit.imported_from else {}
     state = _DECODER.decode(current) if current.strip() else {**imported, "outputs": {}, "resources": []}
     taints, untaints, forgets = set(edit.taints), set(edit.untaints), set(edit.forgets)
-    outdates = set(edit.outdates)
+    outdates, clears = set(edit.outdates), set(edit.clears)
     entries = [entry for entry in _without_the_stop(state) if entry[0] not in forgets]
     entries += [e for e in _entries(imported) if e[0] in edit.imports and not e[2].get("deposed")]
     entries += _returning(entries, [entry for entry in _entries(imported) if entry[0] in edit.returns])
@@ -92,6 +93,8 @@ def edited(current: bytes, edit: StateEdit) -> bytes:
             instance.pop("status", None)
         if address in outdates:
             _outdate(address, instance["attributes"])
+        if address in clears and not instance.get("deposed"):
+            instance["dependencies"] = [one for one in instance.get("dependencies") or () if not is_mark(one)]
         _mark(instance, edit.marks.get(address, ()), edit.unmarks)
     outputs = state.get("outputs", {}) | {name: _DECODER.decode(raw) for name, raw in edit.outputs.items()}
     state["outputs"] = {name: output for name, output in outputs.items() if output.get("value") is not None}

@@ -32,7 +32,17 @@ _PARTS: Mapping[Purpose, Set[str]] = {
     "adopt": {"imports", "imported_from", "taints"},
     "outdate": {"outdates", "stop"},
     "put back": {"returns", "imported_from"},
-    "rollback": {"parks", "restores", "discards", "taints", "untaints", "marks", "unmarks", "outdates"},
+    "rollback": {
+        "parks",
+        "restores",
+        "discards",
+        "taints",
+        "untaints",
+        "marks",
+        "unmarks",
+        "clears",
+        "outdates",
+    },
     "rest": {"marks", "unmarks"},
     "restore": {"backup"},
 }

@@ -174,7 +174,7 @@ class Parking:
             address
             for address, change in candidates
             if address in self.kept
-            or self.is_replaced_with_host(address, change)
+            or (order.creates_first(address, change) and self.is_behind_a_host(address))
             or (change.creates_first and address.block not in inheriting)
         }
 

@@ -118,7 +118,10 @@ class Phases:
             is_used = any(
                 u in parking.kept or u.block in parking.followers or order.is_unknown(u) for u in users
             )
-            return self.rest is Phase.RETIRE or address in parking.kept or is_used
+            stays = address in parking.kept or (
+                parking.is_behind_a_host(address) and address.block not in parking.followers
+            )
+            return self.rest is Phase.RETIRE or stays or is_used
 
         return [
             (address, change)

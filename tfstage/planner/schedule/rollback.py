@@ -19,7 +19,6 @@ from tfstage.planner.hosts.parked import pairs_that_belong, parked_hosts
 from tfstage.planner.hosts.standing import upgrades_in
 from tfstage.planner.schedule.owed import as_if_replacing, reruns_for, triggered_by
 from tfstage.planner.schedule.repair import put_back, unfinished_successors, without_causes
-from tfstage.planner.schedule.resting import keeping
 from tfstage.planner.schedule.retiring import parked_again
 from tfstage.planner.schedule.steps import EditStep, Owed, Schedule
 from tfstage.words import listed
@@ -45,14 +44,14 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
     unfinished = put_back(stored, unfinished_successors(stored, roots_follow=facts.roots_follow), spared)
     swapped = sorted(chosen.difference(unfinished.restores), key=str)
     sound, restores = [stored.parked[old] for old in swapped], sorted(chosen, key=str)
-    # The next apply would replace these again if they kept their taint.
+    # The next apply would replace these again if they kept their taint or their marks.
     tainted = [old for old in restores if stored.objects[old].tainted]
-    swap = replace(unfinished, parks=stored.as_stored(sound), restores=restores, untaints=tainted)
+    swap = replace(
+        unfinished, parks=stored.as_stored(sound), restores=restores, untaints=tainted, clears=restores
+    )
     swap = without_causes(swap, stored, set())
-    resting = keeping(stored, {host: rest for host, rest in journal.rests.items() if host not in chosen})
     given_up = (set(parked_hosts(stored)) & set(swapped)) - journal.returned
-    marks = {**resting.marks, **stored.keyed_as_stored({stored.parked[old]: {RETURNED} for old in given_up})}
-    swap = replace(swap, marks=marks, unmarks={*swap.unmarks, *resting.unmarks})
+    swap = replace(swap, marks=stored.keyed_as_stored({stored.parked[old]: {RETURNED} for old in given_up}))
     replacing = as_if_replacing(stored, swapped, facts.tenants)
     losses = find_losses(replacing)
     owed, steps = _done_for_the_successors(replacing, losses, sound), []

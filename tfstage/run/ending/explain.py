@@ -133,9 +133,10 @@ def _parked(root: Root) -> Iterator[str]:
     lines = [upgrade.standing for upgrade in root.record.upgrades]
     yield from lines or ["The old objects still serve all that has not moved to their successors."]
     yield f"Parked in the state:\n{parked}"
-    yield "To finish, apply again."
+    if not any(upgrade.reached or upgrade.going_back for upgrade in root.record.upgrades):
+        yield "To finish, apply again."
     if stored.journal.has_stop:
-        yield "Until then, plain `terraform apply` stops with `Error: Cycle`."
+        yield "While something is parked, plain `terraform apply` stops with `Error: Cycle`."
     yield "To go back to what is parked, run this, then apply the configuration that made it:"
     yield f"  {root.commands.for_the_root('rollback')}\n"
 

@@ -12,6 +12,7 @@ from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import ForeignWrite, TfstageError
 from tfstage.graph.address import RETIRED
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.phase import rest_from
 from tfstage.planner.gate.writes import Edit, Permit
 from tfstage.planner.history import Edited, OutputsKnown, StageEnded
 from tfstage.planner.needs import Rule
@@ -97,6 +98,10 @@ def _described(edit: Edit) -> Iterator[str]:
     for title, entries in sections.items():
         if lines := listed(map(str, entries)):
             yield f"{title}:\n{lines}"
+    if edit.purpose == "rest":
+        rest = min(rest_from(mark.token) for marks in change.marks.values() for mark in marks)
+        standing = "rests after" if rest.reached == rest.until else "may go as far as"
+        yield f"Noted in the state that the upgrade {standing} {rest.until.word}."
     if change.stop == "lift":
         yield "Only the last stage is left, so the state no longer stops plain runs."
 

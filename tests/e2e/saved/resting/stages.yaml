@@ -1,0 +1,3 @@
+hosts:
+  terraform_data.cluster:
+    providers: [terraform.inside]
