@@ -41,6 +41,7 @@ hosts:
     #   drain     destroy its contents first, to release their volumes
     #   refuse    never replace it
     on_replace: recreate
+    until: fill                       # where an upgrade with no gap rests: fill, switch or retire
     ready:                            # how to tell that the host answers
       command: [kubectl, get, --raw, /readyz]     # must exit 0; no shell is used
       timeout: 5m

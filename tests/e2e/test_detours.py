@@ -4,7 +4,7 @@ from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import ALLOW_STAND_IN, ELSEWHERE, STAND_IN
 from tests.lab.observe import ids
 from tests.lab.reasons import SCRIPT_FAILED
-from tests.lab.upgrade import WHOLE, alive, deploy_blue, failing, serving
+from tests.lab.upgrade import UPGRADE, WHOLE, alive, deploy_blue, failing, serving
 
 pytestmark = all_engines_if_exhaustive
 FIRST = "lifecycle { create_before_destroy = true }"
@@ -83,3 +83,14 @@ def test_after_a_rollback_an_unattended_run_does_not_change_the_old_cluster_unas
 
     project.apply(newer, ALLOW_STAND_IN)
     project.converged(newer)
+
+
+def test_the_engine_alone_can_finish_a_resting_upgrade_as_the_manual_says(project):
+    deploy_blue(project)
+    project.apply(*UPGRADE, "--until=fill")
+
+    project.terraform("state", "rm", "module.tfstage_unfinished")
+    project.terraform("apply", "-auto-approve", ELSEWHERE, "-target=terraform_data.dns")
+    project.terraform("apply", "-auto-approve", ELSEWHERE)
+
+    assert (serving(project), alive(project), project.addresses()) == ("ams3", {"ams3"}, WHOLE)

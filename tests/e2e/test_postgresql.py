@@ -80,3 +80,24 @@ def test_a_replaced_server_gets_back_only_what_its_snapshot_lacks(project, postg
     project.destroy(move)
     assert restored.sql(ROLE) == []
     assert not project.addresses()
+
+
+def test_a_password_that_only_the_new_server_got_reaches_the_old_one_after_a_rollback(project, postgres):
+    old, new = postgres(), postgres()
+    first = "triggers_replace = var.port\n  lifecycle { create_before_destroy = true }"
+    text = MAIN.replace("triggers_replace = var.port", first).replace(
+        "connect_timeout", "superuser = false\nconnect_timeout"
+    )
+    role = '{\n  name = "shop"\n  password = var.password\n}\nvariable "password" { default = "one" }'
+    project.write("main.tf", text.replace('{ name = "shop" }', role))
+    project.init()
+    project.apply(f"-var=port={old.port}")
+    hashed = "select rolpassword from pg_authid where rolname = 'shop'"
+    before = old.sql(hashed)
+
+    project.apply(f"-var=port={new.port}", "-var=password=two", "--allow-replace=*", "--until=fill")
+    assert new.sql(OWNER) == old.sql(OWNER) and old.sql(hashed) == before
+    project.tfstage("rollback", "-auto-approve")
+    project.apply(f"-var=port={old.port}", "-var=password=two")
+
+    assert old.sql(hashed) != before

@@ -18,7 +18,7 @@ TREES = {
     ".".join(path.relative_to(TOP).with_suffix("").parts): ast.parse(path.read_bytes())
     for path in sorted((TOP / "tfstage").rglob("*.py"))
 }
-SHARED = ["changes", "commands", "layering", "remains", "words"]
+SHARED = ["changes", "commands", "layering", "remains", "upgrades", "words"]
 # What each part may import, besides itself and `errors`.
 BELOW = {
     "cli": ["run", "planner", "report", "engine", "settings", "catalog", "graph", *SHARED],
@@ -38,6 +38,7 @@ BELOW = {
     "commands": [],
     "layering": [],
     "remains": [],
+    "upgrades": [],
     "words": [],
     "errors": [],
     "__init__": [],

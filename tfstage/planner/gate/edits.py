@@ -85,7 +85,7 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
             yield Refused("Only what this run was to delete is put back", _UNCHANGED)
     elif edit.purpose == "rest":
         if edit.change != (round_.schedule.resting if round_ else arrival(stakes.stored)):
-            yield Refused("Nobody has asked for this rest", _UNCHANGED)
+            yield Refused("Nothing calls for this rest", _UNCHANGED)
     elif not round_:
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)
     elif edit.purpose == "prepare":

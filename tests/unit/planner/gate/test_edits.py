@@ -46,6 +46,10 @@ EVERY_PART = {
     "backup": b'{"lineage": "other"}',
     "created_first": {MAIN: True},
     "restores": [MAIN.parked],
+    "returns": [APP],
+    "clears": [MAIN],
+    "providers": {MAIN: 'provider["aws"]'},
+    "parks_deposed": {MAIN: "00000001"},
     **{name: [MAIN] for name in ("taints", "untaints", "forgets", "imports", "parks", "discards")},
 }
 

@@ -94,7 +94,7 @@ def test_only_what_nobody_manages_is_listed(look, live, listed):
     [
         (REPLACE, {}, 0, "which are deleted first"),
         (REPLACE, {"keep_load_balancers": True}, 2, "Without --keep-load-balancers"),
-        ("create delete", {}, 2, "external-dns"),
+        ("create delete", {}, 0, "which are deleted first"),
         (REPLACE, {"on_replace": "drain", "keep_load_balancers": True}, 1, "Without --keep-load-balancers"),
         (REPLACE, {"on_replace": "drain"}, 0, "which are deleted first"),
     ],

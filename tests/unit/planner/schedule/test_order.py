@@ -187,7 +187,7 @@ resource "aws_route53_record" "api" {{ of = [{MAIN}.id, {used}.id] }}"""
     else:
         plan = schedule_of(facts)
         assert plan.steps[0].request.targets == (used,)
-        assert f"{used}, used by {record}" in plan.warnings[0].detail
+        assert f"{used}, used by {record}" in plan.warnings[-1].detail
 
 
 @pytest.mark.parametrize("target", [MAIN, POOL])
