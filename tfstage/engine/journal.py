@@ -28,7 +28,7 @@ MarkKind = Literal[
     "tainted",  # tfstage has tainted this object, because its cause was about to change
     "cause",  # others wait for this object to change, and it has not yet
     "rest",  # the upgrade of this host goes no further than the token says
-    "returned",  # a rollback has given this host up, and parked it in place of its predecessor
+    "abandoned",  # a rollback has given this host up, and parked it in place of its predecessor
 ]
 
 
@@ -42,7 +42,7 @@ class Mark(NamedTuple):
         return f"{_MARK_START}{VERSION}.terraform_data.{self.kind}_{self.token}"
 
 
-PARKED, RETURNED = Mark("parked"), Mark("returned")
+PARKED, ABANDONED = Mark("parked"), Mark("abandoned")
 
 
 def is_mark(dependency: str) -> bool:
@@ -60,13 +60,13 @@ def parse_mark(dependency: str) -> Mark:
     return Mark(cast(MarkKind, kind), token)
 
 
-def needs_stop(mark: Mark, address: Address) -> bool:
+def stops_plain_runs(mark: Mark, address: Address) -> bool:
     """Whether a plain run could do harm while an object has this mark.
 
     The engine itself handles a taint. A person may have moved a parked object back by hand.
     """
     return mark.kind == "replace" or (
-        mark.kind in ("parked", "rest", "returned") and address != address.unparked
+        mark.kind in ("parked", "rest", "abandoned") and address != address.unparked
     )
 
 

@@ -9,16 +9,16 @@ from typing import Any, Literal
 import msgspec
 
 from tfstage.engine.journal import (
+    ABANDONED,
     PARKED,
-    RETURNED,
     Mark,
     copied_marks,
     copy_key,
     is_mark,
     is_stop,
-    needs_stop,
     parse_mark,
     stop_resources,
+    stops_plain_runs,
 )
 from tfstage.engine.state import parse_state
 from tfstage.errors import TfstageError
@@ -27,6 +27,8 @@ from tfstage.graph.address import Address, parse_address
 Json = dict[str, Any]
 Entry = tuple[Address, Json, Json]  # with its resource and its instance
 
+# The types whose refresh may miss a change, each with the argument by which an edit makes them out of date.
+UNREAD = {"helm_release": "timeout", "postgresql_role": "password"}
 _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)  # numbers stay as they are written
 
 
@@ -119,10 +121,8 @@ def _returning(entries: list[Entry], earlier: list[Entry]) -> list[Entry]:
 
 def _outdate(address: Address, attributes: Json) -> None:
     """Change an argument that no refresh corrects. Any change of a release's makes Helm upgrade it."""
-    if address.type == "helm_release":
-        attributes["timeout"] = (attributes.get("timeout") or 300) + 1
-    else:
-        attributes["password"] = ""
+    name = UNREAD[address.type]
+    attributes[name] = (attributes.get(name) or 300) + 1 if name == "timeout" else attributes.get(name) and ""
 
 
 def _mark(instance: Json, added: Collection[Mark], removed: Collection[Mark] = ()) -> None:
@@ -152,7 +152,7 @@ def _marks_that_stop(entries: Iterable[Entry]) -> dict[str, list[str]]:
     found = {}
     for address, _, instance in entries:
         marks = (parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text))
-        stopping = [str(mark) for mark in marks if needs_stop(mark, address)]
+        stopping = [str(mark) for mark in marks if stops_plain_runs(mark, address)]
         if stopping and not instance.get("deposed"):
             found[copy_key(address, instance.get("attributes"))] = stopping
     return found
@@ -189,7 +189,7 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
                 _mark(instance, added=[PARKED])
                 resource = resource | {"provider": edit.providers.get(address, resource.get("provider"))}
             elif address in moves:
-                _mark(instance, added=[], removed=[PARKED, RETURNED])
+                _mark(instance, added=[], removed=[PARKED, ABANDONED])
             flag = {"create_before_destroy": created_first[address]} if address in created_first else {}
             current.append((address, resource, instance | flag))
     return [*_moved(current, moves), *deposed]

@@ -36,15 +36,15 @@ _BY_A_PROVIDER = (
 )
 
 
-def parts(expiry: float, silences: bool) -> dict[str, Json]:
+def parts(expiry: float, bars_external_dns: bool) -> dict[str, Json]:
     """The objects of a fence that holds until this time, by the path of their collection.
 
-    One that `silences` also keeps external-dns from starting again.
+    It can also keep external-dns from starting again.
     """
     end = datetime.fromtimestamp(expiry, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     is_late = f"timestamp(object.metadata.creationTimestamp) > timestamp('{end}')"
     allowed = " || ".join(f"({one})" for one in (_MAKES_NONE, _IS_ANOTHER_POD, _BY_A_PROVIDER, is_late))
-    pods = [_RULE | {"apiGroups": [""], "resources": ["pods"]}] if silences else []
+    pods = [_RULE | {"apiGroups": [""], "resources": ["pods"]}] if bars_external_dns else []
     policy = {
         "matchConstraints": {"resourceRules": [_RULE, *pods]},
         "validations": [{"expression": allowed, "message": f"{_MESSAGE} (or wait until {end})"}],

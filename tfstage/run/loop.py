@@ -66,9 +66,9 @@ def _take_steps(run: Run, root: Root, round_: Round) -> None:
         for stored in round_.states:
             convert_state(run, run.roots[stored.root], stored)
     try:
-        if round_.schedule.resting:
+        if round_.schedule.rest_edit:
             run.session.flush_preview()
-            write_edit(run, permit_for(run, Edit(root.name, "rest", round_.schedule.resting), round_))
+            write_edit(run, permit_for(run, Edit(root.name, "rest", round_.schedule.rest_edit), round_))
         with ExitStack() as undo:
             for step in round_.schedule.steps:
                 run.session.may_start()

@@ -84,7 +84,7 @@ def objections_to_edit(edit: Edit, stakes: Stakes, history: History, round_: Rou
         if not edit.change.returns or not shown.issuperset(edit.change.returns):
             yield Refused("Only what this run was to delete is put back", _UNCHANGED)
     elif edit.purpose == "rest":
-        if edit.change != (round_.schedule.resting if round_ else arrival(stakes.stored)):
+        if edit.change != (round_.schedule.rest_edit if round_ else arrival(stakes.stored)):
             yield Refused("Nothing calls for this rest", _UNCHANGED)
     elif not round_:
         yield Refused("No round has scheduled this edit of the state", _UNCHANGED)

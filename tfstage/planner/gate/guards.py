@@ -14,6 +14,7 @@ from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.journal import naming_the_parking_module
 from tfstage.planner.facts.lookups import lookup_that_finds
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.writes import FlagsRefused, NotAllowed
 from tfstage.planner.history import History
 from tfstage.planner.hosts.consent import Consent
@@ -23,6 +24,7 @@ from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object, parked_hosts, ways_on
 from tfstage.planner.hosts.warnings import allow_flags, headline
 from tfstage.planner.schedule.going_back import warnings_on_the_way_back
+from tfstage.planner.schedule.resting import last_phase
 from tfstage.words import counted, listed
 
 Objections = Iterator[TfstageError]
@@ -201,10 +203,10 @@ def _replaced_without_a_rest(items: Sequence[Item], stakes: Stakes) -> Objection
     hosts = [loss.host for loss in stakes.losses if loss.live and loss.returns and not loss.parked]
     hosts += (address for address in replaced if host_type(address.type) and address not in lost)
     for host in hosts:
-        if (until := consent.until or stored.topology.settings_of(host).until) in ("fill", "switch"):
+        if (until := last_phase(stored, consent.until, host)) < Phase.RETIRE:
             entry = "" if stored.topology.is_host(host) else ", and an entry under `hosts` in stages.yaml"
             yield Refused(
-                f"The replacement of {host} cannot rest after {until}",
+                f"The replacement of {host} cannot rest after {until.word}",
                 f"The old one would be deleted in this run. To stay, it needs create_before_destroy, a "
                 f"successor with another name, and no drain{entry}.\n\n"
                 "To replace it at once, use --until=retire.",

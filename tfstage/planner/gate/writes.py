@@ -61,7 +61,7 @@ class Freeing:
     host: Address
     objects: Sequence[Live]
     stage: "Permit[Apply]"  # which empties or deletes that cluster
-    silenced: Sequence[Live] = ()  # the deployments of external-dns to stop first
+    external_dns: Sequence[Live] = ()  # the deployments of external-dns to stop first
 
 
 Write = TypeVar("Write", Expected, Apply, Edit, Freeing)

@@ -21,7 +21,7 @@ _POINTER = re.compile(r"(^|_)(cluster|kube|server|instance|service)(_name|_id|_i
 
 
 def ways_on(stored: Inventory, commands: Commands, successor: Address) -> str:
-    if any(stored.parked[old] == successor for old in stored.journal.returned):
+    if any(stored.parked[old] == successor for old in stored.journal.abandoned):
         return (
             f"To finish the rollback, apply the earlier configuration and variables:\n"
             f"  {commands.after_a_rollback}\n"

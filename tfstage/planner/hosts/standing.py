@@ -17,10 +17,14 @@ _RESTING: dict[Phase, Resting] = {Phase.FILL: "fill", Phase.SWITCH: "switch"}
 
 
 def upgrades_in(stored: Inventory, commands: Commands) -> list[Upgrade]:
-    found = []
-    for old in sorted(parked_hosts(stored), key=str):
-        new, rest = stored.parked[old], stored.journal.rests.get(old, Rest(Phase.RETIRE))
-        going_back = old in stored.journal.returned
+    """A root's upgrades go in step, so each has the earliest of their rests."""
+    found, hosts = [], sorted(parked_hosts(stored), key=str)
+    rest = min(
+        (stored.journal.rests.get(old, Rest(Phase.RETIRE)) for old in hosts), default=Rest(Phase.RETIRE)
+    )
+    for old in hosts:
+        new = stored.parked[old]
+        going_back = old in stored.journal.abandoned
         if rest.reached == rest.until:
             command = commands.for_all_roots("apply", f"--until={rest.until.next.word}")
         else:

@@ -31,8 +31,8 @@ def loss_warnings(losses: Sequence[Loss], consent: Consent) -> Iterator[Problem]
                 )
             elif loss.how == "deleted" and loss.returns and loss.own.stored.objects[loss.host].created_first:
                 detail += (
-                    "\nIts successor has another address, so it is deleted first, despite "
-                    "create_before_destroy. A `moved` block avoids that."
+                    "\nIt is deleted first, despite create_before_destroy, since its successor has another "
+                    "address. If that is only a rename, add a `moved` block."
                 )
             if consent.is_missing_for(loss):
                 detail += f"\nTo go ahead unattended, add {allow_flags([loss])}"

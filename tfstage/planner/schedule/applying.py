@@ -37,7 +37,7 @@ from tfstage.planner.schedule.phases import (
 )
 from tfstage.planner.schedule.preview import later_stages
 from tfstage.planner.schedule.repetition import repeated_blocks
-from tfstage.planner.schedule.resting import earliest, keeping, refuse_resting_in_vain, rests_of
+from tfstage.planner.schedule.resting import keeping, last_phase, refuse_resting_in_vain, rests_of
 from tfstage.planner.schedule.retiring import retiring_losses
 from tfstage.planner.schedule.selection import Selection, select, with_lifted
 from tfstage.planner.schedule.steps import Owed, PlanStep, Schedule, Step
@@ -117,7 +117,7 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         left=left,
         stops_after=phases.until if not early and selection.held else Phase.RETIRE,
         rest=phases.rest,
-        resting=keeping(facts.stored, {**facts.stored.journal.rests, **rests}),
+        rest_edit=keeping(facts.stored, {**facts.stored.journal.rests, **rests}),
         losses=losses,
         retiring=retiring,
         warnings=[
@@ -141,7 +141,7 @@ def _with_parking(loss: Loss, how: Disposal, consent: Consent) -> tuple[Loss, Di
     That is what people mean by create_before_destroy on a host.
     """
     serves_on = loss.creates_first and not loss.name_is_taken and how == "with_host"
-    is_to_rest = earliest(rests_of(loss.own.stored, consent.until, [loss.host])) < Phase.RETIRE
+    is_to_rest = last_phase(loss.own.stored, consent.until, loss.host) < Phase.RETIRE
     return replace(
         loss, parked=serves_on and (loss.is_inhabited or is_to_rest), stranded=how == "stranded"
     ), how

@@ -23,7 +23,7 @@ def triggers_first(facts: Facts) -> Schedule | None:
     `replace_triggered_by` fires only within one plan. What else they would replace is carried over.
     """
     stored = facts.stored
-    if facts.request.mode != "normal" or not stored.journal.returned:
+    if facts.request.mode != "normal" or not stored.journal.abandoned:
         return None
     back = set(stored.parked.values())
     fired = {
@@ -57,7 +57,7 @@ def triggers_first(facts: Facts) -> Schedule | None:
 def warnings_on_the_way_back(facts: Facts, consent: Consent) -> Iterator[Problem]:
     """Warn of each returned host that the code would change. An unattended run stops for that."""
     stored, drifts = facts.stored, {change.address: change for change in facts.probe.plan.resource_drift}
-    for host in sorted((stored.parked[old] for old in stored.journal.returned), key=str):
+    for host in sorted((stored.parked[old] for old in stored.journal.abandoned), key=str):
         change = facts.probe.changes.get(host)
         if (
             not change

@@ -6,6 +6,7 @@ from functools import cached_property
 from tfstage.catalog.hosts import host_type
 from tfstage.changes import Item, Problem, Stage, address_of
 from tfstage.engine.plan import Change
+from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
@@ -241,12 +242,10 @@ def _what_changes(order: OnePass, item: Item) -> str:
     return ", ".join(changed_arguments(change, order.facts.graph) if change else ()) or "updated"
 
 
-def deletion_of(stored: Inventory, address: Address) -> Item:
-    """The deletion of an object that is parked, or is about to be."""
-    own, old = (
-        stored.parked.get(address, address.unparked),
-        stored.objects.get(address) or stored.objects[address.unparked],
-    )
-    if host_type(own.type) or stored.topology.is_host(own):
-        return Item(str(address), "delete", called(old, noun_of_hosts(stored, [own])))
-    return Item(str(address), "delete", f"the old {address.unparked}")
+def deletion_of(stored: Inventory, address: Address, old: Instance | None = None) -> Item:
+    """The deletion of an object that is parked, or is about to be. `old` is that object, if it is deposed."""
+    own = stored.parked.get(address, address.unparked)
+    if not (host_type(own.type) or stored.topology.is_host(own)):
+        return Item(str(address), "delete", f"the old {address.unparked}")
+    old = old or stored.objects.get(address) or stored.objects[address.unparked]
+    return Item(str(address), "delete", called(old, noun_of_hosts(stored, [own])))

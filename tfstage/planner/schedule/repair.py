@@ -143,7 +143,7 @@ def repair_first(facts: Facts) -> Schedule | None:
         rest = [Item(str(address), "delete") for address in homes if facts.selects(address)]
     else:
         rest = remaining(facts, behind, {*map(str, edit.restores), *map(str, edit.moves)})
-        rest += (Item(str(parked), "delete") for parked in edit.moves.values())
+        rest += (Item(str(parked), "delete", f"the old {parked.unparked}") for parked in edit.moves.values())
     return before_all_else(EditStep(facts.root, "put back", "repair", edit, back), rest, behind)
 
 
@@ -198,7 +198,10 @@ def _parking_the_deposed(facts: Facts, keys: Mapping[Address, str]) -> Schedule:
         rest = [Item(str(address), "delete") for address in facts.stored.objects if facts.selects(address)]
     else:
         rest = remaining(facts, behind, {deposed_item(*slot).address for slot in keys.items()})
-    rest += (Item(str(address.parked), "delete", f"the old {address}") for address in keys)
+    deposed = facts.state.deposed_instances()
+    rest += (
+        deletion_of(facts.stored, address.parked, deposed[address, key]) for address, key in keys.items()
+    )
     return before_all_else(
         EditStep(facts.root, "park", "repair", StateEdit(parks_deposed=keys), items), rest, behind
     )

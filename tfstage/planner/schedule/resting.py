@@ -24,7 +24,7 @@ def rests_of(stored: Inventory, asked: Until | None, hosts: Iterable[Address]) -
     for host in hosts:
         kept = stored.journal.rests.get(host)
         given = stored.topology.settings_of(stored.parked.get(host, host)).until
-        setting = given if given and host not in stored.journal.returned else ""
+        setting = given if given and host not in stored.journal.abandoned else ""
         told = asked or ("" if kept and kept.setting == setting else setting)
         reached = kept.reached if kept and host in stored.parked else Phase.BUILD
         if told:
@@ -37,6 +37,11 @@ def rests_of(stored: Inventory, asked: Until | None, hosts: Iterable[Address]) -
 def earliest(rests: Mapping[Address, Rest]) -> Phase:
     """The phase after which a root rests. Its upgrades go in step, since they may share what follows them."""
     return min((rest.until for rest in rests.values()), default=Phase.RETIRE)
+
+
+def last_phase(stored: Inventory, asked: Until | None, host: Address) -> Phase:
+    """How far one host's upgrade may go."""
+    return earliest(rests_of(stored, asked, [host]))
 
 
 def keeping(stored: Inventory, rests: Mapping[Address, Rest]) -> StateEdit:

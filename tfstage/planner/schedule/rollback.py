@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from tfstage.changes import Item, Problem
 from tfstage.commands import Commands
-from tfstage.engine.journal import RETURNED, Mark
+from tfstage.engine.journal import ABANDONED, Mark
 from tfstage.engine.state import Instance
-from tfstage.engine.state_edit import StateEdit
+from tfstage.engine.state_edit import UNREAD, StateEdit
 from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import closure
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.hosts.losses import Loss, find_losses
 from tfstage.planner.hosts.parked import pairs_that_belong, parked_hosts
 from tfstage.planner.hosts.standing import upgrades_in
@@ -50,8 +50,8 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
         unfinished, parks=stored.as_stored(sound), restores=restores, untaints=tainted, clears=restores
     )
     swap = without_causes(swap, stored, set())
-    given_up = (set(parked_hosts(stored)) & set(swapped)) - journal.returned
-    swap = replace(swap, marks=stored.keyed_as_stored({stored.parked[old]: {RETURNED} for old in given_up}))
+    given_up = (set(parked_hosts(stored)) & set(swapped)) - journal.abandoned
+    swap = replace(swap, marks=stored.keyed_as_stored({stored.parked[old]: {ABANDONED} for old in given_up}))
     replacing = as_if_replacing(stored, swapped, facts.tenants)
     losses = find_losses(replacing)
     owed, steps = _done_for_the_successors(replacing, losses, sound), []
@@ -83,19 +83,13 @@ def _owing(edit: StateEdit, stored: Inventory, owed: Sequence[Owed], losses: Seq
     marks = {one.address: {Mark("replace")} for one in owed if not one.by_taint}
     taints = stored.as_stored(dict.fromkeys(one.address for one in owed if one.by_taint))
     parts = (part for loss in losses if (part := loss.part_in(stored.root)))
-    unread = dict.fromkeys(i.address for part in parts for i in part.contents if _hides_changes(i))
+    unread = dict.fromkeys(i.address for part in parts for i in part.contents if i.address.type in UNREAD)
     return replace(
         edit,
         taints=taints,
         marks={**edit.marks, **stored.keyed_as_stored(marks)},
         outdates=stored.as_stored(unread),
     )
-
-
-def _hides_changes(instance: Instance) -> bool:
-    """Whether a refresh would miss what reached only the new host: a release's values, or a password."""
-    kind = instance.address.type
-    return kind == "helm_release" or (kind == "postgresql_role" and bool(attribute(instance, "password")))
 
 
 def _linked(stored: Inventory, only: Address) -> set[Address]:

@@ -29,14 +29,12 @@ class Assessment(NamedTuple):
 
     losses: Sequence[Loss]
     deferral: Deferral
-    repair: Schedule | None = None  # or another round that comes before all else
+    first: Schedule | None = None  # a round that comes before all else, such as a repair
 
 
 def assess(facts: Facts) -> Assessment:
-    if repairing := repair_first(facts) or triggers_first(
-        facts
-    ):  # The probe is of a state that will not stay.
-        return Assessment([], Deferral({}, set(), []), repairing)
+    if first := repair_first(facts) or triggers_first(facts):  # The probe is of a state that will not stay.
+        return Assessment([], Deferral({}, set(), []), first)
     if facts.request.mode == "normal":
         losses = find_losses(facts)
         refuse_forgetting_a_guess(facts, losses)
@@ -91,8 +89,8 @@ def needs_values(facts: Facts, found: Assessment, consent: Consent) -> bool:
 
 def make_schedule(facts: Facts, found: Assessment, consent: Consent) -> Schedule:
     """Work out all that is left to do. The same schedule is previewed by `plan` and run by `apply`."""
-    if found.repair:
-        return found.repair
+    if found.first:
+        return found.first
     if facts.request.mode == "normal":
         schedule = schedule_apply(facts, found.deferral, found.losses, consent)
     elif facts.request.mode == "destroy":

@@ -83,7 +83,7 @@ class Schedule:
     left: Sequence[Stage] = ()  # the phases that only another run can do
     stops_after: Phase = Phase.RETIRE  # of a final schedule: the last phase that is then done
     rest: Phase = Phase.RETIRE  # the phase after which the root's upgrades are to rest
-    resting: StateEdit = field(default_factory=StateEdit)  # which writes that into the journal first
+    rest_edit: StateEdit = field(default_factory=StateEdit)  # which writes that into the journal first
     losses: Sequence[Loss] = ()
     retiring: Sequence[Loss] = ()  # the hosts that are parked already, and that the run deletes
     warnings: Sequence[Problem] = ()
@@ -96,7 +96,9 @@ class Schedule:
     def is_idle(self) -> bool:
         """Whether there is nothing to do but for the phases that this run does not reach."""
         edits = [step.change for step in self.steps if isinstance(step, EditStep)]
-        return self.final and len(edits) == len(self.steps) and not (any(edits) or self.later or self.resting)
+        return (
+            self.final and len(edits) == len(self.steps) and not (any(edits) or self.later or self.rest_edit)
+        )
 
     @property
     def single(self) -> bool:
@@ -105,4 +107,4 @@ class Schedule:
         if isinstance(first, EditStep) or first.owed or first.plans_after_an_edit:
             return False
         swept = not first.tears_down and any(loss.population for loss in self.losses)
-        return self.final and not (others or self.later or self.left or self.resting or swept)
+        return self.final and not (others or self.later or self.left or self.rest_edit or swept)

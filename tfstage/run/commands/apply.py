@@ -13,7 +13,7 @@ from tfstage.planner.round import Round
 from tfstage.planner.rounds.first_rounds import FirstRounds, first_round
 from tfstage.planner.rounds.from_probe import Aim
 from tfstage.remains import deleted_first
-from tfstage.run.commands.waves import apply_all
+from tfstage.run.commands.waves import apply_all, leave_out_if_waiting
 from tfstage.run.ending.next_command import apply_the_plan
 from tfstage.run.execution.retry import wait_or_raise
 from tfstage.run.loop import observe_round
@@ -26,7 +26,7 @@ from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Root
 from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
-from tfstage.run.standing import holds_back, open_with_upgrades
+from tfstage.run.standing import open_with_upgrades
 
 _QUESTIONS = {
     "normal": ("Do you want to perform these actions?", "{} will perform the actions described above."),
@@ -124,7 +124,7 @@ def judge_previews(run: Run) -> Failures:
 
 def _plan_or_wait(run: Run, reviewed: bool, root: Root) -> None:
     name, first, destroying = root.name, run.first, root.request.mode == "destroy"
-    if holds_back(run, root):
+    if leave_out_if_waiting(run, root):
         return
     check_stored_inputs(run, root)
     if root.request.mode == "normal" and (reason := first.reason_to_wait(root)):

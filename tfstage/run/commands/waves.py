@@ -2,16 +2,17 @@
 
 from functools import partial
 
+from tfstage.changes import Problem
 from tfstage.engine.plan import decode
 from tfstage.planner.facts.phase import Phase
 from tfstage.planner.history import Began, OutputsKnown
 from tfstage.planner.hosts.warnings import still_parked
+from tfstage.planner.rounds.first_rounds import resting_before
 from tfstage.run.execution.edits import note_arrival
 from tfstage.run.loop import converge
 from tfstage.run.roots.root import Root
 from tfstage.run.roots.side_by_side import Failures, run_all
 from tfstage.run.run import Run
-from tfstage.run.standing import holds_back
 
 
 def apply_all(run: Run) -> Failures:
@@ -28,7 +29,7 @@ def _converge(run: Run, until: Phase | None, root: Root) -> None:
 
     Without `until`, it goes as far as it may before other roots have their turn.
     """
-    if holds_back(run, root):
+    if leave_out_if_waiting(run, root):
         return
     destroying = root.request.mode == "destroy"
     earlier = [root.name] if destroying else [root.name, *root.relations.after]
@@ -99,3 +100,20 @@ def _has_stopped_early(root: Root) -> bool:
 
 def _values(known: OutputsKnown | None) -> dict[str, object]:
     return {name: decode(output.value) for name, output in known.outputs.items()} if known else {}
+
+
+def leave_out_if_waiting(run: Run, root: Root) -> bool:
+    """Leave a root out of the run if it waits for another's switch-over, and tell whether it does."""
+    if owner := run.decide(resting_before(run, root, run.first)):
+        run.left_out.add(root.name)
+        detail = "It may send users to the new host, so it waits for a run of both roots with --until=switch."
+        root.view.warn_of(
+            [
+                Problem(
+                    "warning",
+                    f'This root is left out while the upgrade in "{owner}" rests after fill',
+                    detail,
+                )
+            ]
+        )
+    return bool(owner)

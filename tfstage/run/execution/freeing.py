@@ -72,13 +72,13 @@ class Freer:
         fronts = self._due(client)
         doomed, is_fenced = [live for live in fronts if not live.is_going], True
         # The old external-dns would delete the records that have moved to the successor.
-        silenced = Lister(client).external_dns() if self._cluster.loss.is_retiring else []
-        if doomed or silenced:
-            write = Freeing(self._owner.name, self._host, doomed, self._stage, silenced)
+        external_dns = Lister(client).external_dns() if self._cluster.loss.is_retiring else []
+        if doomed or external_dns:
+            write = Freeing(self._owner.name, self._host, doomed, self._stage, external_dns)
             permit = permit_for(self._run, write, self._round)
             self._outdate_releases(doomed)
             is_fenced = self._has_put_up_fence(permit, client)
-            if silenced:
+            if external_dns:
                 self._stop_external_dns(permit, client)
             if doomed:
                 self._owner.view.note(f"Deleting in {self._title}:\n{_listed(doomed)}")
@@ -98,9 +98,9 @@ class Freer:
                 )
 
     def _stop_external_dns(self, permit: Permit[Freeing], client: ApiClient) -> None:
-        self._owner.view.note(f"Stopping in {self._title}:\n{_listed(permit.write.silenced)}")
-        self._run.writer.silence(permit, client)
-        namespaces = {live.identity.namespace for live in permit.write.silenced}
+        self._owner.view.note(f"Stopping in {self._title}:\n{_listed(permit.write.external_dns)}")
+        self._run.writer.stop_external_dns(permit, client)
+        namespaces = {live.identity.namespace for live in permit.write.external_dns}
         if not _comes_true(
             lambda: not any(map(Lister(client).runs_external_dns, namespaces)), self._patience
         ):

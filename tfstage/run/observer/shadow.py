@@ -53,9 +53,7 @@ def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, Path | N
     return *in_a_shadow(root, pins.pinned_files(), {f"TF_VAR_{PINS}": value}), incomplete
 
 
-def provider_arguments(
-    root: Root, provider: str, lookups: Mapping[str, Mapping[str, str]] = {}
-) -> dict[str, Any]:
+def provider_arguments(root: Root, provider: str, lookups: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
     """A provider block's arguments, with the resources as they are today and each data source read afresh.
 
     `lookups` has arguments to give to some of those data sources, in place of their own.

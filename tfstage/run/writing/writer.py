@@ -75,7 +75,7 @@ class StateWriter:
         self._session.may_start()
         self._roots[permit.write.root].history.add(Wrote())
         self.take_down_fence(permit, client)
-        for collection, part in fence.parts(time.time() + seconds, bool(permit.write.silenced)).items():
+        for collection, part in fence.parts(time.time() + seconds, bool(permit.write.external_dns)).items():
             client.create_object(collection, part)
 
     def take_down_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
@@ -85,10 +85,10 @@ class StateWriter:
         for collection in (fence.POLICIES, fence.BINDINGS):
             client.delete_object(f"{collection}/{fence.NAME}")
 
-    def silence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
+    def stop_external_dns(self, permit: Permit[Freeing], client: "ApiClient") -> None:
         self._session.may_start()
         self._roots[permit.write.root].history.add(Wrote())
-        for live in permit.write.silenced:
+        for live in permit.write.external_dns:
             client.scale_to_zero(live.path, live.identity.namespace, live.identity.name)
 
     def free(self, permit: Permit[Freeing], client: "ApiClient") -> None:
