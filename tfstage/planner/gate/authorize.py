@@ -58,7 +58,7 @@ def authorize(write: Write, run: AllRoots, round_: Round | None) -> Rule[Verdict
     `round_` is the one that the write belongs to. An adoption, and a repair after a failure, have none.
     """
     if isinstance(write, Freeing):  # Its evidence is all in the round and the history.
-        return _authorize_freeing(write, run, round_)
+        return cast(Verdict[Write], _authorize_freeing(write, run, round_))
     rules = {
         Expected: _authorize_expected,
         Apply: _authorize_apply,
