@@ -57,12 +57,11 @@ def authorize(write: Write, run: AllRoots, round_: Round | None) -> Rule[Verdict
 
     `round_` is the one that the write belongs to. An adoption, and a repair after a failure, have none.
     """
-    if isinstance(write, Freeing):  # Its evidence is all in the round and the history.
-        return cast(Verdict[Write], _authorize_freeing(write, run, round_))
     rules = {
         Expected: _authorize_expected,
         Apply: _authorize_apply,
         Edit: _authorize_edit,
+        Freeing: _authorize_freeing,
     }
     rule = cast(Callable[..., Rule[Verdict[Write]]], rules[type(write)])
     return (yield from rule(write, run, round_))
@@ -138,7 +137,7 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     return question or Permit(edit, items)
 
 
-def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> Verdict[Freeing]:
+def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> Rule[Verdict[Freeing]]:
     root, stage = run.roots[write.root], write.stage
     scan = root.history.scans.get(str(write.host))
     going = round_.going if round_ else ()
@@ -146,7 +145,7 @@ def _authorize_freeing(write: Freeing, run: AllRoots, round_: Round | None) -> V
     is_emptied = any(progress_of_emptying(loss, stage.write.root, stage.items) != "none" for loss in lost)
     if not (scan and scan.remains.deletes_load_balancers and is_emptied):
         raise Refused(f"This run does not empty {write.host}", "Nothing in it was deleted.")
-    if write.external_dns and not lost[0].is_retiring:
+    if write.external_dns and write.host not in (yield from StateOf(write.root)).parked:
         raise Refused("tfstage stops external-dns only in a parked cluster", "Nothing in it was changed.")
     if others := [str(live.identity) for live in write.objects if live.identity.kind not in FRONTS]:
         raise Refused("tfstage deletes only load balancers, ingresses and gateways", listed(others))
