@@ -51,7 +51,11 @@ class Upgrade(Struct, frozen=True):
         )
         if self.until and self.until != self.reached:
             standing += f", and is to rest after {self.until}"
-        if self.reached == "switch":
+        if not self.new:
+            serving = f"only {old} is in the state"
+        elif self.going_back and not self.reached:
+            serving = f"{old} stays until all has moved back to {new}"
+        elif self.reached == "switch":
             serving = f"{new} serves, and {old} is kept"
         elif self.reached and self.until == "fill":
             serving = f"{old} serves, and changes to the contents reach only {new}"

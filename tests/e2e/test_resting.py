@@ -170,6 +170,8 @@ def test_a_root_that_points_at_the_cluster_waits_for_the_switch(project):
         ]
 
     blue = seen()[0]
+    project.apply(ALLOW_STAND_IN, ELSEWHERE, "--until=switch", "--root=platform", "--root=dns")
+    assert seen()[1:] == [blue, blue], "DNS moved to a cluster that was never filled"
     assert "This root is left out" in merge(project, ALLOW_STAND_IN, ELSEWHERE, "--until=fill")
     project.apply("--root=dns")
     project.tfstage("plan", "-detailed-exitcode", ELSEWHERE)
@@ -195,3 +197,43 @@ def test_a_stored_rest_opens_with_the_status_that_it_had(project):
 
     project.apply("-var=colour=green", "--until=retire")
     assert status(project)["upgrades"] == []
+
+
+def test_a_rest_outlasts_two_rollbacks_and_the_loss_of_the_hosts_entry(project):
+    deploy_blue(project)
+    project.apply(*UPGRADE, "--until=fill")
+    for _ in range(2):
+        project.tfstage("rollback", "-auto-approve")
+    project.apply(ELSEWHERE)
+    assert (serving(project), alive(project)) == ("nyc1", BOTH)
+
+    project.remove("stages.yaml")
+    project.apply(ELSEWHERE)
+    assert (serving(project), alive(project), status(project)["upgrades"][0]["until"]) == (
+        "nyc1",
+        BOTH,
+        "fill",
+    )
+
+
+def test_a_second_host_rests_with_the_first_and_goes_on_with_its_setting(project):
+    first = "lifecycle { create_before_destroy = true }"
+    project.write("db.tf", f"""
+        provider "terraform" {{ alias = "db" }}
+        resource "terraform_data" "db" {{
+          triggers_replace = var.region
+          {first}
+        }}
+        resource "terraform_data" "schema" {{ provider = terraform.db }}""")  # fmt: skip
+    deploy_blue(project, until="fill")
+    settings = json.loads(project.read("stages.yaml"))
+    settings["hosts"]["terraform_data.db"] = {"providers": ["terraform.db"]}
+    project.write("stages.yaml", json.dumps(settings))
+
+    for until in ("fill", "switch"):
+        set_until(project, until)
+        project.apply("--allow-replace=*", ELSEWHERE)
+        assert [upgrade["reached"] for upgrade in status(project)["upgrades"]] == [until] * 2
+
+    project.tfstage("rollback", "-auto-approve", STAND_IN)
+    assert [upgrade["until"] for upgrade in status(project)["upgrades"]] == ["switch"] * 2

@@ -28,7 +28,7 @@ MarkKind = Literal[
     "tainted",  # tfstage has tainted this object, because its cause was about to change
     "cause",  # others wait for this object to change, and it has not yet
     "rest",  # the upgrade of this host goes no further than the token says
-    "abandoned",  # a rollback has given this host up, and parked it in place of its predecessor
+    "abandoned",  # a rollback has given this host up, and the token has the rest that its upgrade had
 ]
 
 
@@ -42,7 +42,7 @@ class Mark(NamedTuple):
         return f"{_MARK_START}{VERSION}.terraform_data.{self.kind}_{self.token}"
 
 
-PARKED, ABANDONED = Mark("parked"), Mark("abandoned")
+PARKED = Mark("parked")
 
 
 def is_mark(dependency: str) -> bool:

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import msgspec
 
 from tfstage.engine.journal import (
-    ABANDONED,
     PARKED,
     Mark,
     copied_marks,
@@ -189,7 +188,12 @@ def _reparked(entries: list[Entry], edit: StateEdit) -> list[Entry]:
                 _mark(instance, added=[PARKED])
                 resource = resource | {"provider": edit.providers.get(address, resource.get("provider"))}
             elif address in moves:
-                _mark(instance, added=[], removed=[PARKED, ABANDONED])
+                marks = [parse_mark(text) for text in instance.get("dependencies") or () if is_mark(text)]
+                _mark(
+                    instance,
+                    added=[],
+                    removed=[mark for mark in marks if mark.kind in ("parked", "abandoned")],
+                )
             flag = {"create_before_destroy": created_first[address]} if address in created_first else {}
             current.append((address, resource, instance | flag))
     return [*_moved(current, moves), *deposed]

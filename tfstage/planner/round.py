@@ -4,19 +4,23 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from tfstage.changes import Item
-from tfstage.engine.plan_file import PlanFile
+from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.state import Instance
 from tfstage.errors import TfstageError
+from tfstage.graph.address import Address
 from tfstage.planner.facts.endpoints import host_endpoints
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.phase import Rest
 from tfstage.planner.facts.placement import ExternalHost
 from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.inside import Scan
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.needs import Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.schedule.preview_table import Role
+from tfstage.planner.schedule.resting import rests_of
 from tfstage.planner.schedule.steps import PlanStep, Schedule
 
 
@@ -93,3 +97,16 @@ def external_host(run: AllRoots, root: RootModule, around: Sequence[Loss] = ()) 
     return ExternalHost(
         owner.name, pattern, endpoints, owner.topology.settings_of(pattern).ready, gone, hosts
     )
+
+
+def stored_rests(run: AllRoots, owner: RootModule) -> Rule[dict[Address, Rest]]:
+    """The rests of another root's parked hosts. One that the run leaves out cannot be told to go on."""
+    try:
+        stored = yield from StateOf(owner.name)
+    except EngineFailed:  # A job for one root need not have initialised one that can have no upgrade.
+        if any(node.create_before_destroy for node in owner.topology.graph.nodes.values()):
+            raise
+        return {}
+    if owner.name in run.left_out:
+        return {host: rest for host, rest in stored.journal.rests.items() if host in stored.parked}
+    return rests_of(stored, owner.consent.until, parked_hosts(stored))

@@ -10,12 +10,14 @@ from tfstage.run.run import Run
 
 
 def open_with_upgrades(run: Run) -> None:
-    """Say where the upgrades stand, in the roots that are planned and in those that they live in."""
-    homes = {home.root for root in run.selected if (home := root.relations.home)}
+    """Say where the upgrades stand, in the roots that are planned and in those that they need."""
+    needed = {
+        name for root in run.roots.values() if root.name in run.first.rounds for name in root.relations.after
+    }
     for name, root in run.roots.items():
         if round_ := run.first.rounds.get(name):
             root.record.upgrades = upgrades_in(round_.facts.stored, root.commands)
-        elif (root.view.probed or name in homes) and run.first.may_have_parked(root):
+        elif (root.view.probed or name in needed) and run.first.may_have_parked(root):
             with suppress(TfstageError):
                 root.record.upgrades = upgrades_in(root.stored(), root.commands)
         tell_upgrades(root)

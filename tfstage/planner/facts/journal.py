@@ -25,7 +25,8 @@ class Journal:
     has_stop: bool = False
     is_inferred: bool = False  # the objects were parked by a release that wrote no journal
     rests: Mapping[Address, Rest] = field(default_factory=dict)  # by old host, also one that was put back
-    abandoned: Set[Address] = frozenset()  # the parked hosts that a rollback has given up
+    # The parked hosts that a rollback has given up, each with the rest that a second one brings back.
+    abandoned: Mapping[Address, Rest | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.has_stop or self.parked or self.causes or self.replacements or self.taints)
@@ -65,7 +66,8 @@ def read_journal(graph: Graph, state: State, objects: Mapping[Address, Instance]
     taints = {address: found for address, found in tokens["tainted"].items() if objects[address].tainted}
     replacements = {address: found for address, found in tokens["replace"].items() if address not in parked}
     rests = {address: min(map(rest_from, found)) for address, found in tokens["rest"].items()}
-    abandoned = tokens["abandoned"].keys() & parked
+    given_up = {address: min(found) for address, found in tokens["abandoned"].items() if address in parked}
+    abandoned = {address: rest_from(token) if token else None for address, token in given_up.items()}
     return Journal(
         parked, leftovers, causes, replacements, taints, state.has_stop, is_inferred, rests, abandoned
     )

@@ -107,23 +107,31 @@ class Placement:
         stored, probe = self._stored, self._probe
         going = [address for address, change in probe.pending if change.destroys and not change.deposed]
         types = {host.type for host in self._topology.hosts}
-        homes = {}
+        homes, compatible = {}, dict[str, list[Instance]]()
         for host in (*going, *probe.vanished):
             if not (host_type(host.type) or host.type in types) or host in stored.parked:
                 continue
             inside = {instance.address for instance in self.by_host.get(host, ())}
-            users = (user for user in stored.dependents([host.block]) if user.address not in inside)
+            if host.block not in compatible:
+                compatible[host.block] = [
+                    u for u in stored.dependents([host.block]) if self._may_be_in(u, host)
+                ]
+            users = (user for user in compatible[host.block] if user.address not in inside)
             if former := [user for user in users if self._has_left(user, host)]:
                 homes[host] = former
         return homes
 
+    def _may_be_in(self, instance: Instance, host: Address) -> bool:
+        """Whether an object's provider keeps its objects in hosts of this type."""
+        provider, known = self._stored.provider(instance), host_type(host.type)
+        patterns = link.hosts if (link := self._topology.links.get(provider.name)) else ()
+        return provider.type in known.providers if known else host.type in {p.type for p in patterns}
+
     def _has_left(self, instance: Instance, host: Address) -> bool:
         """Whether an object that depends on a host is in it, although its provider no longer says so."""
         stored, probe, address = self._stored, self._probe, instance.address
-        provider, known = stored.provider(instance), host_type(host.type)
-        patterns = link.hosts if (link := self._topology.links.get(provider.name)) else ()
-        compatible = provider.type in known.providers if known else host.type in {p.type for p in patterns}
-        if not compatible or address in probe.answered:
+        patterns = link.hosts if (link := self._topology.links.get(stored.provider(instance).name)) else ()
+        if address in probe.answered:
             return False
         if not patterns and probe.action(host) == "replace":
             return False

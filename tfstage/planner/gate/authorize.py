@@ -10,11 +10,13 @@ They give no permit.
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from tfstage.changes import Invocation, Item
+from tfstage.catalog.hosts import is_routing
+from tfstage.changes import Invocation, Item, address_of
 from tfstage.engine.plan import Change
 from tfstage.engine.plan_file import PlanFile
 from tfstage.errors import Refused, TfstageError
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.edits import items_of_edit, objections_to_edit
 from tfstage.planner.gate.guards import Objections, Stakes, guards
@@ -44,7 +46,8 @@ from tfstage.planner.needs import HasWaited, PolicyOn, PolicyVerdict, ReviewedVa
 from tfstage.planner.review.holding import SETS_VALUES, Reviewed, compare
 from tfstage.planner.review.wording import Departures, described, ignore_lines
 from tfstage.planner.roots import AllRoots, RootModule
-from tfstage.planner.round import Round
+from tfstage.planner.round import Round, stored_rests
+from tfstage.planner.schedule.resting import earliest, moving_early
 from tfstage.planner.schedule.teardown import progress_of_emptying
 from tfstage.remains import FRONTS
 from tfstage.words import listed
@@ -106,8 +109,21 @@ def require_sound_plan(
     _raise_first(objections_to_plan(write, contents, stakes))
     _raise_first(objections_to_actions(contents, probed, run.roots[write.root].history))
     _raise_first(guards(stakes, contents.items))
+    yield from _require_no_early_switch(run, run.roots[write.root], contents.items)
     yield from prove_plan(run, round_, write, contents)
     return contents, stakes
+
+
+def _require_no_early_switch(run: AllRoots, root: RootModule, items: Sequence[Item]) -> Rule[None]:
+    """Raise if a root would move a DNS record or the like while one that it needs rests after fill."""
+    moving = [
+        item.address
+        for item in items
+        if item.action in ("update", "replace") and is_routing(address_of(item).type)
+    ]
+    for name in sorted(root.relations.after) if moving else ():
+        if earliest((yield from stored_rests(run, run.roots[name]))) < Phase.SWITCH:
+            raise moving_early(moving)
 
 
 def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Verdict[Edit]]:

@@ -202,6 +202,9 @@ def _replaced_without_a_rest(items: Sequence[Item], stakes: Stakes) -> Objection
     replaced = (address_of(item) for item in items if item.action == "replace" and not is_deposed(item))
     hosts = [loss.host for loss in stakes.losses if loss.live and loss.returns and not loss.parked]
     hosts += (address for address in replaced if host_type(address.type) and address not in lost)
+    at_once = "To replace it at once, use --until=retire."
+    if parked_hosts(stored) or any(loss.parked for loss in stakes.losses):  # That flag would end their rest.
+        at_once = "To replace it at once, do that in a run of its own, with no --until and no `until` for it."
     for host in hosts:
         if (until := last_phase(stored, consent.until, host)) < Phase.RETIRE:
             entry = "" if stored.topology.is_host(host) else ", and an entry under `hosts` in stages.yaml"
@@ -209,7 +212,7 @@ def _replaced_without_a_rest(items: Sequence[Item], stakes: Stakes) -> Objection
                 f"The replacement of {host} cannot rest after {until.word}",
                 f"The old one would be deleted in this run. To stay, it needs create_before_destroy, a "
                 f"successor with another name, and no drain{entry}.\n\n"
-                "To replace it at once, use --until=retire.",
+                f"{at_once}",
             )
 
 

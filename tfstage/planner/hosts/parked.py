@@ -35,7 +35,13 @@ def ways_on(stored: Inventory, commands: Commands, successor: Address) -> str:
 
 
 def parked_hosts(stored: Inventory) -> list[Address]:
-    return [old for old, new in stored.parked.items() if host_type(old.type) or stored.topology.is_host(new)]
+    """The parked objects that the catalog, the configuration or the journal knows for hosts."""
+    marked = {*stored.journal.rests, *stored.journal.abandoned}
+    return [
+        old
+        for old, new in stored.parked.items()
+        if host_type(old.type) or old in marked or stored.topology.is_host(new)
+    ]
 
 
 def noun_of_hosts(stored: Inventory, hosts: Iterable[Address]) -> str:

@@ -22,6 +22,8 @@ def upgrades_in(stored: Inventory, commands: Commands) -> list[Upgrade]:
     rest = min(
         (stored.journal.rests.get(old, Rest(Phase.RETIRE)) for old in hosts), default=Rest(Phase.RETIRE)
     )
+    if any(stored.parked[old] not in stored.objects for old in hosts):
+        rest = rest._replace(reached=Phase.BUILD)  # The next apply begins again.
     for old in hosts:
         new = stored.parked[old]
         going_back = old in stored.journal.abandoned

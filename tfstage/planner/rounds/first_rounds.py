@@ -9,12 +9,12 @@ from tfstage.errors import HostUnreachable, TfstageError
 from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.authorize import require_sound_plan
 from tfstage.planner.gate.plans import contents_of
-from tfstage.planner.history import RoundEnded
+from tfstage.planner.history import Began
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import parked_hosts
-from tfstage.planner.needs import Rule, StateOf
+from tfstage.planner.needs import Rule
 from tfstage.planner.roots import AllRoots, RootModule
-from tfstage.planner.round import Round
+from tfstage.planner.round import Round, stored_rests
 from tfstage.planner.rounds.from_probe import Aim
 from tfstage.planner.rounds.next_round import next_round, plan_for
 from tfstage.planner.schedule.resting import earliest, rests_of
@@ -41,7 +41,11 @@ class FirstRounds:
         """Whether an old host of a root may serve beside a new one during this run."""
         if not (round_ := self.rounds.get(root.name)):
             return any(node.create_before_destroy for node in root.topology.graph.nodes.values())
-        return any(loss.parked for loss in round_.schedule.losses) or bool(parked_hosts(round_.facts.stored))
+        repairs = any(
+            isinstance(step, EditStep) and step.purpose == "repair" for step in round_.schedule.steps
+        )
+        parks = any(loss.parked for loss in round_.schedule.losses)
+        return parks or repairs or bool(parked_hosts(round_.facts.stored))
 
     def losses_around(self, name: str) -> list[Loss]:
         """The lost hosts, in other roots, that this one lives in."""
@@ -86,26 +90,26 @@ class FirstRounds:
 
 
 def resting_before(run: AllRoots, root: RootModule, first: FirstRounds) -> Rule[str]:
-    """The name of a root whose upgrade rests after fill, and whose switch-over this root is a part of, or "".
+    """The name of a root whose upgrade may not switch yet, and whose switch this root is a part of, or "".
 
     That is any root that needs it, except those that live in its hosts and what those need.
     """
     for name in sorted(root.relations.after) if root.request.mode == "normal" else ():
         owner, round_ = run.roots[name], first.rounds.get(name)
         fills = any(root is tenant or root.name in tenant.relations.after for tenant in run.tenants_of(name))
-        if fills or not any(node.create_before_destroy for node in owner.topology.graph.nodes.values()):
+        if fills or (round_ and not first.may_have_parked(owner)):
             continue
-        if owner.history.of(RoundEnded):
-            rest = owner.history.rest
-        elif round_:
-            rest = round_.schedule.rest
+        if round_ and not owner.history.of(Began):
+            parking = [loss.host for loss in round_.schedule.losses if loss.parked]
+            stored = round_.facts.stored
+            rests = rests_of(stored, owner.consent.until, [*parked_hosts(stored), *parking])
         else:
-            stored = yield from StateOf(name)
-            kept = {host: rest for host, rest in stored.journal.rests.items() if host in stored.parked}
-            rest = earliest(
-                kept if name in run.left_out else rests_of(stored, owner.consent.until, parked_hosts(stored))
-            )
-        if rest < Phase.SWITCH:
+            rests = yield from stored_rests(run, owner)
+        is_filled = all(rest.reached >= Phase.FILL for rest in rests.values())
+        fills_now = (
+            name not in run.left_out and not owner.request.narrowed and run.last_stop(name) > Phase.FILL
+        )
+        if earliest(rests) < Phase.SWITCH or not (is_filled or fills_now):
             return name
     return ""
 

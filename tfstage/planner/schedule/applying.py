@@ -37,7 +37,13 @@ from tfstage.planner.schedule.phases import (
 )
 from tfstage.planner.schedule.preview import later_stages
 from tfstage.planner.schedule.repetition import repeated_blocks
-from tfstage.planner.schedule.resting import keeping, last_phase, refuse_resting_in_vain, rests_of
+from tfstage.planner.schedule.resting import (
+    keeping,
+    last_phase,
+    refuse_disturbing_a_rest,
+    refuse_resting_in_vain,
+    rests_of,
+)
 from tfstage.planner.schedule.retiring import retiring_losses
 from tfstage.planner.schedule.selection import Selection, select, with_lifted
 from tfstage.planner.schedule.steps import Owed, PlanStep, Schedule, Step
@@ -59,6 +65,8 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         refuse_resting_in_vain(order, parking, losses)
 
     early = select(order, parking, phases, deferral, losses)
+    if phases.rest < Phase.RETIRE:
+        refuse_disturbing_a_rest(parking, phases.rest, early.now if early else (), losses)
     first = must_go_first(order, early.destroyed if early else (), losses)
     liftable = [i.address for i in first if _can_go_with_its_host(facts, parking, i, losses)]
     clearing = _clearing(facts, disposals, first, liftable)

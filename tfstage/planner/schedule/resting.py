@@ -12,15 +12,20 @@ from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.hosts.standing import called
-from tfstage.planner.schedule.order import OnePass
+from tfstage.planner.schedule.order import Entry, OnePass
 from tfstage.planner.schedule.parking import Parking
 from tfstage.settings.model import Until
 from tfstage.words import listed
 
+_SHARED = "shared"  # in place of the setting, for a host that only rests with others
+
 
 def rests_of(stored: Inventory, asked: Until | None, hosts: Iterable[Address]) -> dict[Address, Rest]:
-    """The rest of each old host that has one, once --until and stages.yaml have had their say."""
-    found = {}
+    """The rest of each old host that has one, once --until and stages.yaml have had their say.
+
+    A host that nobody has spoken of rests with the others, and stays where it is if those are rolled back.
+    """
+    own, others = {}, {}
     for host in hosts:
         kept = stored.journal.rests.get(host)
         given = stored.topology.settings_of(stored.parked.get(host, host)).until
@@ -28,10 +33,16 @@ def rests_of(stored: Inventory, asked: Until | None, hosts: Iterable[Address]) -
         told = asked or ("" if kept and kept.setting == setting else setting)
         reached = kept.reached if kept and host in stored.parked else Phase.BUILD
         if told:
-            found[host] = Rest(max(phase_named(told), reached), setting, reached)
-        elif kept:
-            found[host] = Rest(kept.until, setting, reached)
-    return found
+            own[host] = Rest(max(phase_named(told), reached), setting, reached)
+        elif kept and kept.setting != _SHARED:
+            own[host] = Rest(kept.until, setting, reached)
+        else:
+            others[host] = Rest(kept.until if kept else Phase.RETIRE, _SHARED, reached)
+    until = earliest(own or others)
+    shared = {host: rest._replace(until=max(until, rest.reached)) for host, rest in others.items()}
+    return own | {
+        h: rest for h, rest in shared.items() if rest.until < Phase.RETIRE or h in stored.journal.rests
+    }
 
 
 def earliest(rests: Mapping[Address, Rest]) -> Phase:
@@ -71,15 +82,42 @@ def refuse_resting_in_vain(order: OnePass, parking: Parking, losses: Sequence[Lo
             f"To move on to its successor, run:\n\n  {command}",
         )
     parked = [loss for loss in losses if loss.parked]
-    early = list(map(str, parking.routing_early(order.ready))) if parked else []
+    early = list(map(str, parking.routing_early(order.ready)))
     early += (
         part.label(address) for loss in parked for part in loss.tenants for address in _routing_to(part)
     )
     if early:
+        raise moving_early(early)
+
+
+def moving_early(addresses: Iterable[str]) -> Refused:
+    return Refused(
+        "These may send users to the new host, although its upgrade is to rest after fill",
+        f"{listed(addresses)}\n\nThey would change with its contents, which depend on them or share their "
+        "root. Remove that dependency, or give them a root of their own. Or use --until=switch.",
+    )
+
+
+def refuse_disturbing_a_rest(
+    parking: Parking, rest: Phase, now: Sequence[Entry], losses: Sequence[Loss]
+) -> None:
+    """Raise if other changes would take along, in this stage, what waits for a later phase.
+
+    The engine plans by block, so a sibling of a resting host shares all that follows that.
+    """
+    siblings = [
+        loss.host for loss in losses if loss.how == "deleted" and loss.host.block in parking.successors
+    ]
+    taken = [
+        a
+        for a, c in now
+        if rest < Phase.SWITCH and parking.follows(a, parking.action(a, c)) and a not in parking.kept
+    ]
+    if found := siblings or taken:
         raise Refused(
-            "These would send users to the new host before the upgrade rests",
-            f"{listed(early)}\n\nThey change when it is filled, since its contents depend on them or share "
-            "their root. Remove that dependency, or give them a root of their own. Or use --until=switch.",
+            f"These cannot change while an upgrade rests after {rest.word}",
+            f"{listed(map(str, found))}\n\nThey share a block with the host, or follow it, and this "
+            "run's other changes need them first. Make those changes before the upgrade, or after it.",
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tfstage.changes import Item, Problem
 from tfstage.commands import Commands
-from tfstage.engine.journal import ABANDONED, Mark
+from tfstage.engine.journal import Mark
 from tfstage.engine.state import Instance
 from tfstage.engine.state_edit import UNREAD, StateEdit
 from tfstage.errors import NeedsPerson
@@ -14,6 +14,8 @@ from tfstage.graph.address import Address
 from tfstage.graph.model import closure
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.journal import Journal
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.hosts.losses import Loss, find_losses
 from tfstage.planner.hosts.parked import pairs_that_belong, parked_hosts
 from tfstage.planner.hosts.standing import upgrades_in
@@ -50,8 +52,13 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
         unfinished, parks=stored.as_stored(sound), restores=restores, untaints=tainted, clears=restores
     )
     swap = without_causes(swap, stored, set())
-    given_up = (set(parked_hosts(stored)) & set(swapped)) - journal.abandoned
-    swap = replace(swap, marks=stored.keyed_as_stored({stored.parked[old]: {ABANDONED} for old in given_up}))
+    hosts = set(parked_hosts(stored)).intersection(swapped)
+    swap = replace(
+        swap,
+        marks=stored.keyed_as_stored(
+            {stored.parked[old]: _marks_of_a_successor(journal, old) for old in hosts}
+        ),
+    )
     replacing = as_if_replacing(stored, swapped, facts.tenants)
     losses = find_losses(replacing)
     owed, steps = _done_for_the_successors(replacing, losses, sound), []
@@ -62,6 +69,15 @@ def schedule_rollback(facts: Facts, only: Address | None) -> Schedule:
     swap = _owing(swap, stored, [one for one in owed[facts.root] if one.address not in settled], losses)
     items = [Item(str(old.unparked), "move", f"back from {old}") for old in restores]
     return Schedule([*steps, EditStep(facts.root, "rollback", "rollback", swap, items)], final=True)
+
+
+def _marks_of_a_successor(journal: Journal, old: Address) -> set[Mark]:
+    """The marks of the host that is parked in place of `old`. A second rollback brings the rest back."""
+    if old in journal.abandoned:
+        rest = journal.abandoned[old]
+        return {rest._replace(reached=Phase.BUILD).mark} if rest else set()
+    rest = journal.rests.get(old)
+    return {Mark("abandoned", rest.mark.token if rest else "")}
 
 
 def _done_for_the_successors(
@@ -120,5 +136,5 @@ def warning_about(stored: Inventory, swap: StateEdit, commands: Commands) -> Ite
         if hosts
         else "This gives up the new objects",
         f"{listed(map(str, successors))}\n\nThey are parked in place of the old ones, and the next apply "
-        "deletes them last, with no --allow-replace.",
+        "that goes all the way deletes them last, with no --allow-replace.",
     )

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from tfstage.engine.process import watch_signals
+from tfstage.engine.request import Request
 from tfstage.engine.scratch import run_folder
+from tfstage.errors import TfstageError
 from tfstage.planner.hosts.standing import owed_by, upgrades_in
 from tfstage.report.formats.status import OwedChange, RootStatus, render_status, status_text
 from tfstage.report.view import write
@@ -15,6 +17,10 @@ from tfstage.run.session import Session
 
 
 def status(options: Options, environ: Mapping[str, str]) -> None:
+    if options.request != Request() or options.flags.unknown:
+        raise TfstageError("status makes no plan, so it takes no flag of one", "See `tfstage status -help`.")
+    if options.flags.state and not (options.folder / options.flags.state).is_file():
+        raise TfstageError(f"There is no state file {options.flags.state}", "Check the path given to -state.")
     watch_signals()
     with run_folder() as scratch:
         run = Run(Session(options, environ, scratch))

@@ -106,12 +106,12 @@ def leave_out_if_waiting(run: Run, root: Root) -> bool:
     """Leave a root out of the run if it waits for another's switch-over, and tell whether it does."""
     if owner := run.decide(resting_before(run, root, run.first)):
         run.left_out.add(root.name)
-        detail = "It may send users to the new host, so it waits for a run of both roots with --until=switch."
+        detail = "It may send users to the new host, so it waits for a run of all roots with --until=switch."
         root.view.warn_of(
             [
                 Problem(
                     "warning",
-                    f'This root is left out while the upgrade in "{owner}" rests after fill',
+                    f'This root is left out until the upgrade in "{owner}" may switch',
                     detail,
                 )
             ]

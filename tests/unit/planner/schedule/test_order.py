@@ -366,3 +366,14 @@ def test_an_import_that_waits_is_previewed_as_one(topology):
     more = 'resource "x_bucket" "it" { depends_on = [x_record.www] }\nimport {\nto = x_bucket.it\nid = "b"\n}'
     plan = schedule_of(with_unknown_keys(topology, {ZONE: "update"}, more))
     assert actions(plan.later[-1])["x_bucket.it"] == "import"
+
+
+def test_a_record_that_the_contents_come_to_depend_on_does_not_move_during_a_rest(eks):
+    more = f"""
+resource "aws_route53_record" "api" {{ of = {MAIN}.id }}
+resource "helm_release" "site" {{ name = aws_route53_record.api.name }}"""
+    changes = {"aws_route53_record.api": "update", "helm_release.site": "create", OLD: "delete"}
+    facts = made_up(eks(more), [*STORED, "aws_route53_record.api", OLD], changes)
+
+    with pytest.raises(Refused, match="may send users to the new host"):
+        schedule_of(facts, until="fill")
