@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.lab.actors import create, load_balancer
 from tests.lab.eks import IN_MODULE, eks_modules
 from tests.lab.engines import all_engines_if_exhaustive
 from tests.lab.names import WIDGET
@@ -141,3 +142,16 @@ def test_after_a_failed_create_the_earlier_configuration_needs_a_rollback_and_ke
 
     assert ids(project) == before
     assert [write for write in aws.writes if write.endswith("blue")] == []
+
+
+@pytest.mark.exhaustive
+def test_a_later_run_enters_the_old_cluster_through_its_look_up_and_frees_it(project, aws):
+    deploy(project, aws)
+    project.apply(GREEN, ALLOW, "--until=switch")
+    project.tfstage("plan", "-detailed-exitcode", GREEN)
+    create(project.cluster("blue"), load_balancer("side-door"), "default")
+
+    output = project.apply("-no-color", GREEN, "--until=retire")
+
+    assert 'Deleting in the old cluster "blue":\n  Service default/side-door' in output
+    assert project.cloud.named("blue") is None

@@ -114,6 +114,7 @@ class ClusterContents(NamedTuple):
     claims: Sequence[LiveClaim] = ()
     unseen: Sequence[str] = ()
     is_proved: bool = False
+    lets_nobody_in: bool = False  # It has rejected the credentials of each of its providers.
 
 
 class Scan(NamedTuple):

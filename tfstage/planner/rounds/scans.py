@@ -49,7 +49,9 @@ def _scan(cluster: ClusterToScan) -> Rule[Scan]:
     if not cluster.is_to_be_freed:
         return scan
     if found.fronts is None:
-        is_blind = cluster.loss.is_inhabited and (yield from still_works(cluster))
+        # Without contents no refresh can tell more. A parked cluster may have other credentials.
+        is_shut = found.lets_nobody_in and not (cluster.loss.population or cluster.loss.is_retiring)
+        is_blind = cluster.loss.is_inhabited and not is_shut and (yield from still_works(cluster))
         return scan._replace(leak="unseen") if is_blind else scan
     return scan._replace(leak="unproved") if scan.remains.leaked_load_balancers else scan
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tfstage.engine.plan import decode
 from tfstage.errors import NotApplied
-from tfstage.kubernetes.client import ApiClient, Forbidden, Silent, connect
+from tfstage.kubernetes.client import ApiClient, Forbidden, Rejected, Silent, connect
 from tfstage.kubernetes.connection import NoConnection, stored_connections
 from tfstage.kubernetes.listing import KINDS, WORKLOADS, Lister
 from tfstage.planner.hosts.inside import AccessRoute, ClusterContents, ClusterToScan
@@ -18,6 +18,10 @@ from tfstage.run.observer.clusters import CLOSED, Clusters, fingerprint_at, has_
 
 Listed = TypeVar("Listed")
 Opener = Callable[[], closing[ApiClient]]
+
+
+class _ShutOut(NoConnection):
+    """The cluster has rejected the credentials of every way in."""
 
 
 class Entrances:
@@ -36,7 +40,7 @@ class Entrances:
 
         Yield the client, and whether it is proved that the cluster at the other end is the one that goes.
         """
-        reasons = []
+        reasons, errors = [], set[type]()
         for route, opener in self._ways(cluster):
             with ExitStack() as stack:
                 try:
@@ -48,11 +52,12 @@ class Entrances:
                     lister.fronts()
                 except CLOSED as error:
                     reasons.append(f"{route.label}: {reason_of(error)}")
+                    errors.add(type(error))
                     continue
                 self._kept[cluster.loss.root, cluster.loss.deleted_at] = route, opener
                 yield client, cluster.is_proved(route, seen)
                 return
-        raise NoConnection(
+        raise (_ShutOut if errors == {Rejected} else NoConnection)(
             "; ".join(dict.fromkeys(reasons)) or "no provider connects to it that tfstage can copy"
         )
 
@@ -85,7 +90,9 @@ class Entrances:
                 claims = every("persistentvolumeclaims", partial(lister.claims, volumes))
                 return ClusterContents(fronts, workloads, namespaces, claims, unseen, is_proved)
         except CLOSED as error:
-            return ClusterContents(None, unseen=[reason_of(error)])
+            return ClusterContents(
+                None, unseen=[reason_of(error)], lets_nobody_in=isinstance(error, _ShutOut)
+            )
 
     def _ways(self, cluster: ClusterToScan) -> Iterator[tuple[AccessRoute, Opener]]:
         """The ways in. A parked cluster is no provider's host, so its own credentials come first."""
