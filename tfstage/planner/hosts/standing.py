@@ -72,5 +72,6 @@ def named(host: Instance) -> Named:
 
 
 def called(host: Instance, noun: str) -> str:
-    """An old host in a message, as in: the old cluster "blue"."""
-    return f"the old {noun} {json.dumps(named(host).name, ensure_ascii=False)}"
+    """A parked host in a message, as in: the old cluster "blue". After a rollback it is the new one."""
+    age = "new" if any(mark.kind == "abandoned" for mark in host.marks) else "old"
+    return f"the {age} {noun} {json.dumps(named(host).name, ensure_ascii=False)}"

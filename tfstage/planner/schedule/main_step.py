@@ -10,6 +10,7 @@ from tfstage.planner.configuration.topology import layer_name
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import item_of, items_of_plan, reason_of
+from tfstage.planner.facts.phase import Phase
 from tfstage.planner.facts.placement import provider_key
 from tfstage.planner.schedule.completion import donors_for
 from tfstage.planner.schedule.order import Entry, OnePass
@@ -36,9 +37,10 @@ def targeted_step(order: OnePass, phases: Phases, selection: Selection) -> PlanS
     created_first = {a: False for a in selection.lifted if a not in order.enclosed}
     created_first |= {address: True for address, change in old.items() if change.creates_first}
     staying = {address.block for address in (*facts.stored.parked, *(a.parked for a in old))}
+    is_the_switch = {phases.of(address, change.action) for address, change in selection.now} == {Phase.SWITCH}
     return PlanStep(
         facts.root,
-        _name(order, items),
+        "switch-over" if is_the_switch else _name(order, items),
         Request(targets=selection.targets, replaces=replaces, refresh=facts.request.refresh),
         items,
         moves_first=needs_moves_first(facts.stored, selection.targets, parks),
