@@ -59,7 +59,8 @@ def test_under_a_new_name_the_old_cluster_keeps_all_that_it_needs_until_the_new_
     assert left_to_do(project, GREEN) == {"helm_release.scaler"}, "only the token differs"
 
 
-@pytest.mark.parametrize("mode", ["recreate", pytest.param("drain", marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mode", ["recreate", "drain"])
 def test_under_the_same_name_the_cluster_is_rebuilt_in_place(project, aws, mode):
     deploy(project, aws)
     old, flags = project.uid(WIDGET, "blue"), ("-no-color", NEW_RANGE, f"--on-replace={mode}")

@@ -79,7 +79,7 @@ class Team:
 
 
 @pytest.mark.parametrize(
-    "seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(3, 41))]
+    "seed", [1, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(2, 41))]
 )
 def test_the_host_that_dns_names_is_always_alive_and_filled(project, seed):
     team = Team(project, seed)

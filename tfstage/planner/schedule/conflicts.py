@@ -69,7 +69,8 @@ def refuse_renaming_with_a_gap(facts: Facts, losses: Sequence[Loss]) -> None:
     """Raise if a host with create_before_destroy would go before the successor that has another address."""
     created = [(a, c) for a, c in facts.probe.pending if c.action == "create" and facts.topology.is_host(a)]
     for loss in losses:
-        if not (loss.how == "deleted" and loss.returns and facts.stored.objects[loss.host].created_first):
+        is_renamed = loss.how == "deleted" and loss.returns and loss.host == loss.host.unparked
+        if not (is_renamed and facts.stored.objects[loss.host].created_first):
             continue
         old = facts.stored.objects[loss.host].attributes
         for new, change in (entry for entry in created if entry[0].type == loss.host.type):
