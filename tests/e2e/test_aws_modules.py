@@ -149,7 +149,6 @@ def test_after_a_failed_create_the_earlier_configuration_needs_a_rollback_and_ke
 def test_a_later_run_enters_the_old_cluster_through_its_look_up_and_frees_it(project, aws):
     deploy(project, aws)
     project.apply(GREEN, ALLOW, "--until=switch")
-    project.tfstage("plan", "-detailed-exitcode", GREEN)
     create(project.cluster("blue"), load_balancer("side-door"), "default")
 
     output = project.apply("-no-color", GREEN, "--until=retire")

@@ -68,8 +68,9 @@ class Trial:
         self.reset()
         wrap_engine(self.project)
         self.project.tfstage(*self.scenario.command)
+        calls = self.project.runs("calls")  # A check may make further ones.
         self.check()
-        return self.project.runs("calls")
+        return calls
 
     def disturb_and_recover(self, call, fault):
         project = self.project

@@ -195,9 +195,7 @@ def left_for_another_run(
     noun = noun_of_hosts(facts.stored, parking.hosts)
     lines = listed(f"{item.address}: {item.action}" for stage in left for item in stage.items)
     if phases.rest == phases.run_until < Phase.RETIRE:
-        detail = (
-            f"These changes wait until a run has --until={phases.rest.next.word} or a later phase:\n\n{lines}"
-        )
+        detail = f"These changes wait until the upgrade is told to go on:\n\n{lines}"
         yield Problem("warning", f"The upgrade of the {noun} rests after {phases.rest.word}", detail)
         return
     whole = "without -target or -exclude" if facts.narrowed else "with all the roots that need this one"
