@@ -147,6 +147,9 @@ def test_after_a_failed_create_the_earlier_configuration_needs_a_rollback_and_ke
 
 @pytest.mark.exhaustive
 def test_a_later_run_enters_the_old_cluster_through_its_look_up_and_frees_it(project, aws):
+    project.write("auth.tf", 'data "aws_eks_cluster_auth" "main" { name = module.eks.name }')
+    token = "var.credentials.nyc1.token"
+    project.edit("main.tf", token, f'data.aws_eks_cluster_auth.main.token == "" ? "" : {token}')
     deploy(project, aws)
     project.apply(GREEN, ALLOW, "--until=switch")
     create(project.cluster("blue"), load_balancer("side-door"), "default")

@@ -19,7 +19,7 @@ class Predecessor(NamedTuple):
 
     values: Mapping[str, str]  # the old host's value for each of the successor's that differs
     lookups: Mapping[str, Mapping[str, str]]  # by data source: the arguments that make it find the old host
-    has_own_credentials: bool  # The provider takes them from look-ups, which then give the old host's.
+    has_own_credentials: bool  # They are the user's, or come from look-ups, which then give the old host's.
 
     def value(self, text: str) -> str:
         """Exchange a whole value, such as a name, or a part that cannot be there by chance, such as a URL."""
@@ -53,11 +53,23 @@ def predecessor_for(stored: Inventory, provider: str, old: Instance, new: Instan
                 key: either[text] for key, text in given.items() if isinstance(text, str) and text in either
             }:
                 lookups[name] = found
-    secrets = [read.address for read in graph.reads(provider) if _is_secret(read.argument)]
-    is_looked_up = bool(secrets) and not any(
-        one.managed or one.type == "terraform_remote_state" for one in secrets
+    return Predecessor(
+        values, lookups, _fit_either_host(stored, provider, is_the_hosts_root=old.address in stored.parked)
     )
-    return Predecessor(values, lookups, is_looked_up)
+
+
+def _fit_either_host(stored: Inventory, provider: str, *, is_the_hosts_root: bool) -> bool:
+    """Whether a provider's credentials come from look-ups or from the user, and not from the successor.
+
+    In another root, a variable may hold an output of the successor's.
+    """
+    graph = stored.topology.graph
+    sources = [read.address for read in graph.reads(provider) if _is_secret(read.argument)]
+    if any("config_path" in argument for argument in graph.arguments(provider)):
+        return False
+    if any(source.managed or source.type == "terraform_remote_state" for source in sources):
+        return False
+    return bool(sources) or (is_the_hosts_root and any(map(_is_secret, graph.arguments(provider))))
 
 
 def _is_secret(argument: str) -> bool:

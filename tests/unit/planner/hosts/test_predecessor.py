@@ -47,7 +47,12 @@ def inventory(topology, token, *resources):
 
 
 @pytest.mark.parametrize(
-    ("token", "sent"), [("data.aws_eks_cluster_auth.main.token", "read"), ("aws_eks_cluster.main.token", "")]
+    ("token", "sent"),
+    [
+        ("data.aws_eks_cluster_auth.main.token", "read"),
+        ("var.name", "read"),
+        ("aws_eks_cluster.main.token", ""),
+    ],
 )
 def test_the_address_the_authority_the_name_and_the_look_ups_are_the_old_clusters(topology, token, sent):
     stored = inventory(
@@ -72,7 +77,9 @@ def test_the_address_the_authority_the_name_and_the_look_ups_are_the_old_cluster
     assert turned.plugin == Plugin(
         ["aws", "--cluster-name", "blue", "--name=blue", "evergreen"], {"CLUSTER": "blue"}, ""
     )
-    assert old.lookups == ({"data.aws_eks_cluster_auth.main": {"name": "blue"}} if sent else {})
+    assert old.lookups == (
+        {"data.aws_eks_cluster_auth.main": {"name": "blue"}} if token.startswith("data") else {}
+    )
 
 
 def test_a_sensitive_name_is_hidden_and_so_is_an_id_that_holds_it(topology):
