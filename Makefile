@@ -14,6 +14,8 @@ quick: lint
 
 test-exhaustive: lab
 	$(PYTEST) -m exhaustive
+	$(PYTEST) -p tests.lab.twins --twin=plain tests/e2e
+	$(PYTEST) -p tests.lab.twins --twin=tfstage tests/e2e
 
 test-aws: lab
 	$(PYTEST) -m '' tests/e2e/test_aws.py tests/e2e/test_aws_modules.py

@@ -11,6 +11,7 @@ retry:
   attempts: 4               # in all, the first included; 1 turns retries off
   delay: 5s                 # before the first retry; later waits grow, with jitter
   max_delay: 2m             # the longest wait
+  wait: 10m                 # for a new API server, a CRD, an address or a network that is emptying
   transient:                # also retry errors that hold one of these texts
     - our proxy timed out
   permanent:                # never retry these; this list wins over `transient`

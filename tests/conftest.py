@@ -60,7 +60,8 @@ def project(tools, engine, datacentre, tmp_path):
     "cluster", "direct"   the real digitalocean provider and a new API server: about 12 s a cluster.
     "cluster", "lookup"   the same, reached through a data source.
 
-    Then add contents: "app" (the kubernetes provider, a namespace and a config map), "operator" (a
+    Then add contents: "app" (the kubernetes provider, a namespace and a config map), "helm" (that provider
+    alone), "operator" (a
     Helm chart with a CRD, and a custom resource), "ingress" (a load balancer) and "bootstrap" (a blind
     resource, counted by `project.runs("bootstrap")`).
     """

@@ -1,5 +1,8 @@
 """The errors that end a run with a message instead of a traceback."""
 
+from collections.abc import Sequence
+from typing import Self
+
 
 class TfstageError(Exception):
     """An expected failure. `summary` names the cause; `detail` explains it and gives the next step."""
@@ -15,6 +18,10 @@ class Refused(TfstageError):
     """A guard, or the lack of approval, stopped the run."""
 
     outcome = "refused"
+
+
+class Cancelled(Refused):
+    """The person at the prompt has not said yes."""
 
 
 class NeedsPerson(TfstageError):
@@ -50,6 +57,13 @@ class OutOfTime(TfstageError):
 
 class HostUnreachable(NeedsPerson):
     """A host does not answer, or does not let a provider in."""
+
+    contents: Sequence[str] = ()  # the addresses of objects in it, if the host may yet answer
+    urls: Sequence[str] = ()  # where it is silent
+
+    def about(self, contents: Sequence[str], urls: Sequence[str]) -> Self:
+        self.contents, self.urls = contents, urls
+        return self
 
 
 class NotApplied(TfstageError):

@@ -80,3 +80,20 @@ def test_destroy_from_a_checkout_that_lacks_the_file_writes_it_first(project):
 
     assert "leak ingress" not in project.cloud.events
     assert not project.addresses()
+
+
+def test_a_token_that_is_new_in_every_plan_makes_nothing_wait(project):
+    project.use("stand_in", "app")
+    contents = project.read("app.tf").split("\n\n", 1)[1]
+    session = 'data "external" "session" { program = ["sh", "-c", "date \'+{\\"id\\": \\"%s%N\\"}\'"] }'
+    project.write(
+        "app.tf", f'provider "kubernetes" {{ config_path = local_file.kubeconfig.filename }}\n{contents}'
+    )
+    fresh = "local.access.token, session = data.external.session.result.id"
+    project.write("kubeconfig.tf", KUBECONFIG.replace("local.access.token", fresh) + session)
+    project.init()
+    project.apply()
+
+    project.edit("app.tf", "hello", "goodbye")
+    assert "Stage" not in project.apply()
+    assert project.cluster().request(SETTINGS)[1]["data"] == {"greeting": "goodbye"}

@@ -6,14 +6,16 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
+from tests.lab.actors import repeating
 from tests.lab.kubernetes import Api
 from tests.lab.observe import wait_until
+from tests.lab.relay import Relay
 
 _ACCOUNTS = "/api/v1/namespaces/default/serviceaccounts"
 
@@ -99,3 +101,17 @@ def gateway_to(cluster: Api, has_a_route: Callable[[str], bool]) -> Iterator[str
             yield f"https://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def door_to(cluster: Api, is_open: Callable[[], bool]) -> Iterator[str]:
+    """The URL of a way to this cluster that refuses connections unless `is_open`, as an allow list does."""
+    was_open = [False]
+
+    def follow() -> None:
+        if was_open[0] != (now := is_open()):
+            door.open(cluster.port) if now else door.shut()
+            was_open[0] = now
+
+    with closing(Relay()) as door, repeating(follow):
+        yield f"https://127.0.0.1:{door.port}"

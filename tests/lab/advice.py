@@ -15,7 +15,9 @@ def printed(output: str, command: str) -> str:
 
 
 def next_command(output: str) -> str:
-    return output.rpartition("\nNext: ")[2].splitlines()[0]
+    """The command that a failure ends with. It has a line of its own if a person must do something first."""
+    first, *more = output.rpartition("\nNext: ")[2].splitlines()
+    return more[0].strip() if first.endswith("then run:") else first
 
 
 def paste(project: Project, command: str, expect: int | None = 0, fails: str | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import time
 import zipfile
 from collections.abc import Callable
@@ -74,3 +75,10 @@ def wait_until(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < deadline, "what the test waits for never happened"
         time.sleep(0.02)
+
+
+def wait_for_output(project: Project, run: subprocess.Popen[bytes], words: str) -> None:
+    """Wait until a run in the background has printed these words."""
+    log = project.scratch / "background.log"
+    wait_until(lambda: run.poll() is not None or words in log.read_text())
+    assert words in log.read_text(), log.read_text()

@@ -40,6 +40,18 @@ class Postgres:
         assert done.returncode == 0, done.stderr
         return done.stdout.splitlines()
 
+    def ask_for_the_password_of(self, user: str, password: str) -> None:
+        """Make a superuser that is let in only with its password."""
+        self.sql(f"create role {user} superuser login password '{password}'")
+        rules = self._folder / "data/pg_hba.conf"
+        rules.write_text(f"host all {user} 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
+        self.sql("select pg_reload_conf()")
+
+    @property
+    def psql(self) -> list[str]:
+        """The command that runs its next argument as the superuser."""
+        return [str(self._psql), f"postgresql://postgres@127.0.0.1:{self.port}/postgres", "-Xqc"]
+
     def close(self) -> None:
         self._server.process.send_signal(signal.SIGQUIT)
         self._server.process.wait()

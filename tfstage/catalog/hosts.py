@@ -186,6 +186,15 @@ def is_token(data_source_type: str) -> bool:
     return _listed("tokens", data_source_type)
 
 
+def is_tunnel(data_source_type: str) -> bool:
+    return _listed("tunnels", data_source_type)
+
+
+def gives_access(resource_type: str) -> bool:
+    """Whether a resource type may let a machine or an identity into a host, as a firewall rule does."""
+    return _listed("access", resource_type)
+
+
 def needs_crd(resource_type: str) -> bool:
     return _listed("needs_crd", resource_type)
 

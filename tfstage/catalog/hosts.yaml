@@ -397,6 +397,15 @@ network_plugins: [
 # Data sources that give a new token in every plan.
 tokens: ["*_token", "*_cluster_auth"]
 
+# Data sources that may open a tunnel.
+tunnels: [external, "*tunnel*", shell_script]
+
+# Resource types that may let a machine or an identity in, although nothing refers to them.
+access: [
+  "*firewall*", "*security_group*", "*security_rule", "*secgroup*", "*_acl", "*_acl_rule", "*_access_list",
+  "*_iprestrictions", "*_role_assignment", "*_role_binding*", "*_iam_member", "*_iam_binding", "*_peering*",
+  aws_route, aws_eks_access_*]
+
 # Arguments of which any change replaces the object.
 triggers: [triggers, triggers_replace, keepers]
 

@@ -33,6 +33,20 @@ class Cause(StrEnum):
     UNKNOWN = auto()
 
 
+class Lack(StrEnum):
+    """What an error says is not there. A pending change may provide it, and a finished one may need time."""
+
+    ANSWER = auto()  # of a server
+    ACCESS = auto()  # to a server that answers
+    KIND = auto()  # of Kubernetes object
+    WEBHOOK = auto()
+    FILE = auto()
+    NAMESPACE = auto()
+    VALUE = auto()  # An expression has met an empty list or a null.
+    EMPTY_NETWORK = auto()
+    PROVIDER = auto()  # The state has objects of a provider block that has left the configuration.
+
+
 class Signature(NamedTuple):
     """What a known error means, and what to do about it."""
 
@@ -42,6 +56,8 @@ class Signature(NamedTuple):
     attempts: int | None = None  # a cap on attempts in all
     rejects: str = ""  # the path of the argument that it is about
     may_leave_an_object: bool = True  # if it ends a create
+    lacks: Lack | None = None
+    name: str = ""  # of what it lacks, if the error has that
 
 
 # The user's lists decide only what is retried: they change no staging, and no stop that prevents a loss.
@@ -75,6 +91,10 @@ class _Rule(NamedTuple):
             and not any(map(occurs, self.unless))
         )
 
+    def signature_of(self, text: str) -> Signature:
+        found = (re.search(pattern, text, _FLAGS) for pattern in self.any if "(?P<name>" in pattern)
+        return self.signature._replace(name=next((one["name"] for one in found if one), ""))
+
 
 def classify(
     summary: str, detail: str, transient: Sequence[str] = (), permanent: Sequence[str] = ()
@@ -84,16 +104,20 @@ def classify(
     `transient` and `permanent` are the user's substrings. Case and line wrapping are ignored.
     """
     text = f"{_one_line(summary)}\n{_one_line(detail)}"
-    known = next((rule.signature for rule in _rules() if rule.matches(text)), None)
+    known = next((rule.signature_of(text) for rule in _rules() if rule.matches(text)), None)
     known = known or Signature(Cause.UNKNOWN, "the error is not a known one")
     if known.cause in _FIXED:
         return known
     if listed := _first_in(text, permanent):
         if known.cause in _NEVER_RETRIED:
             return known
-        return known._replace(cause=Cause.PERMANENT, reason=f'stages.yaml lists "{listed}" as permanent')
+        return known._replace(
+            cause=Cause.PERMANENT, reason=f'stages.yaml lists "{listed}" as permanent', lacks=None
+        )
     if (listed := _first_in(text, transient)) and known.cause not in _RETRIED_IN_ITS_OWN_WAY:
-        return Signature(Cause.TRANSIENT, f'stages.yaml lists "{listed}" as transient', known.help)
+        return Signature(
+            Cause.TRANSIENT, f'stages.yaml lists "{listed}" as transient', known.help, lacks=known.lacks
+        )
     return known
 
 
@@ -117,6 +141,7 @@ def _rules() -> list[_Rule]:
                 rule.get("attempts"),
                 rule.get("rejects", ""),
                 rule.get("may_leave_an_object", rule["cause"] != Cause.PERMANENT),
+                Lack(rule["lacks"]) if "lacks" in rule else None,
             ),
             summary=rule.get("summary", ""),
             any=rule.get("any", ()),

@@ -9,6 +9,7 @@
 #   unless    none of these may occur
 #   reason    follows "retrying because"
 #   attempts  a cap on attempts in all
+#   lacks     what is not there, as a `Lack` of signatures.py. A pattern's group `name` has its name.
 #   rejects   the argument that the error is about, as a path into the planned object
 #   may_leave_an_object  a permanent error that comes after the cloud has begun to create
 
@@ -87,6 +88,8 @@
   reason: its import ID is not known until apply
 - cause: missing_crd
   any:
+    - 'no matches for kind "(?P<name>\w+" in (group|version) "[^"]*)"'
+    - 'resource \[(?P<name>\S+)\] isn.t valid for cluster'
     - no matches for kind
     - CRD may not be installed
     - isn't valid for cluster, check the APIVersion and Kind
@@ -94,6 +97,7 @@
     - cannot select exact GV from REST mapper
   unless: [dial tcp, ': unauthorized', '^unauthorized', provide credentials, 'x509: ']
   attempts: 2
+  lacks: kind
   reason: the cluster does not know this kind of object
   help: Check apiVersion and kind, and give the resource a depends_on to whatever installs its CRD.
 - cause: missing_crd
@@ -109,6 +113,11 @@
   summary: moved resource instances excluded by targeting
   reason: a pending move lies outside the targets
   help: Add the -target options that the error lists, or run without -target.
+- cause: permanent
+  summary: provider configuration not present
+  any: ['original provider configuration at (?P<name>(module\.[\w-]+\.)*provider)\[', provider configuration]
+  lacks: provider
+  reason: a provider block has left the configuration before its objects
 
 # --- Still being deleted: wait, and never import
 
@@ -278,6 +287,7 @@
 - cause: transient
   all: [failed calling webhook]
   any: [no endpoints available for service, connection refused, 'x509: ']
+  lacks: webhook
   reason: an admission webhook is not ready yet
   help: Check that the webhook's pods are running.
 - cause: transient
@@ -293,6 +303,7 @@
     - the server is currently unable to handle the request
     - the server has received too many requests
     - the database system is starting up
+  lacks: answer
   reason: the server is not ready yet
 - cause: transient
   any: [the object has been modified; please apply your changes]
@@ -346,16 +357,19 @@
     - '\b(502 Bad Gateway|503 Service (Temporarily )?Unavailable|504 Gateway Time-?out)'
     - '(status ?code|status|\bhttp|\bcode|\berror|response)[ :="]{1,3}50[234]\b'
     - '\b(GET|POST|PUT|PATCH|DELETE) https?://\S+: 50[234]\b'
+  lacks: answer
   reason: the service is unavailable
 - cause: transient
   any: [DependencyViolation, can not delete VPC with members]
   attempts: 3
+  lacks: empty_network
   reason: something still uses the network
   help: >-
     The cluster's controllers probably left load balancers, network interfaces, security groups or nodes
     behind. Delete those in the cloud, then run the command again.
 - cause: transient
   any: [connection reset by peer, TLS handshake timeout, 'http2: client connection lost']
+  lacks: answer
   reason: the connection was dropped
 
 - cause: unauthorized
@@ -364,19 +378,32 @@
     - the server has asked for the client to provide credentials
     - credentials configured in the provider block are not accepted by the API server
     - you must be logged in to the server
-    - ^the cluster does not confirm a deletion  # tfstage's own, most often for an expired token
   unless: ['(?<![\w-])401(?![\w-])']  # a cloud's or a registry's refusal, which a new plan does not cure
+  lacks: access
   reason: the cluster did not accept the token
-  help: Tokens expire, often after 15 minutes. An exec block in the provider fetches a new one when needed.
+  help: &expiry Tokens expire, often after 15 minutes. An exec block in the provider fetches a new one when needed.
+- cause: unauthorized
+  summary: the cluster does not confirm a deletion  # tfstage's own, most often for an expired token
+  reason: the cluster did not accept the token
+  help: *expiry
+- cause: connection
+  any: [password authentication failed for user, no pg_hba.conf entry for host, 'Error 1045\b.{0,20}Access denied for user',
+        'mssql: login error', is not allowed to access the server]
+  lacks: access
+  reason: the database did not let the provider in
+  help: Check the provider's user and password, and that the database's firewall lets this machine in.
 - cause: connection
   any:
+    - '\bdial tcp (?P<name>\S+:\d+): .{0,300}(refused|i/o timeout|no route to host|network is unreachable|timed out)'
     - '\bdial tcp\b.{0,300}(refused|i/o timeout|no such host|no route to host|network is unreachable|timed out|misbehaving)'
     - ':443: i/o timeout'
     - '\b(Get|Post|Put|Patch|Delete) "https?://[^"]+": (context deadline exceeded|(unexpected )?EOF|net/http: request canceled)'
+  lacks: answer
   reason: the server did not answer
   help: Check that it is running, and that this machine can reach it.
 - cause: connection
   any: ['is forbidden: User "']
+  lacks: access
   reason: access to the cluster has not taken effect yet
   help: If it lasts, check which identity the provider uses, and that identity's access entry or role binding.
 
@@ -388,3 +415,24 @@
   help: >-
     For a Helm release, its pods never became ready: see `kubectl get events --context CONTEXT -A`. For a
     namespace that is being deleted, look for a finalizer that no controller removes.
+
+# --- Most often a mistake, and so never retried, unless a change of this very run provides what is missing
+
+- cause: unknown
+  any: ['namespaces "(?P<name>[^"]+)" not found']
+  lacks: namespace
+  reason: its namespace does not exist
+- cause: unknown
+  any:
+    - 'unable to locate chart (?P<name>.+?): '
+    - 'no file exists at "(?P<name>[^"]+)"'
+    - '\b(open|stat) (?P<name>[^:]+): no such file or directory'
+    - Chart.yaml file is missing
+    - planned version is different from configured version
+  lacks: file
+  reason: a file is not there
+- cause: unknown
+  summary: >-
+    invalid (index|function argument|template interpolation value)|error in function call|attempt to .* null value|iteration over null
+  lacks: value
+  reason: a value is not there

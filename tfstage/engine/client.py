@@ -56,6 +56,7 @@ class Engine(Launcher):
     ) -> None:
         super().__init__(binary, folder, env, flags, scratch, listener.command)
         self.version, self._listener, self._has_constants = version, listener, has_constants
+        self._plans: list[Child] = []  # Its copies share this list.
 
     def with_env(self, env: Mapping[str, str]) -> "Engine":
         other = copy.copy(self)
@@ -74,6 +75,16 @@ class Engine(Launcher):
 
     def plan(self, request: Request, *extra: str) -> "Planned":
         return self.start_plan(request, *extra).finished()
+
+    def follow_plan(self, child: Child) -> Log:
+        log = self.follow(child)
+        self._plans.append(child)
+        return log
+
+    def release_plans(self) -> None:
+        """Let the tunnels of all earlier plans close. None of those plans is applied after this."""
+        while self._plans:
+            self._plans.pop().release()
 
     def follow(self, child: Child) -> Log:
         log = Log()
@@ -129,7 +140,7 @@ class Planned:
     def log(self) -> Log:
         if not self.child:
             return Log()
-        log = self.engine.follow(self.child)
+        log = self.engine.follow_plan(self.child)
         require_room()
         if not (log.errors or log.summarised or log.met_the_stop):
             raise_if_interrupted()
@@ -212,6 +223,8 @@ class Planned:
 
 class ApplyFailed(EngineFailed):
     """An apply reported errors. It may have carried out some of its plan first."""
+
+    is_of_an_apply = True
 
     def __init__(self, errors: Sequence[Diagnostic], plan: Planned) -> None:
         super().__init__(errors)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfstage.catalog.signatures import Cause, classify
+from tfstage.catalog.signatures import Cause, Signature, classify
 from tfstage.engine.journal import is_stop, is_stop_error
 
 _TARGETING = ("Resource targeting is in effect", "Applied changes may be incomplete")
@@ -57,7 +57,11 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
 
         The user's lists decide only what is retried.
         """
-        return classify(self.summary, self.detail).cause
+        return self.signature.cause
+
+    @property
+    def signature(self) -> Signature:
+        return classify(self.summary, self.detail)
 
     @property
     def is_false_alarm(self) -> bool:
@@ -66,6 +70,10 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
         The plan can be read, not applied.
         """
         return self.summary == "Invalid refresh-only plan"
+
+    @property
+    def is_prevent_destroy(self) -> bool:
+        return self.summary.endswith("nstance cannot be destroyed")
 
     @property
     def about_targeting(self) -> bool:

@@ -80,7 +80,8 @@ class Launcher:
         if self.flags.chdir:  # passed on, so that path.cwd stays what the engine would make it
             argv.insert(1, f"-chdir={self.flags.chdir}")
         self._trace(redacted(argv))
-        return Child(argv, cwd, mark_call(argv, cwd, self.env), cleanup=cleanup, umask=umask, stdin=stdin)
+        env, lingers = mark_call(argv, cwd, self.env), command == "plan"
+        return Child(argv, cwd, env, cleanup=cleanup, lingers=lingers, umask=umask, stdin=stdin)
 
     def launch_plan(self, request: Request, *extra: str) -> tuple[Path, Child]:
         file, flags = private_file(self.scratch / f"{next(_numbers)}.tfplan"), self.flags

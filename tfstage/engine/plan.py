@@ -226,6 +226,13 @@ def dig(value: Any, path: Sequence[str | int]) -> Any:
     return value
 
 
+def leaves(value: Any) -> set[str]:
+    """The texts and numbers anywhere in a value."""
+    if isinstance(value, dict | list):
+        return set[str]().union(*map(leaves, value.values() if isinstance(value, dict) else value))
+    return set() if value in (None, "") or isinstance(value, bool) else {str(value)}
+
+
 def untyped(value: Any) -> Any:
     """A value without what differs between a state and plan JSON.
 

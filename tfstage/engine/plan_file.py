@@ -44,6 +44,8 @@ class PlanFile(Protocol):
 class EngineFailed(TfstageError):
     """The engine reported errors."""
 
+    is_of_an_apply = False
+
     def __init__(self, errors: Sequence[Diagnostic], warnings: Sequence[Diagnostic] = ()) -> None:
         super().__init__(errors[0].summary, errors[0].detail)
         self.errors, self.warnings = list(errors), warnings

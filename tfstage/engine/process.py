@@ -20,7 +20,9 @@ from tfstage.errors import Interrupted, TfstageError
 Parsed = TypeVar("Parsed")
 
 _POLL_SECONDS = 0.01
+_CAN_LINGER = hasattr(os, "waitid")  # macOS has it from Python 3.13.
 _running: set["Child"] = set()
+_lingering: set["Child"] = set()
 _signals: list[int] = []  # a list, because a handler must not take a lock
 
 
@@ -50,8 +52,8 @@ def sleep(seconds: float) -> None:
 
 def wait_for_all() -> None:
     """Wait for children whose result is no longer wanted, so that none is left holding a lock."""
-    for child in list(_running):
-        child.wait()
+    for child in [*_running, *_lingering]:
+        child.release()
 
 
 def hand_over(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
@@ -66,7 +68,11 @@ def hand_over(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
 
 
 class Child:
-    """A started program. `cleanup` marks one that must run even after a signal, and is not sent it."""
+    """A started program. `cleanup` marks one that must run even after a signal, and is not sent it.
+
+    One that `lingers` keeps its process ID after it has ended, until it is released. A tunnel that a data
+    source opens watches the plan's process ID, and so stays open for the apply.
+    """
 
     def __init__(
         self,
@@ -75,6 +81,7 @@ class Child:
         env: Mapping[str, str],
         *,
         cleanup: bool = False,
+        lingers: bool = False,
         umask: int = -1,
         stdin: bytes | None = None,
     ) -> None:
@@ -98,6 +105,8 @@ class Child:
         except OSError as error:
             raise _cannot_start(argv[0], error) from None
         self._untold = [] if cleanup else [True]
+        if lingers and _CAN_LINGER:
+            _lingering.add(self)
         _running.add(self)
         if _signals:
             self.tell(_signals[0])
@@ -114,9 +123,24 @@ class Child:
             os.setpriority(os.PRIO_PROCESS, self._process.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
 
     def wait(self) -> int:
-        code = self._process.wait()
+        code = self._exit_code(0) if self in _lingering else self._process.wait()
+        assert code is not None
         _running.discard(self)
         return code
+
+    def release(self) -> None:
+        """Wait for the program to end, and give up its process ID."""
+        _lingering.discard(self)
+        self.wait()
+
+    def _has_ended(self) -> bool:
+        return (self._exit_code(os.WNOHANG) if self in _lingering else self._process.poll()) is not None
+
+    def _exit_code(self, options: int) -> int | None:
+        ended = os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOWAIT | options)
+        if not ended:
+            return None
+        return ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
 
     def wait_or_stop(self, seconds: float) -> int | None:
         """Wait for the exit code, or kill a command that takes too long and return None.
@@ -136,7 +160,7 @@ class Child:
         """Each line of stdout as it is written, and an empty one at each pause, until the program ends."""
         out, err = _Tail(self._out), _Tail(self._err)
         while True:
-            ended = self._process.poll() is not None
+            ended = self._has_ended()
             lines = out.lines(ended)
             yield from lines
             if on_stderr:

@@ -269,6 +269,10 @@ class Graph:
         """Return these nodes and every node that waits for them."""
         return closure(names, self._needed_by)
 
+    def readers(self, names: Iterable[str]) -> set[str]:
+        """Return these nodes and every node whose values come from them."""
+        return closure(names, self._read_by)
+
     def next_after(self, name: str) -> list[str]:
         """Return the nodes that wait directly for this node."""
         return self._needed_by.get(name, [])
@@ -294,6 +298,14 @@ class Graph:
         for name, needs in self._needs.items():
             for need in needs:
                 reverse.setdefault(need, []).append(name)
+        return reverse
+
+    @cached_property
+    def _read_by(self) -> dict[str, list[str]]:
+        reverse: dict[str, list[str]] = {}
+        for name, node in self.nodes.items():
+            for value in node.values:
+                reverse.setdefault(value, []).append(name)
         return reverse
 
 

@@ -84,6 +84,10 @@ class Lister:
             return known.uid in ("", found["uid"])
         return datetime.fromisoformat(found["creationTimestamp"]).timestamp() < int(known.made_before)
 
+    def kinds_in(self, group: str) -> set[str]:
+        versions = self._groups().get(group, ())
+        return {resource["kind"] for version in versions for resource in self._resources(version)}
+
     def objects(self, kind: str) -> Iterator[Live]:
         """Yield the cluster's objects of one kind.
 

@@ -117,6 +117,13 @@ class Retried(NamedTuple):
     reason: str
 
 
+class Waited(NamedTuple):
+    """A round is tried again after a wait for something that the run has started."""
+
+    what: str
+    since: float  # on the monotonic clock
+
+
 class Scanned(NamedTuple):
     """A cluster that is about to be lost has been looked into."""
 
@@ -137,7 +144,7 @@ class HostWasReady(NamedTuple):
 
 RunEvent = (
     Approved | Permitted | Began | RoundEnded | Wrote | Edited | Applied | StageEnded | OutputsKnown
-    | Adopted | StageMended | Retried | Scanned | HookRan | HostWasReady
+    | Adopted | StageMended | Retried | Waited | Scanned | HookRan | HostWasReady
 )  # fmt: skip
 
 
@@ -218,7 +225,7 @@ class History:
 
     @property
     def created(self) -> set[Address]:
-        return {parse_address(text) for applied in self.of(Applied) for text in applied.completed("create")}
+        return self.changed("create")
 
     @property
     def has_changed_an_early_stage(self) -> bool:
@@ -281,13 +288,21 @@ class History:
     @property
     def retries(self) -> list[str]:
         """The reason for each retry of the current stage."""
-        reasons: list[str] = []
-        for event in self:
-            if isinstance(event, Retried):
-                reasons.append(event.reason)
-            elif isinstance(event, RoundEnded) and not event.failed:
-                reasons = []
-        return reasons
+        return [event.reason for event in self._of_this_stage() if isinstance(event, Retried)]
+
+    def waits_for(self, what: str) -> list[Waited]:
+        """The current stage's waits for one thing."""
+        return [event for event in self._of_this_stage() if isinstance(event, Waited) and event.what == what]
+
+    def _of_this_stage(self) -> Iterator[RunEvent]:
+        events = list(self)
+        ends = (at for at, event in enumerate(events) if isinstance(event, RoundEnded) and not event.failed)
+        return iter(events[max(ends, default=0) :])
+
+    def changed(self, *actions: str) -> set[Address]:
+        """The objects on which the engine has finished one of these actions."""
+        done = (applied.completed(action) for applied in self.of(Applied) for action in actions)
+        return {parse_address(text) for some in done for text in some}
 
     @property
     def scans(self) -> dict[str, Scan]:

@@ -100,6 +100,21 @@ class AskCluster(Need[Sighting]):
 
 
 @dataclass(frozen=True)
+class AnswersNow(Need[bool]):
+    """Whether anything answers at a URL, or at tcp://HOST:PORT. The answer is not kept."""
+
+    url: str
+
+
+@dataclass(frozen=True)
+class KindsServed(Need[Set[str] | None]):
+    """The kinds that a provider's cluster serves in an API group now. None if it cannot be asked."""
+
+    provider: str
+    group: str
+
+
+@dataclass(frozen=True)
 class LookInside(Need[ClusterContents]):
     """The load balancers, workloads and claims in a cluster."""
 

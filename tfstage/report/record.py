@@ -60,6 +60,7 @@ class RunRecord(Struct):
     problems: list[Problem] = []
     state_saved: bool = True
     next_command: str = ""
+    next_step: str = ""  # what a person must do before that command
     seconds: float = 0.0
 
     @property

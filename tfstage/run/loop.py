@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.errors import NeedsPerson, TfstageError
 from tfstage.planner.gate.writes import Edit
-from tfstage.planner.history import Began, Retried, RoundEnded, Scanned
+from tfstage.planner.history import Began, Retried, RoundEnded, Scanned, Waited
 from tfstage.planner.needs import Rule
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.from_probe import Aim
@@ -93,7 +93,8 @@ def _recover(run: Run, root: Root, failure: TfstageError) -> None:
 
 
 def _require_progress(root: Root) -> None:
-    if len(root.history.of(RoundEnded)) - len(root.history.of(Retried)) >= _MOST_ROUNDS:
+    tries = len(root.history.of(Retried)) + len(root.history.of(Waited))
+    if len(root.history.of(RoundEnded)) - tries >= _MOST_ROUNDS:
         raise NeedsPerson(
             f"The run has not ended after {_MOST_ROUNDS} rounds",
             f"To see what keeps changing, run:\n\n  {root.commands.for_the_root('plan')}",

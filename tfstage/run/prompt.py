@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tfstage.engine.process import raise_if_interrupted
-from tfstage.errors import Refused
+from tfstage.errors import Cancelled, Refused
 from tfstage.report.view import write
 from tfstage.run.session import Session
 
@@ -35,7 +35,7 @@ def confirm(session: Session, question: str, detail: str) -> None:
         )
     session.waited_until = time.monotonic()
     if answer.strip() != "yes":
-        raise Refused(f"{command.capitalize()} cancelled.")
+        raise Cancelled(f"{command.capitalize()} cancelled.")
 
 
 def _read_line() -> str | None:

@@ -38,6 +38,7 @@ class RetrySettings(Section):
     attempts: values.Attempts = _key(4, "Attempts in all, the first included. 1 turns retries off.")
     delay: values.Duration = _key(5.0, "The wait before the first retry.")
     max_delay: values.Duration = _key(120.0, "The longest wait between tries.")
+    wait: values.Duration = _key(600.0, "How long to wait for something that the run has started.")
     transient: tuple[values.Text, ...] = _key((), "Retry errors that hold one of these texts.")
     permanent: tuple[values.Text, ...] = _key((), "Never retry errors that hold one of these texts.")
 

@@ -61,6 +61,7 @@ unauthorized:
   - "Kubernetes cluster unreachable: the server has asked for the client to provide credentials"
   - "Invalid credentials // The credentials configured in the provider block are not accepted by the API server. Error: Unauthorized Set TF_LOG=debug"
 connection:
+  - 'Error connecting to PostgreSQL server db (scheme: postgres): pq: password authentication failed for user "admin"'
   - 'Get "https://127.0.0.1:8043/api/v1/namespaces/a": dial tcp 127.0.0.1:8043: connect: connection refused'
   - 'Post "https://a.example/api": dial tcp 10.0.0.1:443: i/o timeout'
   - 'Kubernetes cluster unreachable: Get "https://a.example/version": dial tcp: lookup a.example: no such host'
@@ -103,6 +104,7 @@ locked:
 stale_plan:
   - "Saved plan is stale // The given plan file can no longer be applied"
 permanent:
+  - 'Provider configuration not present // its original provider configuration at module.a.provider["a/b"] is required'
   - 'Backend initialization required: please run "terraform init" // Reason: Backend configuration block has changed'
   - "Error making API request. // URL: GET https://v/v1/sys/mounts Code: 503. Errors: * Vault is sealed"
   - 'cannot destroy cluster without setting deletion_policy="DELETE" and running `terraform apply`'
@@ -131,6 +133,9 @@ permanent:
   - "spec.selector: field is immutable"
   - "installation failed // context deadline exceeded"
 unknown:
+  - 'Dry-run failed for non-structured resource // namespaces "shop" not found'
+  - 'Error locating chart // Unable to locate chart ./site: path "./site" not found'
+  - "Invalid index // The given key does not identify an element in this collection value."
   - "local-exec provisioner error // Error running command 'x': exit status 1. Output: Failed to save state"
   - "local-exec provisioner error // Output: run terraform init"
   - "External Program Execution Failed // Error Message: 503 Service Unavailable; failed to persist state"

@@ -107,6 +107,9 @@ class Replay(Run):
     def values(self, root, plan):
         return observe(plan.json, plan.log)
 
+    def release_plans(self, root):
+        pass
+
     # As the known state
 
     def current(self):

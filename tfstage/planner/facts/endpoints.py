@@ -1,5 +1,6 @@
 """Where a host can be asked whether it answers."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -7,12 +8,20 @@ from urllib.parse import urlsplit
 
 from msgspec import Raw
 
-from tfstage.catalog.hosts import HostType, host_type, is_credential_argument, is_detour, is_endpoint_argument
+from tfstage.catalog.hosts import (
+    HostType,
+    host_type,
+    is_credential_argument,
+    is_detour,
+    is_endpoint_argument,
+    is_tunnel,
+)
 from tfstage.engine.plan import Variable, decode, dig
 from tfstage.engine.state import Instance
 from tfstage.planner.facts.inventory import Inventory, attribute
 
 _URL = re.compile(r"""(?:\A|\bserver"?:\s*"?)(https?://[^\s"']+)""")
+LOCAL_PORT = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):\d+")
 _NAMES_A_SERVER = re.compile("host|endpoint|server|address|content|config")
 
 
@@ -66,11 +75,18 @@ def points_elsewhere(stored: Inventory, sources: Sequence[str], fresh: Mapping[s
         if source not in fresh or source not in old:
             return True
         before, after = decode(old[source].attributes), decode(fresh[source])
+        if is_tunnel(old[source].address.type):
+            before, after = _without_local_ports(before), _without_local_ports(after)
         if set(urls_in(before)) != set(urls_in(after)):
             return True
         if any(dig(before, [key]) != dig(after, [key]) for key in ("name", "endpoint")):
             return True
     return False
+
+
+def _without_local_ports(tunnel: Any) -> Any:
+    """A tunnel's attributes without the port on this machine, which may be another in each plan."""
+    return tunnel | {"result": json.loads(LOCAL_PORT.sub(r"\1", json.dumps(tunnel.get("result"))))}
 
 
 def urls_in(value: Any) -> Iterator[str]:

@@ -52,6 +52,8 @@ class Facts:
     config_only: Observation | None = None  # `-refresh=false`: what the files change behind a deferral
     old_host: Observation | None = None  # `-refresh-only`: the contents as their old host has them
     live_host: LiveHostView | None = None
+    # A provider that is shut out, or a host that may only seem to be replaced, each with the reason.
+    put_off: Mapping[str, str] = field(default_factory=dict)
 
     # These come from the history.
     still_deferred: Mapping[str, str] = field(default_factory=dict)  # what waits for a stage that is not done

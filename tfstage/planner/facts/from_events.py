@@ -36,8 +36,13 @@ def events_suffice(topology: Topology, log: Log, *, reasons: bool) -> bool:
         for node in topology.graph.nodes.values()
     ):
         return False
+    has_put_off_a_read = any(change.action == "read" for change in log.changes)
     for change in replaced:
         address = parse_address(change.resource.addr)
+        if topology.is_host(address) and has_put_off_a_read and change.reason not in _REASONS:
+            return False
+        if is_file(address.type) and address.block in topology.graph.upstream(topology.links):
+            return False
         known = host_type(address.type)
         one_of_several = topology.is_host(address) and (len(topology.hosts) > 1 or bool(address.keys))
         protected = (known and known.protection) or has_deletion_policy(address.type)

@@ -1,10 +1,14 @@
 """What a probe could not plan: where its errors are, which providers it lacked, and what waits for those."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
 
-from tfstage.catalog.hosts import is_relay
+from msgspec import Raw
+
+from tfstage.catalog.hosts import is_file, is_relay
 from tfstage.engine.events import Diagnostic
-from tfstage.engine.plan import Change
+from tfstage.engine.plan import Change, decode, dig
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
 from tfstage.graph.model import Kind, Node, Read
@@ -14,8 +18,11 @@ from tfstage.planner.facts.facts import Facts
 
 
 def unsettled_providers(facts: Facts) -> dict[str, str]:
-    """The providers that the run uses and whose connection the probe changes, with the reason."""
-    return {
+    """The providers that the run uses and whose connection the probe changes, with the reason.
+
+    What is put off is among them, since nothing behind it can be believed either.
+    """
+    return {**facts.put_off} | {
         provider: f"{name_of(facts.graph.nodes[provider])}, needs {why}"
         for provider in facts.topology.links
         if _in_use(facts, provider) and (why := _unsettled(facts, provider))
@@ -62,7 +69,7 @@ def _unsettled(facts: Facts, provider: str) -> str:
             return f"the {noun}, which is going"
     for read in facts.topology.connection(provider):
         for address, change in probe.matching(read.address):
-            if disturbs(change, read):
+            if disturbs(change, read) and not _is_only_rewritten(facts, change, read):
                 return f"{address}, which is {'read' if change.action == 'read' else 'changed'} first"
     upstream = facts.graph.upstream([provider])
     if any(facts.graph.nodes[name].estimated for name in upstream):
@@ -70,6 +77,27 @@ def _unsettled(facts: Facts, provider: str) -> str:
             if address.block in upstream:
                 return f"{address}, which is changed first"
     return ""
+
+
+def _is_only_rewritten(facts: Facts, change: Change, read: Read) -> bool:
+    """Whether a file that a provider reads is written again, as in every plan, and leads where it did."""
+    if not (is_file(read.address.type) and change.action == "replace") or change.alters(["filename"]):
+        return False
+    if any((change.address, action) in facts.done for action in ("create", "replace")):
+        return True
+    before, after = map(_without_users, (change.change.before, change.change.after))
+    return read.attribute == "filename" and bool(before) and before == after
+
+
+def _without_users(file: Raw) -> dict[str, Any]:
+    """The kubeconfig in a file's attributes, without its credentials. It is empty for any other file."""
+    import yaml
+
+    with suppress(yaml.YAMLError, ValueError):
+        found = yaml.safe_load(dig(decode(file), ["content"]) or "")
+        if isinstance(found, dict) and "clusters" in found:
+            return found | {"users": None}
+    return {}
 
 
 def disturbs(change: Change, read: Read) -> bool:

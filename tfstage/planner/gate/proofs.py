@@ -21,6 +21,7 @@ from tfstage.planner.hosts.disposal import refuse_impostors
 from tfstage.planner.hosts.inside import clusters_to_scan
 from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.hosts.questions import (
+    REACH_IT,
     IdentityCheck,
     ReachabilityCheck,
     host_check,
@@ -134,6 +135,16 @@ def prove_edit(run: AllRoots, round_: Round, root: str, change: StateEdit) -> Ru
         )
 
 
+def is_let_in(facts: Facts, vanished: Set[Address], waiting: Set[str]) -> Rule[bool]:
+    """Whether the provider of objects that seem deleted reaches its host, as far as can be asked."""
+    clusters, hosts = questions_for(facts, Exposure(vanished), waiting)
+    for cluster in (check for check in clusters if check.must_be_let_in):
+        return (yield from AskCluster(cluster.root, cluster)).answer == "let in"
+    for host in (check for check in hosts if check.askable):
+        return (yield from HostAnswers(host.owner, host))
+    return True
+
+
 def is_new(run: AllRoots, check: ReachabilityCheck) -> bool:
     """Whether this run has made the host, which is then known to be empty."""
     return isinstance(check.host, Address) and any(map(check.host.matches, run.roots[check.owner].new_hosts))
@@ -157,6 +168,10 @@ def _require_answers(
         if stop := objection(cluster, seen):
             if isinstance(stop, HostUnreachable):
                 stop.detail += f"\n{way_out(run.roots[cluster.root].commands, cluster.at_risk)}"
+                servers = seen.fingerprint.servers if seen.fingerprint and seen.answer == "silent" else ()
+                stop.about(
+                    cluster.at_risk if seen.answer != "let in" else (), [f"https://{one}" for one in servers]
+                )
             raise stop
         if seen.answer == "let in" and (seen.fingerprint or cluster.must_be_let_in):
             proved.update((cluster.root, address) for address in cluster.at_risk)
@@ -170,15 +185,16 @@ def _require_answers(
 def _silent(check: ReachabilityCheck, commands: Commands) -> HostUnreachable:
     if check.askable:
         summary = f"The {check.noun} {check.name} does not answer"
-        advice = "Check that it is running, and that this machine can reach it. Then run the command again."
+        advice = REACH_IT
     else:
         summary = f"Cannot tell whether the {check.noun} {check.name} answers"
         advice = "tfstage does not know its address. Give it a `ready` check under `hosts` in stages.yaml."
-    return HostUnreachable(
+    failure = HostUnreachable(
         summary,
         f"These may still exist, so they stay in the state:\n\n{listed(check.at_risk)}\n\n"
         f"{advice}\n{way_out(commands, check.at_risk)}",
     )
+    return failure.about(check.at_risk, check.endpoints or check.guesses) if check.askable else failure
 
 
 def _answerable(round_: Round, hosts: Sequence[ReachabilityCheck]) -> Sequence[ReachabilityCheck]:

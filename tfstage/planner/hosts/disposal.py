@@ -62,7 +62,8 @@ def _refuse_unproved(facts: Facts, loss: Loss, doubtful: Sequence[Address]) -> N
     if doubtful:
         paragraphs = (
             listed(map(str, doubtful)),
-            "Their provider does not reach them, so they stay in the state.",
+            "Their provider does not reach them, so they stay in the state. If their server still runs, "
+            "point the provider at it, and run the command again.",
             settling_for(facts.stored, (facts.stored.objects[address] for address in doubtful)),
             "If you know that they are gone for good, remove them from the state yourself:",
             f"  {facts.commands.state_rm(map(str, doubtful))}",

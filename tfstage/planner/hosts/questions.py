@@ -27,6 +27,11 @@ from tfstage.remains import Known
 from tfstage.settings.model import ReadyCheck
 from tfstage.words import listed
 
+REACH_IT = (
+    "Check that it is running, and that its allow list, firewall or tunnel lets this machine in. If a "
+    "resource sets that, correct it and apply. Then run the command again."
+)
+
 
 class ReachabilityCheck(NamedTuple):
     """Objects that would leave the state although nothing has shown that their host answers."""
@@ -259,8 +264,7 @@ def objection(check: IdentityCheck, seen: Sighting) -> NeedsPerson | None:
     if seen.answer == "silent":
         return HostUnreachable(
             f"No answer for {check.label} from {where}",
-            f"The connection fails ({seen.why}). {staying}\n\nCheck that it is running, and that this "
-            "machine can reach it. Then run the command again.",
+            f"The connection fails ({seen.why}). {staying}\n\n{REACH_IT}",
         )
     if there := seen.there & check.vanished:
         return HostUnreachable(

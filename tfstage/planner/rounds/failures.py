@@ -4,16 +4,28 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfstage.catalog.signatures import Cause, Signature, classify
+from tfstage.catalog.signatures import Cause, Lack, Signature, classify
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
+from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.state_edit import StateEdit
+from tfstage.errors import HostUnreachable
 from tfstage.planner.history import Applied, Edited, RoundEnded
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Rule, StateOf
 from tfstage.planner.roots import AllRoots, RootModule
+from tfstage.planner.rounds.waits import Wait, Waits
 from tfstage.planner.schedule.repair import Hindsight, repair, survived, with_stop_in_order
 from tfstage.settings.model import RetrySettings
+
+_SILENCE = Signature(Cause.CONNECTION, "the server did not answer", lacks=Lack.ANSWER)
+# Like a token, a tunnel does not last in a saved plan, and so gets one new plan.
+_CLOSED_TUNNEL = Signature(Cause.UNAUTHORIZED, "the tunnel of its plan has closed", attempts=2)
+_ABOUT_A_TUNNEL = (
+    "The tunnel that {} opens has ended with its plan, and the apply is a process of its own. "
+    "Open the tunnel before the run and give the provider its address, or open it in an "
+    "`ephemeral` resource, which the apply opens again."
+)
 
 
 def repair_now(run: AllRoots, root: RootModule) -> Rule[StateEdit]:
@@ -57,6 +69,39 @@ class RetryDecision(NamedTuple):
 
 def signatures(errors: Sequence[Diagnostic], settings: RetrySettings) -> list[Signature]:
     return [classify(error.summary, error.detail, settings.transient, settings.permanent) for error in errors]
+
+
+def causes_and_waits(
+    run: AllRoots, root: RootModule, failure: EngineFailed | HostUnreachable, settings: RetrySettings
+) -> Rule[tuple[list[Signature], list[Wait]]]:
+    """The signature of each error of a failure, and the waits that some of those call for.
+
+    An error that would be waited for is worth a retry, where the others are. A closed tunnel's advice is
+    added to the failure.
+    """
+    found = signatures(failure.errors, settings) if isinstance(failure, EngineFailed) else [_SILENCE]
+    has_applied = any(other.history.of(Applied) for other in run.roots.values())
+    if not (has_applied and any(one.lacks for one in found)) or root.history.is_unsaved:
+        return found, []
+    try:
+        waits = Waits(run, root, (yield from StateOf(root.name)))
+    except EngineFailed:
+        return found, []
+    may_wait = settings.attempts > 1 and settings.wait > 0
+    if isinstance(failure, HostUnreachable):
+        return found, [wait] if may_wait and (wait := waits.of_a_silence(failure)) else []
+    due = []
+    for at, error in enumerate(failure.errors):
+        if failure.is_of_an_apply and (tunnel := waits.closed_tunnel(error)):
+            found[at] = _CLOSED_TUNNEL
+            failure.advice.append(_ABOUT_A_TUNNEL.format(tunnel))
+        elif may_wait and (
+            wait := (yield from waits.of_an_error(error, found[at], in_an_apply=failure.is_of_an_apply))
+        ):
+            due.append(wait)
+            if found[at].cause is not Cause.UNAUTHORIZED:
+                found[at] = Signature(Cause.TRANSIENT, found[at].reason)
+    return found, due
 
 
 def judge(

@@ -11,6 +11,8 @@ from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
 from tfstage.engine.state import State
 from tfstage.errors import TfstageError
+from tfstage.planner.facts.custom_resources import unrefreshed_manifests
+from tfstage.planner.facts.doubtful import without_doubts
 from tfstage.planner.facts.facts import Facts, LiveHostView, Tenant
 from tfstage.planner.facts.from_events import events_suffice, is_routine, plan_from_events
 from tfstage.planner.facts.inventory import Inventory
@@ -19,10 +21,11 @@ from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.authorize import objection_to_round
 from tfstage.planner.gate.proofs import way_out
 from tfstage.planner.hosts.losses import Loss, may_lose_a_host
+from tfstage.planner.hosts.questions import REACH_IT
 from tfstage.planner.needs import HostAnswers, LiveHostPlan, NoShadow, PlanOf, Rule, StateOf, ValuesOf
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round, external_host
-from tfstage.planner.schedule.deferral import unrefreshed_manifests
+from tfstage.planner.rounds.putting_off import with_put_off
 from tfstage.planner.schedule.destroying import has_contents, stages_would_cure
 from tfstage.planner.schedule.extra_plans import (
     blocks_behind,
@@ -81,7 +84,8 @@ def round_from(
             plans["pinned"], facts = live[0], facts.with_more(live_host=live[1])
     if request := config_only_plan_for(facts, found, reviewed=aim.reviewed):
         plans["lookahead"] = yield from PlanOf(root.name, _past_the_stop(facts, request), to_apply=False)
-        facts = facts.with_more(config_only=(yield from ValuesOf(root.name, plans["lookahead"])))
+        seen = yield from ValuesOf(root.name, plans["lookahead"])
+        facts = facts.with_more(config_only=without_doubts(facts, seen))
     if request := old_host_refresh_for(facts, found, consent):
         refresh = yield from PlanOf(root.name, request, to_apply=False)
         facts = facts.with_more(old_host=(yield from ValuesOf(root.name, refresh)))
@@ -126,7 +130,7 @@ def _plan_against_live_hosts(
     try:
         request = live_host_request(facts, found.losses, blocks)
         plan, incomplete = yield from LiveHostPlan(facts.root, providers, request)
-        seen = yield from ValuesOf(facts.root, plan)
+        seen = without_doubts(facts, (yield from ValuesOf(facts.root, plan)))
     except (EngineFailed, NoShadow) as error:
         return None, unasked | dict.fromkeys(providers, f"its connection could not be kept ({error.summary})")
     proved = [name for name in providers - incomplete if hosts_to_ask(facts, name)]
@@ -166,14 +170,15 @@ def _probe_failure(facts: Facts, probe: PlanFile, errors: Sequence[Diagnostic]) 
         unanswered = contents and facts.probe.answered.isdisjoint(instance.address for instance in contents)
         if unanswered and silent & {"", *addresses}:
             failure.advice.append(
-                f"{host} does not answer, so its contents stay in the state.\n"
+                f"{host} does not answer, so its contents stay in the state.\n{REACH_IT}\n"
                 + way_out(facts.commands, addresses)
             )
     no_crd = any(not error.address and error.cause is Cause.MISSING_CRD for error in errors)
     if no_crd and (manifests := unrefreshed_manifests(facts)):
         failure.advice.append(
-            "The state has custom resources that cannot be read without their CRD. An apply that installs it "
-            f"mends that.\n{way_out(facts.commands, map(str, manifests))}"
+            "The state has custom resources that cannot be read without their CRD. They may still exist. "
+            "An apply that installs the CRD with the version that they were made in mends "
+            f"that.\n{way_out(facts.commands, map(str, manifests))}"
         )
     return failure
 
@@ -244,6 +249,7 @@ def gather(
         until=aim.until,
         run_until=run.last_stop(root.name),
     )
+    facts = yield from with_put_off(facts)
     if run.tenants_of(root.name) and may_lose_a_host(facts):
         return facts.with_more(tenants=(yield from tenants_in(run, root)))
     return facts

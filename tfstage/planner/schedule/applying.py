@@ -46,6 +46,7 @@ from tfstage.planner.schedule.resting import (
 )
 from tfstage.planner.schedule.retiring import retiring_losses
 from tfstage.planner.schedule.selection import Selection, select, with_lifted
+from tfstage.planner.schedule.served_versions import refuse_unserving
 from tfstage.planner.schedule.steps import Owed, PlanStep, Schedule, Step
 from tfstage.planner.schedule.teardown import drain_steps, emptying_hosts, forget_step, must_go_first
 
@@ -73,6 +74,7 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
     cleared = {address_of(item) for step in clearing if step.root == facts.root for item in step.items}
     if early:
         refuse_destroying_in_use(order, parking, early)
+        refuse_unserving(order, early.now, cleared.union(*(loss.takes(facts.root) for loss in losses)))
         refuse_importing_again(facts, {*cleared, *liftable})
         early = with_lifted(order, early, [address for address in liftable if address not in cleared])
     selection, own = (early, [targeted_step(order, phases, early)]) if early else last_steps(order, phases)

@@ -1,21 +1,20 @@
 """What must wait for an earlier stage, and which of the probe's errors that explains."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, needs_crd
 from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic
-from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind, Node
+from tfstage.planner.facts.doubtful import is_false_refusal
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.unsettled import locate, name_of, unsettled_providers, waiting_with
 from tfstage.planner.hosts.losses import Loss
+from tfstage.planner.schedule.cures import Cures
 from tfstage.planner.schedule.nodes import waiting_for_nodes, waiting_for_plugins
 from tfstage.planner.schedule.rebuilding import waiting_for_rebuild
 
 _NEVER_EXPLAINED = (Cause.CONDITION, Cause.INVALID_MOVE, Cause.LOCKED, Cause.STATE_NOT_SAVED)
-NO_ACCESS = (Cause.UNCONFIGURED, Cause.CONNECTION, Cause.UNAUTHORIZED)
 
 
 class Deferral(NamedTuple):
@@ -24,6 +23,7 @@ class Deferral(NamedTuple):
     blockers: dict[str, str]  # the nodes that wait, with the reason
     nodes: set[str]  # those, all behind them, and the blocks of their objects that have left the files
     fatal: list[Diagnostic]  # errors that no stage cures
+    cures: Set[str] = frozenset()  # the blocks whose changes are to end a wait, with or without a reference
 
 
 def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
@@ -50,14 +50,18 @@ def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
         ):
             blockers = {**facts.still_deferred, **blockers}
     behind = waiting_with(facts, blockers)
-    moving = graph.downstream({address.block for address, _ in facts.probe.pending} - behind)
+    cures = Cures(facts, behind)
     located = [(error, error.cause, locate(facts, error)) for error in facts.probe.errors]
-    cured = []
+    cured = [error for error in facts.probe.errors if is_false_refusal(facts, error)]
+    needed = {
+        block for name in facts.put_off.keys() & facts.topology.served.keys() for block in cures.access(name)
+    }
     for error, cause, nodes in located:
-        if nodes and all(node.name in behind for node in nodes):
+        if cause in _NEVER_EXPLAINED or (nodes and all(node.name in behind for node in nodes)):
             continue
-        if cure := _cure(facts, error, cause, nodes, moving):
-            blockers = cure | blockers
+        for cure in cures.of(error, nodes):
+            blockers.setdefault(cure.node.name, f"{name_of(cure.node)}, {cure.why}")
+            needed |= cure.blocks
             cured.append(error)
     blockers = waiting_for_plugins(facts, blockers.keys()) | blockers
     waiting = waiting_with(facts, blockers)
@@ -74,63 +78,7 @@ def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
         for error, cause, nodes in located
         if error not in cured and not _explained(error, cause, nodes, waiting, misinformed)
     ]
-    return Deferral(blockers, waiting, fatal)
-
-
-def _cure(
-    facts: Facts, error: Diagnostic, cause: Cause, nodes: list[Node], moving: set[str]
-) -> dict[str, str]:
-    """The nodes to defer so that an earlier stage cures an error."""
-    if cause in _NEVER_EXPLAINED:
-        return {}
-    graph, probe = facts.graph, facts.probe
-
-    def waits(node: Node) -> bool:
-        return not moving.isdisjoint(node.values | node.waits)
-
-    if cause is Cause.UNKNOWN_KEYS:
-        # The engine gives only the line, which every call of a module shares.
-        waiting = [node for node in nodes if waits(node)]
-        failed = [node for node in waiting if not probe.in_block(node.name)] or waiting
-        return {
-            node.name: f"{name_of(node)}, needs values that are known only after apply" for node in failed
-        }
-    if cause is Cause.MISSING_CRD:
-        installs = any(a.type == "helm_release" or needs_crd(a.type) for a, _ in probe.pending)
-        if not nodes:
-            nodes = [graph.nodes[a.block] for a in unrefreshed_manifests(facts) if a.block in graph.nodes]
-        return {
-            node.name: f"{name_of(node)}, needs its CRD"
-            for node in nodes
-            if node.name in graph.nodes and (installs or waits(node))
-        }
-    if cause in NO_ACCESS:
-        providers = {node.provider or node.name for node in nodes} if nodes else set(facts.topology.links)
-        gated = [name for name in providers & facts.topology.links.keys() if _gated(facts, name, moving)]
-        if gated:
-            return {
-                name: f"{name_of(graph.nodes[name])}, needs access that is set up first" for name in gated
-            }
-    # A look-up may find a host by its name alone.
-    coming = {a.type for a, change in probe.pending if change.action == "create" and host_type(a.type)}
-    return {
-        node.name: f"{name_of(node)}, looks up something that is changed first"
-        for node in nodes
-        if error.address and node.kind in (Kind.DATA, Kind.EPHEMERAL) and (waits(node) or node.type in coming)
-    }
-
-
-def unrefreshed_manifests(facts: Facts) -> list[Address]:
-    """The suspects for a missing CRD, which the provider reports without an address."""
-    seen = {*facts.probe.changes, *map(parse_address, facts.probe.refreshed)}
-    return [a for a in facts.stored.objects if needs_crd(a.type) and a not in seen and facts.selects(a)]
-
-
-def _gated(facts: Facts, provider: str, moving: set[str]) -> bool:
-    """Whether something that may give the provider its access, such as an access entry, is still to come."""
-    hosts = [known for host in facts.topology.links[provider].hosts if (known := host_type(host.type))]
-    attached = {kind for known in hosts for kind in known.attached}
-    return provider in moving or any(address.type in attached for address, _ in facts.probe.pending)
+    return Deferral(blockers, waiting, fatal, needed)
 
 
 def _explained(

@@ -13,6 +13,7 @@ from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NeedsPerson
 from tfstage.graph.address import Address
 from tfstage.graph.model import Kind
+from tfstage.planner.facts.custom_resources import unrefreshed_manifests
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import items_of_plan
@@ -23,7 +24,6 @@ from tfstage.planner.hosts.disposal import reaches_old_host, refuse_impostors
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import attached_to, parked_hosts
 from tfstage.planner.hosts.questions import rests_on_a_token
-from tfstage.planner.schedule.deferral import unrefreshed_manifests
 from tfstage.planner.schedule.steps import PlanStep, Schedule, Step
 from tfstage.planner.schedule.targets import batches, needs_moves_first
 from tfstage.planner.schedule.teardown import (

@@ -7,13 +7,15 @@ from tfstage.changes import Problem
 from tfstage.engine.request import Request
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.configuration.topology import provider_label
+from tfstage.planner.facts.doubtful import is_false_refusal
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.unsettled import locate
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.questions import ReachabilityCheck, host_check
-from tfstage.planner.schedule.deferral import NO_ACCESS, Deferral
+from tfstage.planner.schedule.cures import NO_ACCESS
+from tfstage.planner.schedule.deferral import Deferral
 from tfstage.planner.schedule.targets import batches, targets_of
 from tfstage.words import listed
 
@@ -154,7 +156,9 @@ def live_host_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Pro
     # That plan replaces a host together with its contents, which no stage does, and so can have a cycle.
     seen = facts.live_host.seen.errors if facts.live_host else ()
     errors = [e for e in seen if e.cause not in _CURED_BY_A_STAGE and not e.summary.startswith("Cycle:")]
-    if errors:  # without their detail, which may quote the connection
+    if errors := [
+        error for error in errors if not is_false_refusal(facts, error)
+    ]:  # without their detail, which may quote the connection
         lines = [": ".join(filter(None, [error.address, error.summary])) for error in errors]
         yield Problem(
             "warning",

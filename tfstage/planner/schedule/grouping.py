@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tfstage.catalog.signatures import Cause
 from tfstage.changes import Item, Stage, address_of
-from tfstage.graph.address import parse_address
 from tfstage.graph.model import Read
 from tfstage.planner.configuration.topology import layer_name
+from tfstage.planner.facts.custom_resources import may_be_custom, may_install_crds
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.inventory import attribute
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.unsettled import disturbs, locate, name_of, waiting_with
 from tfstage.planner.schedule.deferral import Deferral
@@ -139,12 +138,12 @@ def _failed(facts: Facts, plans: Iterable[Observation | None], cause: Cause) -> 
 def _without_crd(facts: Facts, known: PreviewTable, pending: Pending) -> set[str]:
     """The manifests whose CRD one of these changes is taken to install."""
     graph, live_host = facts.graph, facts.live_host
-    installers = [block for block in pending if _may_install_crds(facts, block)]
+    installers = [block for block in pending if may_install_crds(facts, block)]
     new = [block for block in installers if any(i.action in ("create", "recreate") for i in pending[block])]
     found = {
         block
         for block in graph.downstream(new) & pending.keys()
-        if _may_be_custom(facts, block)
+        if may_be_custom(facts, block)
         and any(
             item.action in ("recreate", "unknown")
             or (item.action == "create" and address_of(item) not in known.certain)
@@ -153,24 +152,3 @@ def _without_crd(facts: Facts, known: PreviewTable, pending: Pending) -> set[str
     }
     missing = _failed(facts, [live_host.seen if live_host else None], Cause.MISSING_CRD)
     return found | {block for name in installers if missing for block in missing - graph.upstream([name])}
-
-
-def _may_install_crds(facts: Facts, block: str) -> bool:
-    return parse_address(block).type == "helm_release" or "apiextensions.k8s.io" in _api_groups(facts, block)
-
-
-def _may_be_custom(facts: Facts, block: str) -> bool:
-    """Whether a block is a manifest that needs a CRD to be planned, as far as its apiVersion is known."""
-    groups = _api_groups(facts, block)
-    built_in = bool(groups) and all(
-        "." not in g or (g.endswith(".k8s.io") and "gateway" not in g) for g in groups
-    )
-    return parse_address(block).type == "kubernetes_manifest" and not built_in
-
-
-def _api_groups(facts: Facts, block: str) -> set[str]:
-    if parse_address(block).type != "kubernetes_manifest":
-        return set()
-    stored = (attribute(instance, "manifest.value.apiVersion") for instance in facts.stored.in_block(block))
-    versions = [facts.graph.literals(block).get("manifest.apiVersion"), *stored]
-    return {version.rpartition("/")[0] for version in versions if isinstance(version, str)}

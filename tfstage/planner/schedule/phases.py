@@ -11,12 +11,13 @@ from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.phase import Phase, Rest
+from tfstage.planner.facts.repeats import is_already_done
 from tfstage.planner.hosts.parked import noun_of_hosts
 from tfstage.planner.hosts.standing import called
 from tfstage.planner.review.differences import changed_arguments
 from tfstage.planner.schedule.order import Entry, OnePass, by_resource
 from tfstage.planner.schedule.parking import Parking
-from tfstage.planner.schedule.repetition import is_already_done, repeated_blocks
+from tfstage.planner.schedule.repetition import repeated_blocks
 from tfstage.planner.schedule.resting import earliest
 from tfstage.words import listed
 

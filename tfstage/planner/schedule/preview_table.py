@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tfstage.engine.plan import Change
 from tfstage.graph.address import Address, parse_address
-from tfstage.graph.model import Kind, closure
+from tfstage.graph.model import Kind
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.unsettled import locate
@@ -131,12 +131,7 @@ class PreviewTable:
             for node in facts.topology.served.get(provider, ())
             if node.kind is Kind.DATA and not seen.in_block(node.name)  # else it is read at apply
         }
-        readers = defaultdict(list)
-        if stale:
-            for node in nodes.values():
-                for name in node.values:
-                    readers[name].append(node.name)
-        found = closure(stale & nodes.keys(), readers)
+        found = facts.graph.readers(stale & nodes.keys())
         return found | facts.graph.downstream(name for name in found if nodes[name].kind is Kind.MODULE)
 
 

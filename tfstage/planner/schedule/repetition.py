@@ -3,21 +3,14 @@
 from tfstage.catalog.hosts import is_token
 from tfstage.engine.plan import Change
 from tfstage.errors import NeedsPerson
-from tfstage.graph.address import Address, parse_address
+from tfstage.graph.address import Address
 from tfstage.graph.model import Kind
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.repeats import is_already_done, is_volatile
 from tfstage.planner.review.differences import changed_arguments
 from tfstage.planner.schedule.order import OnePass
 from tfstage.planner.schedule.steps import Schedule
 from tfstage.words import listed
-
-
-def is_already_done(facts: Facts, address: str, action: str) -> bool:
-    """Whether this run has made that change already."""
-    made = (address, "create") in facts.done or (address, "replace") in facts.done
-    return (address, action) in facts.done or (
-        made and (action in ("create", "replace") or is_volatile(facts, parse_address(address).block))
-    )
 
 
 def repeated_blocks(order: OnePass) -> set[str]:
@@ -73,21 +66,6 @@ def token_readers(order: OnePass) -> set[str]:
         for read in graph.reads(block)
         if read.address.block in tokens and not read.argument.startswith(("provisioner", "connection"))
     }
-
-
-def is_volatile(facts: Facts, block: str) -> bool:
-    """Whether a block's own expressions, or the locals and variables in them, differ in every plan."""
-    nodes, seen, queue = facts.graph.nodes, {block}, [block]
-    while queue:
-        node = nodes.get(queue.pop())
-        if not node:
-            continue
-        if node.volatile:
-            return True
-        fresh = {name for name in node.values if nodes[name].kind is not Kind.RESOURCE} - seen
-        seen |= fresh
-        queue += fresh
-    return False
 
 
 def standstill(facts: Facts, schedule: Schedule) -> NeedsPerson | None:

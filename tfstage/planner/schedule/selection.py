@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
-from tfstage.catalog.hosts import host_type, needs_crd
+from tfstage.catalog.hosts import host_type
 from tfstage.engine.plan import Change, Delta
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Kind
@@ -18,6 +18,7 @@ from tfstage.planner.schedule.order import Entry, OnePass
 from tfstage.planner.schedule.parking import Parking
 from tfstage.planner.schedule.phases import Phases
 from tfstage.planner.schedule.repetition import repeated_blocks, volatile_blocks
+from tfstage.planner.schedule.served_versions import going_before_upgrades
 from tfstage.planner.schedule.targets import batches, collapse
 
 
@@ -47,7 +48,7 @@ def select(
     reruns = [a for a in blind if a.block not in order.deferred and order.facts.selects(a)]
     blockers = {name: why for name, why in deferral.blockers.items() if name not in phases.beyond}
     if blockers or any(loss.parked for loss in losses):
-        awaited = awaited_blocks(order, blockers, losses)
+        awaited = awaited_blocks(order, blockers, losses) | (deferral.cures & order.blocks)
         needed = (awaited | with_their_hosts(order, parking, losses)) - phases.beyond
         found = _around(order, parking, phases, reruns, needed)
         if not found.targets:  # nothing shows what ends the wait, so it may be anything
@@ -64,6 +65,7 @@ def _around(
 
     `reruns` are to be replaced, although the probe does not say so.
     """
+    needed = {*needed, *going_before_upgrades(order, order.pulled_in(needed))}
     changing, core = order.blocks | {address.block for address in reruns}, core_of(order, parking, needed)
     barred = volatile_blocks(order) | repeated_blocks(order) | phases.retiring | {a.block for a in reruns}
     blocks = along_with(order, parking, core, barred)
@@ -149,10 +151,7 @@ def awaited_blocks(order: OnePass, blockers: Mapping[str, str], losses: Sequence
         reads = graph.reads(name) if graph.nodes[name].repetition else ()
         keys = [read.address.block for read in reads if read.argument in ("count", "for_each")]
         sources += keys if keys and graph.upstream(keys) & order.blocks else [name]
-    found = graph.upstream(sources) & order.blocks
-    if not found and any(needs_crd(graph.nodes[name].type) for name in blockers.keys() & graph.nodes.keys()):
-        return {a.block for a, _ in order.ready if a.type == "helm_release" or needs_crd(a.type)}
-    return found
+    return graph.upstream(sources) & order.blocks
 
 
 def with_their_hosts(order: OnePass, parking: Parking, losses: Sequence[Loss]) -> set[str]:

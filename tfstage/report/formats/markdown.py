@@ -80,7 +80,8 @@ def _headline(record: RunRecord) -> Iterator[Passage]:
         verbs = "imported, added, changed, destroyed, forgotten, invoked"
         yield Passage(f"**Applied:** {_totals(record.applied, verbs)}.")
     if record.next_command:
-        yield fenced("Run this next:", record.next_command)
+        step = f"# First {record.next_step}.\n" if record.next_step else ""
+        yield fenced("Run this next:", step + record.next_command)
 
 
 def _workspace(root: RootRecord) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tfstage.catalog.hosts import can_be_asked, host_type
 from tfstage.catalog.import_ids import how_to_find, import_id
-from tfstage.catalog.signatures import Cause, Signature
+from tfstage.catalog.signatures import Cause, Lack, Signature
 from tfstage.engine.client import ApplyFailed
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import decode, dig
@@ -30,6 +30,7 @@ class Advice(NamedTuple):
 
     text: str
     command: str = ""
+    first: str = ""  # what a person must do before that command
 
 
 def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
@@ -39,7 +40,7 @@ def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
         with_its_host(run, root, error.address, signature.help)
         for error, signature in zip(failure.errors, found, strict=True)
     )
-    yield from map(Advice, (*dict.fromkeys(helps), *failure.advice))
+    yield from map(Advice, dict.fromkeys([*helps, *failure.advice]))
     yield from _unlocking(root, failure)
     if root.history.is_unsaved:
         push = root.commands.state_push("errored.tfstate", encrypted=root.encrypted)
@@ -48,6 +49,7 @@ def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
         return
     if Cause.UNINITIALIZED in failure.causes:
         yield Advice("", root.commands.init)
+    yield from _without_a_provider(run, root, failure)
     yield from _hanging(run, root, failure)
     existing = {}
     if isinstance(failure, ApplyFailed) and Cause.EXISTS in failure.causes:
@@ -67,6 +69,26 @@ def _unlocking(root: Root, failure: EngineFailed) -> Iterator[Advice]:
     }:
         command = root.commands.of_the_engine("force-unlock", lock)
         yield Advice(f"Only if you know that no run holds it any more, remove the lock:\n  {command}")
+
+
+def _without_a_provider(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
+    """The way out where a provider block has left the configuration before its objects."""
+    lacking = (error.signature for error in failure.errors if error.signature.lacks is Lack.PROVIDER)
+    paths = [parse_address(f"{one.name or 'provider'}.block").modules for one in lacking]
+    gone = (next((name for name in path if name not in root.topology.graph.nodes), "") for path in paths)
+    if modules := sorted(set(filter(None, gone))):
+        names = " and ".join(modules)
+        destroy = root.commands.for_the_root("destroy", *(f"-target={name}" for name in modules))
+        yield Advice(
+            "No plan can destroy a module's objects once its provider block has gone with it. If the "
+            "module has only been renamed, add a `moved` block. Otherwise destroy it first, and remove it "
+            "after that.",
+            f"{root.commands.init} && {destroy}",
+            f"put {names} back in the configuration",
+        )
+    elif paths:
+        told = "Objects can be destroyed only through their provider block. Remove that after them."
+        yield Advice(told, again(run), "put the provider block back")
 
 
 def _hanging(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:

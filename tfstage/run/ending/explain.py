@@ -8,9 +8,9 @@ from typing import cast
 from tfstage.catalog.signatures import Cause
 from tfstage.changes import Invocation
 from tfstage.engine.plan_file import EngineFailed
-from tfstage.errors import ForeignWrite, TfstageError
+from tfstage.errors import Cancelled, ForeignWrite, NotApplied, Refused, TfstageError
 from tfstage.graph.address import Address, parse_address
-from tfstage.planner.gate.writes import FlagsRefused, NotAllowed
+from tfstage.planner.gate.writes import FlagsRefused, NotAllowed, NotApproved
 from tfstage.planner.history import Applied
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.rounds.failures import signatures
@@ -23,12 +23,15 @@ from tfstage.run.session import Halted, diagnostic_of
 from tfstage.words import counted, listed
 
 _PERSON = (Cause.PERMANENT, Cause.EXISTS, Cause.STATE_NOT_SAVED, Cause.CONDITION, Cause.ACTION)
+_MISTAKES = (Cause.UNKNOWN, Cause.UNCONFIGURED, Cause.UNKNOWN_KEYS, Cause.MISSING_CRD, Cause.INVALID_MOVE)
+_NO_VARIABLES = "The engine's plan file does not say which -var and -var-file flags made it. Add those."
 _GRAVEST_FIRST = ("interrupted", "needs_person", "refused", "failed", "retries_exhausted", "timed_out")
 
 
 def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
     """Report the failures, which are by root. The key "" is for one of the run as a whole."""
     session, commands, outcomes = run.session, [], []
+    first_steps: dict[str, str] = {}  # by command
     unsaved = {name for name, root in run.roots.items() if root.history.is_unsaved}
     for name, error in sorted(failures.items(), key=lambda failure: failure[0] not in unsaved):
         root = run.roots.get(name)
@@ -54,11 +57,12 @@ def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
         needs_person = error.outcome == "failed" and any(signature.cause in _PERSON for signature in found)
         outcomes.append("needs_person" if needs_person else error.outcome)
         with suppress(TfstageError):
-            for advice, command in advice_for(run, root, error):
+            for advice, command, step in advice_for(run, root, error):
                 if advice:
                     root.view.note(advice)
                 if command:
                     commands.append(command)
+                    first_steps.setdefault(command, step)
     owed = []
     for root in run.roots.values():
         if root.history.is_unsaved:
@@ -74,16 +78,31 @@ def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
         record.next_command = " && ".join(
             [*([] if unsaved else owed), commands[0] if commands else again(run)]
         )
-        first = [] if commands else list(_before_trying_again(run))
-        session.view.note("", "\n".join([*situation(run), *first, f"Next: {record.next_command}"]))
+        if commands:
+            record.next_step = first_steps.get(commands[0], "")
+        elif record.outcome == "needs_person" or any(_would_recur(run, e) for e in failures.values()):
+            record.next_step = "deal with the cause above"
+        lacks_variables = not commands and session.options.plan_file and not session.planned_with
+        step = f"{record.next_step}, then run:\n  " if record.next_step else ""
+        lines = [
+            *situation(run),
+            *([_NO_VARIABLES] if lacks_variables else []),
+            f"Next: {step}{record.next_command}",
+        ]
+        session.view.note("", "\n".join(lines))
 
 
-def _before_trying_again(run: Run) -> Iterator[str]:
-    session = run.session
-    if session.record.outcome == "needs_person":
-        yield "Trying again will not help until the cause above is dealt with."
-    if session.options.plan_file and not session.planned_with:
-        yield "The engine's plan file does not say which -var and -var-file flags made it. Add those."
+def _would_recur(run: Run, error: TfstageError) -> bool:
+    """Whether the same command is sure to end in the same way. After a saved plan, a new plan comes next."""
+    if isinstance(error, EngineFailed):
+        found = signatures(error.errors, run.session.settings.retry)
+        return (
+            error.outcome == "failed"
+            and not error.is_of_an_apply
+            and any(one.cause in _MISTAKES for one in found)
+        )
+    is_spent = isinstance(error, Cancelled | NotApproved) or bool(run.session.options.plan_file)
+    return isinstance(error, Refused | NotApplied) and not is_spent
 
 
 def _invoking(root: Root, missed: Iterable[Invocation]) -> list[str]:

@@ -92,6 +92,7 @@ def _apply(run: Run, round_: Round, permit: Permit[Apply], display: StageDisplay
         before = prior_state_in(plan.file) if plan.embedded else root.state.read_again()
     log = run.writer.apply(permit, meanwhile=partial(display.show, permit.write))
     root.view.warn(log.warnings)
+    run.observer.release_plans(root)
     if missed := missed_invocations(stage.invokes, log):  # The engine exits 0 if a signal cuts one short.
         lines = listed_invocations(missed)
         why = "A retry would leave it out, so there is none."

@@ -57,6 +57,11 @@ class Clusters:
         except NoConnection:
             return ask_the_provider(self._root, check) if check.must_be_let_in else Sighting(None, "let in")
 
+    def kinds_served(self, provider: str, group: str) -> set[str] | None:
+        with suppress(*CLOSED), self.connect(provider) as client:
+            return Lister(client).kinds_in(group)
+        return None
+
     def why_it_hangs(self, instance: Instance) -> str:
         """Explain which finalizers hold up an object's deletion. "" if none is to be seen."""
         if deleted := identity_of(instance):

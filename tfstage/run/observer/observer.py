@@ -19,10 +19,12 @@ from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation, observe
 from tfstage.planner.needs import (
     Answer,
+    AnswersNow,
     AskCluster,
     HasWaited,
     HostAnswers,
     ImportPlan,
+    KindsServed,
     LiveHostPlan,
     LookInside,
     Need,
@@ -35,7 +37,7 @@ from tfstage.planner.needs import (
     ValuesOf,
 )
 from tfstage.planner.review.holding import Reviewed
-from tfstage.run.host_checks import answers
+from tfstage.run.host_checks import answers, responds
 from tfstage.run.observer.first_plans import hiding_for
 from tfstage.run.observer.inputs import pass_inputs
 from tfstage.run.observer.policy import ask_policy
@@ -109,6 +111,10 @@ class Observer:
                     *cluster.sought,
                 )
                 return self._once(root, about, partial(self.clusters(root.name).sighting, cluster))
+            case AnswersNow(_, url):
+                return responds(url)
+            case KindsServed(_, provider, group):
+                return self.clusters(root.name).kinds_served(provider, group)
             case LookInside(_, scanned):
                 return self.entrances.contents(scanned)
             case PolicyOn(_, judged, subject):
@@ -129,6 +135,10 @@ class Observer:
         for other in (root, *self._run.tenants_of(root.name)):
             self._plans.pop(other.name, None)
             self._answers.pop(other.name, None)
+
+    def release_plans(self, root: Root) -> None:
+        """Let the tunnels of a root's plans close, so that the next plan can have their ports."""
+        root.engine.release_plans()
 
     def values(self, root: Root, plan: Planned) -> Observation:
         """A plan with its values. A failed one has a part of them, unless the configuration was rejected."""
@@ -162,6 +172,7 @@ class Observer:
 
     def _probe(self, root: Root, request: Request) -> Planned:
         self.forget(root)
+        self.release_plans(root)
         self._plans[root.name].hiding = hiding_for(self._session, self._with_inputs(root), request)
         return self._kept(root, run_probe(self._session, self._for_reading(root), request))
 
