@@ -24,6 +24,7 @@ policy:
   timeout: 2m
 
 review:
+  charts: true              # show the objects that a Helm change creates, changes and deletes
   ignore:                   # later stages may set these to other values than were reviewed
     - kubernetes_config_map_v1.build.data
 

@@ -27,6 +27,7 @@ REPLACING = ("replace", "recreate", "rerun")
 
 
 DESTRUCTIVE = (*REPLACING, "delete")
+DELETED_OUTSIDE = "deleted outside Terraform"
 _DEPOSED = " (deposed object "
 
 

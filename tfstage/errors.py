@@ -1,7 +1,6 @@
 """The errors that end a run with a message instead of a traceback."""
 
 from collections.abc import Sequence
-from typing import Self
 
 
 class TfstageError(Exception):
@@ -58,12 +57,8 @@ class OutOfTime(TfstageError):
 class HostUnreachable(NeedsPerson):
     """A host does not answer, or does not let a provider in."""
 
-    contents: Sequence[str] = ()  # the addresses of objects in it, if the host may yet answer
+    at_risk: Sequence[str] = ()  # the addresses of objects in it, if the host may yet answer
     urls: Sequence[str] = ()  # where it is silent
-
-    def about(self, contents: Sequence[str], urls: Sequence[str]) -> Self:
-        self.contents, self.urls = contents, urls
-        return self
 
 
 class NotApplied(TfstageError):

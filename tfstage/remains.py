@@ -1,9 +1,9 @@
 """What is inside a cluster: as its API shows it, and as a report tells what will not come back."""
 
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 Release = tuple[str, str]  # a Helm release's namespace and name
 FRONTS = ("Service", "Ingress", "Gateway")  # the kinds that make load balancers in a cloud
@@ -19,6 +19,31 @@ class ClusterObject(Struct, frozen=True, order=True):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"
+
+
+class ChartObject(Struct, frozen=True):
+    """What the change of a Helm release does to one object. No field holds a secret."""
+
+    kind: str
+    namespace: str
+    name: str
+    action: Literal["create", "update", "replace", "delete"]
+    size: str = ""  # of a claim or a volume
+    is_lost: bool = False  # Its data or its address goes, and does not come back.
+    diff: tuple[str, ...] = ()
+    before: Any = None  # These two are the whole object, for a policy.
+    after: Any = None
+
+    def __str__(self) -> str:
+        return (
+            f"{ClusterObject(self.kind, self.namespace, self.name)}{f' ({self.size})' if self.size else ''}"
+        )
+
+    def without_values(self) -> "ChartObject":
+        return structs.replace(self, diff=(), before=None, after=None)
+
+
+Charts = Mapping[str, Sequence[ChartObject]]  # by the address of the release
 
 
 class Known(NamedTuple):

@@ -79,6 +79,33 @@ def test_the_generated_workflow_is_valid(tools, tmp_path):
     assert actionlint(tools, tmp_path, github_workflow(jobs, "my infra", ["-var=a=${{ b }}"])) == ""
 
 
+@pytest.mark.parametrize("system", ["github", "gitlab"])
+def test_the_review_pipeline_plans_with_a_report_and_applies_only_on_the_branch(project, system):
+    project.write("my infra/main.tf", MODULE)
+    text = project.tfstage(
+        "-chdir=my infra", "pipeline", system, "--review", "--branch=live", "-var=name=${{ b }}"
+    )
+    document = yaml.safe_load(text)
+    if system == "github":
+        assert actionlint(project.tools, project.scratch, text) == ""
+        assert document["on"]["push"] == {"branches": ["live"]} and "push" in document["jobs"]["apply"]["if"]
+        scripts = {name: [one["run"] for one in job["steps"][4:]] for name, job in document["jobs"].items()}
+    else:
+        assert '$CI_COMMIT_BRANCH == "live"' in document["apply"]["rules"][0]["if"]
+        scripts = {name: document[name]["script"] for name in ("plan", "apply")}
+    script(project.scratch / "bin/gh", '#!/bin/sh\ncp "$5" "$LAB_LOGS/comment"')
+    project.env |= dict.fromkeys(("RUNNER_TEMP", "CI_PROJECT_DIR"), str(project.scratch))
+    project.env |= {"PATH": f"{project.scratch}/bin:{project.env['PATH']}", "PR": "1"}
+
+    for line in scripts["plan"]:
+        project.run(["sh", "-ec", line])
+    assert "**Plan:** 1 to add" in "".join(project.log("comment" if system == "github" else "plan.md"))
+    assert not (project.dir / "my infra/terraform.tfstate").exists()
+    for line in scripts["apply"]:
+        project.run(["sh", "-ec", line])
+    assert project.terraform("-chdir=my infra", "output", "-raw", "name") == "${{ b }}"
+
+
 def test_no_input_is_pasted_into_a_script():
     assert [name for name, given in STEPS.items() if "${{" in given.get("run", "")] == []
 

@@ -37,3 +37,11 @@ def test_an_object_that_leaves_the_configuration_goes_in_the_charts_stage(upgrad
     upgrading.apply()
     assert upgrading.uid(MOVED)
     upgrading.converged()
+
+
+@pytest.mark.exhaustive
+def test_a_chart_that_keeps_serving_the_old_version_goes_first(upgrading):
+    upgrading.edit("chart/templates/crd.yaml", "served: false", "served: true")
+    upgrading.apply()
+    assert upgrading.uid(MOVED)
+    upgrading.converged()

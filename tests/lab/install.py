@@ -31,6 +31,7 @@ BUNDLES = {
     "kubernetes": ["kubernetes-server=1.34.3", "etcd=3.4.16", "openssl"],
     "postgresql": ["postgresql=17"],
     "cluster-providers": ["terraform-provider-kubernetes=3.1.0", "terraform-provider-helm=3.1.2"],
+    "helm-2": ["terraform-provider-helm=2.17.0"],
     # This package requires Terraform 0.12, so it cannot share a prefix with an engine.
     "cloud-provider": ["terraform-provider-digitalocean=1.20.0"],
     "aws-provider": ["terraform-provider-aws=6.46.0"],

@@ -28,7 +28,7 @@ BELOW = {
         "engine.events", "engine.journal", "engine.plan", "engine.plan_file",
         "engine.request", "engine.state", "engine.state_edit",
     ],
-    "report": ["engine.events", "graph.address", *SHARED],
+    "report": ["engine.events", "engine.plan", "graph.address", *SHARED],
     "engine": ["graph.address", "catalog.hosts", "catalog.signatures"],
     "kubernetes": ["engine.process", "catalog.variables", "remains"],
     "settings": ["graph.address", "words"],

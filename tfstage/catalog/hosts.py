@@ -87,6 +87,10 @@ def is_system_namespace(name: str) -> bool:
     return _listed("system_namespaces", name)
 
 
+def has_no_namespace(kind: str) -> bool:
+    return _listed("cluster_kinds", kind)
+
+
 def controller_of(finalizer: str) -> str:
     """Name the controller that is likely to remove a finalizer."""
     known = (name for pattern, name in load("hosts")["finalizers"].items() if fnmatchcase(finalizer, pattern))

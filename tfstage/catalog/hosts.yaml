@@ -328,6 +328,10 @@ node_disks: [hostPath, local, driver.longhorn.io, "*.openebs.io", io.openebs.*, 
 system_namespaces: [kube-system, kube-public, kube-node-lease, gke-*, gmp-*, aks-*, app-routing-system, amazon-*,
                     calico-system, tigera-operator, local-path-storage, openshift, openshift-*]
 
+# Kinds whose objects are in no namespace.
+cluster_kinds: [Namespace, PersistentVolume, CustomResourceDefinition, APIService, CSIDriver, "Cluster?*", "*Class",
+                "*WebhookConfiguration", "*AdmissionPolicy", "*AdmissionPolicyBinding"]
+
 # What removes the commonest finalizers.
 finalizers:
   service.kubernetes.io/load-balancer-cleanup: the cloud controller manager

@@ -239,11 +239,25 @@ def _layers(
 
 
 @app.command("pipeline", context_settings=_FORWARD)
-def _pipeline(context: typer.Context, system: Literal["github", "gitlab"], stages: Stages = "") -> None:
-    """Print a CI pipeline with one job for each root. Further options go to each job's apply."""
+def _pipeline(
+    context: typer.Context,
+    system: Literal["github", "gitlab"],
+    review: Annotated[
+        bool,
+        typer.Option("--review", help="Plan on each pull request, with a report, and apply after the merge."),
+    ] = False,
+    branch: Annotated[
+        str | None, typer.Option(help="With --review: the branch that is applied. Default: main.")
+    ] = None,
+    stages: Stages = "",
+) -> None:
+    """Print a CI pipeline. Without --review, each root gets a job that applies. Other options go to each."""
     from tfstage.run.commands.describe import pipeline
 
-    typer.echo(pipeline(system, context.obj, stages, context.args), nl=False)
+    if branch is not None and not review:
+        raise TfstageError("--branch needs --review", "Add that option.")
+    merged = ("main" if branch is None else branch) if review else None
+    typer.echo(pipeline(system, context.obj, stages, context.args, merged), nl=False)
 
 
 @app.command("check-stages")

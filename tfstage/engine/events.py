@@ -73,7 +73,7 @@ class Diagnostic(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_prevent_destroy(self) -> bool:
-        return self.summary.endswith("nstance cannot be destroyed")
+        return self.summary.lower().endswith("instance cannot be destroyed")
 
     @property
     def about_targeting(self) -> bool:

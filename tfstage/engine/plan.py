@@ -155,7 +155,11 @@ class Plan(Struct):
 
     def refreshed_values(self) -> dict[str, Raw]:
         """The attributes of each object and data source, as the plan read them."""
-        return {found.address: found.values for found in self._prior()}
+        return {found.address: found.values for found in self._prior() if not found.deposed_key}
+
+    def refreshed_marks(self) -> dict[str, Raw]:
+        """The marks of the sensitive attributes among `refreshed_values`."""
+        return {found.address: found.sensitive_values for found in self._prior() if not found.deposed_key}
 
     def data_sources(self) -> list[tuple[str, Raw, Raw]]:
         """Each data source's address, its attributes, and the marks of the sensitive ones."""
@@ -224,6 +228,16 @@ def dig(value: Any, path: Sequence[str | int]) -> Any:
         else:
             return None
     return value
+
+
+def marked(value: Any, marks: Any) -> Iterator[Any]:
+    """The parts of a value that plan JSON marks, as it does the sensitive ones."""
+    if marks is True:
+        yield value
+    elif isinstance(marks, dict) and isinstance(value, dict):
+        yield from (found for key in marks.keys() & value.keys() for found in marked(value[key], marks[key]))
+    elif isinstance(marks, list) and isinstance(value, list):
+        yield from (found for pair in zip(value, marks, strict=False) for found in marked(*pair))
 
 
 def leaves(value: Any) -> set[str]:

@@ -294,19 +294,19 @@ class Graph:
 
     @cached_property
     def _needed_by(self) -> dict[str, list[str]]:
-        reverse: dict[str, list[str]] = {}
-        for name, needs in self._needs.items():
-            for need in needs:
-                reverse.setdefault(need, []).append(name)
-        return reverse
+        return _reversed(self._needs)
 
     @cached_property
     def _read_by(self) -> dict[str, list[str]]:
-        reverse: dict[str, list[str]] = {}
-        for name, node in self.nodes.items():
-            for value in node.values:
-                reverse.setdefault(value, []).append(name)
-        return reverse
+        return _reversed({name: node.values for name, node in self.nodes.items()})
+
+
+def _reversed(edges: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
+    reverse: dict[str, list[str]] = {}
+    for name, ends in edges.items():
+        for end in ends:
+            reverse.setdefault(end, []).append(name)
+    return reverse
 
 
 def closure(start: Iterable[Name], edges: Mapping[Name, Iterable[Name]]) -> set[Name]:

@@ -72,6 +72,17 @@ class LiveHostPlan(Need[tuple[PlanFile, Set[str]]]):
 
 
 @dataclass(frozen=True)
+class ChartPlan(Need[PlanFile]):
+    """A plan in a shadow, where these Helm providers render their charts. It is read, and never applied.
+
+    The providers of the round's live-host plan keep today's connection here too.
+    """
+
+    providers: Set[str]
+    request: Request
+
+
+@dataclass(frozen=True)
 class ValuesOf(Need[Observation]):
     """A plan with its values, which costs a `show -json`."""
 

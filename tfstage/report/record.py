@@ -7,7 +7,7 @@ from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from tfstage.changes import Counts, Item, Problem, Stage, Status
-from tfstage.remains import Remains
+from tfstage.remains import ChartObject, Charts, Remains
 from tfstage.upgrades import Upgrade
 
 Outcome = Literal[
@@ -43,6 +43,8 @@ class RootRecord(Struct):
     workspace: str = ""
     moves: dict[str, str] = {}  # the new address of each object that moves
     drift: dict[str, str] = {}  # by address: what was done outside, where that is why it changes
+    charts: Charts = {}
+    losses: list[str] = []  # what the preview loses for good, each in a few words
     remains: list[Remains] = []  # of each live cluster that it loses
     swept: list[Item] = []  # what went with a host that the run destroyed
     upgrades: list[Upgrade] = []  # those that are unfinished when the run ends
@@ -87,11 +89,14 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
             for stage in some
         ]
 
+    def chart_object(one: ChartObject) -> ChartObject:
+        return replace(texts(one, "namespace", "name"), diff=tuple(map(mask, one.diff)))
+
     def pairs(some: dict[str, str]) -> dict[str, str]:
         return {mask(key): mask(value) for key, value in some.items()}
 
     return replace(
-        texts(record, "next_command"),
+        texts(record, "next_command", "next_step"),
         roots=[
             replace(
                 root,
@@ -99,6 +104,10 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
                 stages=stages(root.stages),
                 moves=pairs(root.moves),
                 drift=pairs(root.drift),
+                charts={
+                    mask(address): list(map(chart_object, some)) for address, some in root.charts.items()
+                },
+                losses=list(map(mask, root.losses)),
                 swept=items(root.swept),
                 remains=convert(_all_texts(to_builtins(root.remains), mask), list[Remains]),
                 upgrades=convert(_all_texts(to_builtins(root.upgrades), mask), list[Upgrade]),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from tfstage.changes import Item, Stage, address_of, is_deposed
+from tfstage.changes import DELETED_OUTSIDE, Item, Stage, address_of, is_deposed
 from tfstage.engine.client import as_planned
 from tfstage.errors import TfstageError
 from tfstage.graph.address import parse_address
@@ -82,6 +82,7 @@ class Outline:
                 )
                 root.view.warn(found.first_plan.log.warnings if found.first_plan else ())
                 root.view.warn_of(found.schedule.warnings)
+            root.view.warn_of(run.warnings.get(name, ()))
 
     def _add_steps(self, root: Root, round_: Round) -> Iterator[tuple[Step, Stage]]:
         for step in round_.schedule.steps:
@@ -158,11 +159,18 @@ class Diffs:
     def drift(self, items: Iterable[Item]) -> dict[str, str]:
         """What was done outside to each of these objects, where that is why it changes."""
         found, facts = {}, self._round.facts
+        if facts.request.mode == "refresh-only":  # There the drift is the whole plan.
+            changed = (
+                c for c in self._plans["probe"].json.resource_drift if c.action in ("update", "delete")
+            )
+            return {
+                c.address: DELETED_OUTSIDE if c.action == "delete" else "changed outside Terraform"
+                for c in changed
+            }
         wanted = {item.address for item in items if item.action in ("create", "update", "replace")}
         for role, planned in self._plans.items():
-            suspects = {
-                a for a in wanted & planned.log.drifted if self._round.schedule.sources.trusts(role, a)
-            }
+            drifted = wanted & planned.log.drifted if planned.has_events else wanted
+            suspects = {a for a in drifted if self._round.schedule.sources.trusts(role, a)}
             if not suspects:
                 continue
             changes = {change.address: change for change in planned.json.resource_changes}

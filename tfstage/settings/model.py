@@ -77,8 +77,9 @@ class PolicySettings(Hook):
 
 @dataclass(frozen=True)
 class ReviewSettings(Section):
-    """How later stages are held to the values that were reviewed."""
+    """What a preview shows, and how later stages are held to it."""
 
+    charts: values.Switch = _key(True, "Show the objects that the change of a Helm release changes.")
     ignore: tuple[values.ExemptionText, ...] = _key(
         (), "Attributes that may differ from the review, as [ROOT:]ADDRESS.ATTRIBUTE."
     )
@@ -126,7 +127,9 @@ class StagesFile(Section):
     binary: values.Text | None = _key(None, "The engine: terraform, tofu or a path.")
     retry: RetrySettings = _key(RetrySettings(), "Which errors are retried, and how often.")
     policy: PolicySettings | None = _key(None, "A command that must pass the preview and each stage's plan.")
-    review: ReviewSettings = _key(ReviewSettings(), "How later stages are held to the reviewed values.")
+    review: ReviewSettings = _key(
+        ReviewSettings(), "What a preview shows, and how later stages are held to it."
+    )
     hosts: dict[values.AddressText, HostSettings] = _names(
         "Clusters, databases and vaults, by resource address. Not together with `roots`."
     )

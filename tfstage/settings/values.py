@@ -99,6 +99,12 @@ def _timeout(text: str) -> float:
     raise ValueError("It must be longer than 0s.")
 
 
+def _switch(text: str) -> bool:
+    if text.lower() in ("true", "yes", "on", "false", "no", "off"):
+        return text.lower() in ("true", "yes", "on")
+    raise ValueError("Write true or false.")
+
+
 def _attempts(text: str) -> int:
     if (found := re.fullmatch(r"\+?([0-9]{1,9})(?:\.0+)?", text)) and 1 <= int(found[1]) <= _MOST_ATTEMPTS:
         return int(found[1])
@@ -113,6 +119,7 @@ AddressText = Annotated[str, _ReadWith(_address, {"type": "string"})]
 Duration = Annotated[float, _ReadWith(durations.parse_duration, _DURATION)]
 Timeout = Annotated[float, _ReadWith(_timeout, _DURATION)]
 Attempts = Annotated[int, _ReadWith(_attempts, {"type": "integer", "minimum": 1, "maximum": _MOST_ATTEMPTS})]
+Switch = Annotated[bool, _ReadWith(_switch, {"type": "boolean"})]
 Url = Annotated[str, _matching(r"https?://[^\s/]\S*", "Write a URL that starts with http:// or https://.")]
 Name = Annotated[
     str, _matching(r"[^\s=\x00]+", "Write `NAME: value`. A name has no spaces and no equals sign.")

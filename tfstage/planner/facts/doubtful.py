@@ -12,7 +12,6 @@ from msgspec import Raw, structs
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode, dig, leaves
 from tfstage.graph.address import Address, parse_address
-from tfstage.graph.model import Kind
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
 from tfstage.planner.facts.unsettled import locate, name_of
@@ -30,18 +29,17 @@ def doubtful_replacements(facts: Facts, reread: Mapping[str, Raw]) -> dict[str, 
         return {}
     below, found = graph.upstream(hosts), set[str]()
     candidates = [entry for entry in replaced if entry[0].block in below]
-    while (
-        more := {a.block for a, _ in candidates}
-        - found
-        - {a.block for a, change in candidates if not _may_stay(facts, a, change, found, reread)}
-    ):
+    while True:  # A block may stay if those that it takes its unknown values from may.
+        going = {a.block for a, change in candidates if not _may_stay(facts, a, change, found, reread)}
+        if not (more := {a.block for a, _ in candidates} - going - found):
+            break
         found |= more
     why = "may only seem to be replaced, for a value that is known after apply"
     kept = found & graph.upstream(found.intersection(hosts))
     return {name: f"{name_of(graph.nodes[name])}, {why}" for name in sorted(kept)}
 
 
-def put_off_reads(facts: Facts, blocks: Iterable[str]) -> set[str]:
+def deferred_reads(facts: Facts, blocks: Iterable[str]) -> set[str]:
     """The data sources that these blocks need, and that the probe has not read."""
     needed = facts.graph.upstream(blocks)
     return {
@@ -51,7 +49,7 @@ def put_off_reads(facts: Facts, blocks: Iterable[str]) -> set[str]:
 
 def without_doubts(facts: Facts, seen: Observation) -> Observation:
     """A plan without the changes that may come only of a doubtful replacement. Those are then unknown."""
-    if not (doubted := _doubted(facts)):
+    if not (doubted := facts.graph.readers(facts.doubtful)):
         return seen
     behind = facts.graph.downstream(doubted)
 
@@ -66,12 +64,8 @@ def without_doubts(facts: Facts, seen: Observation) -> Observation:
 
 def is_false_refusal(facts: Facts, error: Diagnostic) -> bool:
     """Whether prevent_destroy objects to a replacement that is in doubt. The next plan checks that again."""
-    return error.is_prevent_destroy and any(node.name in _doubted(facts) for node in locate(facts, error))
-
-
-def _doubted(facts: Facts) -> set[str]:
-    return facts.graph.readers(
-        name for name in facts.put_off if facts.graph.nodes[name].kind is Kind.RESOURCE
+    return error.is_prevent_destroy and any(
+        node.name in facts.graph.readers(facts.doubtful) for node in locate(facts, error)
     )
 
 

@@ -52,8 +52,9 @@ class Facts:
     config_only: Observation | None = None  # `-refresh=false`: what the files change behind a deferral
     old_host: Observation | None = None  # `-refresh-only`: the contents as their old host has them
     live_host: LiveHostView | None = None
-    # A provider that is shut out, or a host that may only seem to be replaced, each with the reason.
-    put_off: Mapping[str, str] = field(default_factory=dict)
+    rendered: Sequence[Mapping[str, Any]] = ()  # the objects of upgraded charts, where their CRDs matter
+    doubtful: Mapping[str, str] = field(default_factory=dict)  # what may only seem to be replaced, and why
+    shut_out: Mapping[str, str] = field(default_factory=dict)  # providers that wait for access, likewise
 
     # These come from the history.
     still_deferred: Mapping[str, str] = field(default_factory=dict)  # what waits for a stage that is not done

@@ -87,9 +87,9 @@ def provides_a_name(change: Change, lacking: Signature, *, is_awaited: bool) -> 
         if not is_file(kind):
             return False
         if lacking.name and after.get("filename"):
-            return _steps(lacking.name) in _steps(after["filename"]) or _steps(after["filename"]) in _steps(
-                lacking.name
-            )
+            wanted, written = _steps(lacking.name), _steps(after["filename"])
+            folders = (written[: at + 1] for at, sign in enumerate(written) if at and sign == "/")
+            return wanted in written or any(map(wanted.endswith, folders))
         return is_awaited
     if kind == "helm_release":  # A chart may hold a namespace.
         is_its_own = after.get("create_namespace") and after.get("namespace") == lacking.name
@@ -99,5 +99,5 @@ def provides_a_name(change: Change, lacking: Signature, *, is_awaited: bool) -> 
 
 
 def _steps(path: str) -> str:
-    """A path as text that occurs in every other path to the same place or below it, absolute or not."""
-    return f"/{os.path.normpath(path).lstrip('./')}/"
+    """A path as text that occurs in any longer path to the same place, or to one below it."""
+    return "/{}/".format(re.sub(r"^(\.\./|/)+", "", os.path.normpath(path)))

@@ -15,14 +15,15 @@ from tfstage.graph.model import Kind, Node, Read
 from tfstage.planner.configuration.roles import noun_of
 from tfstage.planner.configuration.topology import provider_label
 from tfstage.planner.facts.facts import Facts
+from tfstage.planner.facts.repeats import is_already_done
 
 
 def unsettled_providers(facts: Facts) -> dict[str, str]:
     """The providers that the run uses and whose connection the probe changes, with the reason.
 
-    What is put off is among them, since nothing behind it can be believed either.
+    A doubtful host is among them, since nothing behind it can be believed either.
     """
-    return {**facts.put_off} | {
+    return {**facts.doubtful, **facts.shut_out} | {
         provider: f"{name_of(facts.graph.nodes[provider])}, needs {why}"
         for provider in facts.topology.links
         if _in_use(facts, provider) and (why := _unsettled(facts, provider))
@@ -83,7 +84,7 @@ def _is_only_rewritten(facts: Facts, change: Change, read: Read) -> bool:
     """Whether a file that a provider reads is written again, as in every plan, and leads where it did."""
     if not (is_file(read.address.type) and change.action == "replace") or change.alters(["filename"]):
         return False
-    if any((change.address, action) in facts.done for action in ("create", "replace")):
+    if is_already_done(facts, change.address, "replace"):
         return True
     before, after = map(_without_users, (change.change.before, change.change.after))
     return read.attribute == "filename" and bool(before) and before == after

@@ -169,9 +169,8 @@ def _require_answers(
             if isinstance(stop, HostUnreachable):
                 stop.detail += f"\n{way_out(run.roots[cluster.root].commands, cluster.at_risk)}"
                 servers = seen.fingerprint.servers if seen.fingerprint and seen.answer == "silent" else ()
-                stop.about(
-                    cluster.at_risk if seen.answer != "let in" else (), [f"https://{one}" for one in servers]
-                )
+                stop.at_risk = () if seen.answer == "let in" else cluster.at_risk
+                stop.urls = [f"https://{one}" for one in servers]
             raise stop
         if seen.answer == "let in" and (seen.fingerprint or cluster.must_be_let_in):
             proved.update((cluster.root, address) for address in cluster.at_risk)
@@ -194,7 +193,9 @@ def _silent(check: ReachabilityCheck, commands: Commands) -> HostUnreachable:
         f"These may still exist, so they stay in the state:\n\n{listed(check.at_risk)}\n\n"
         f"{advice}\n{way_out(commands, check.at_risk)}",
     )
-    return failure.about(check.at_risk, check.endpoints or check.guesses) if check.askable else failure
+    if check.askable:
+        failure.at_risk, failure.urls = check.at_risk, check.endpoints or check.guesses
+    return failure
 
 
 def _answerable(round_: Round, hosts: Sequence[ReachabilityCheck]) -> Sequence[ReachabilityCheck]:

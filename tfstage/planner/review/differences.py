@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from tfstage.changes import DELETED_OUTSIDE
 from tfstage.engine.plan import Change, Plan, decode, dig
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Graph
@@ -177,7 +178,7 @@ def changed_by_the_code(change: Change, drift: Change | None, graph: Graph) -> l
 def drift_behind(change: Change, drift: Change, graph: Graph) -> str:
     """What a plan puts right, or "" if it has nothing to do with the drift. Map keys may be sensitive."""
     if drift.action == "delete":
-        return "deleted outside Terraform"
+        return DELETED_OUTSIDE
     outside = {str(found.path[0]) for found in differences(before(drift), after(drift)) if found.path}
     planned = differences(before(change), after(change), lambda found: found.new is not UNKNOWN)
     undone = sorted({str(found.path[0]) for found in planned if found.path} & outside)

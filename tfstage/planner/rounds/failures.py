@@ -9,7 +9,7 @@ from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.state_edit import StateEdit
-from tfstage.errors import HostUnreachable
+from tfstage.errors import HostUnreachable, NeedsPerson
 from tfstage.planner.history import Applied, Edited, RoundEnded
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Rule, StateOf
@@ -93,7 +93,8 @@ def causes_and_waits(
     due = []
     for at, error in enumerate(failure.errors):
         if failure.is_of_an_apply and (tunnel := waits.closed_tunnel(error)):
-            found[at] = _CLOSED_TUNNEL
+            found[at] = _CLOSED_TUNNEL if settings.attempts > 1 else Signature(Cause.PERMANENT)
+            failure.outcome = NeedsPerson.outcome
             failure.advice.append(_ABOUT_A_TUNNEL.format(tunnel))
         elif may_wait and (
             wait := (yield from waits.of_an_error(error, found[at], in_an_apply=failure.is_of_an_apply))
@@ -113,7 +114,7 @@ def judge(
     """
     tried = Counter(earlier)
     worth = {Cause.TRANSIENT, Cause.LOCKED, Cause.CRASH, Cause.UNAUTHORIZED}
-    if host_changed:  # a new cluster needs time, and so does a new CRD
+    if host_changed:  # These get a few tries even where nothing shows what to wait for.
         worth |= {Cause.CONNECTION, Cause.MISSING_CRD}
     if any(signature.cause not in worth for signature in found):
         return RetryDecision(False)

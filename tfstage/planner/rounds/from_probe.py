@@ -26,6 +26,7 @@ from tfstage.planner.needs import HostAnswers, LiveHostPlan, NoShadow, PlanOf, R
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round, external_host
 from tfstage.planner.rounds.putting_off import with_put_off
+from tfstage.planner.rounds.rendering import render
 from tfstage.planner.schedule.destroying import has_contents, stages_would_cure
 from tfstage.planner.schedule.extra_plans import (
     blocks_behind,
@@ -46,6 +47,7 @@ from tfstage.planner.schedule.schedule import (
     needs_values,
     old_host_refresh_for,
 )
+from tfstage.planner.schedule.served_versions import charts_to_render
 from tfstage.planner.schedule.steps import Schedule
 
 
@@ -90,6 +92,11 @@ def round_from(
         refresh = yield from PlanOf(root.name, request, to_apply=False)
         facts = facts.with_more(old_host=(yield from ValuesOf(root.name, refresh)))
 
+    if charts := charts_to_render(facts, found.deferral.nodes):
+        releases = (yield from render(facts.stored, charts, [])).releases.values()
+        facts = facts.with_more(
+            rendered=[one for _, after in releases for one in (after.objects or {}).values()]
+        )
     schedule = make_schedule(facts, found, consent)
     schedule = replace(schedule, warnings=[*schedule.warnings, *live_host_warnings(facts, unasked)])
     if stuck := standstill(facts, schedule):

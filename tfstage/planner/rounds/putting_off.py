@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import Request
-from tfstage.planner.facts.doubtful import doubtful_replacements, put_off_reads, without_doubts
+from tfstage.planner.facts.doubtful import deferred_reads, doubtful_replacements, without_doubts
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.unsettled import name_of, unsettled_providers, waiting_with
 from tfstage.planner.gate.proofs import is_let_in
@@ -19,17 +19,17 @@ def with_put_off(facts: Facts) -> Rule[Facts]:
     if facts.request.mode != "normal":
         return facts
     if doubtful := (yield from _doubtful(facts)):
-        facts = replace(facts, put_off=doubtful)
+        facts = replace(facts, doubtful=doubtful)
         facts = replace(facts, probe=without_doubts(facts, facts.probe))
     if shut_out := (yield from _shut_out(facts)):
-        facts = facts.with_more(put_off={**doubtful, **shut_out})
+        facts = facts.with_more(shut_out=shut_out)
     return facts
 
 
 def _doubtful(facts: Facts) -> Rule[dict[str, str]]:
     """Read today's values first, so that the preview has each replacement that is plainly real."""
     found = doubtful_replacements(facts, {})
-    if lookups := put_off_reads(facts, found):
+    if lookups := deferred_reads(facts, found):
         request = Request("refresh-only", targets_of(facts.stored, lookups))
         with suppress(EngineFailed):
             plan = yield from PlanOf(facts.root, request, to_apply=False)

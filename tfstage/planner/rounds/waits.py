@@ -64,7 +64,7 @@ class Waits:
 
     def of_an_error(self, error: Diagnostic, found: Signature, *, in_an_apply: bool) -> Rule[Wait | None]:
         nodes = [node for node in locate(self._facts, error) if node.name in self._graph.nodes]
-        # A plan that had no error before the apply would have none now.
+        # After a failed apply a plan proves nothing, since it passed before.
         replan = None if in_an_apply else partial(self._plans_without, found.lacks, nodes)
         match found.lacks:
             case Lack.ANSWER | Lack.ACCESS:
@@ -90,9 +90,9 @@ class Waits:
         return None
 
     def of_a_silence(self, failure: HostUnreachable) -> Wait | None:
-        if not failure.contents:
+        if not failure.at_risk:
             return None
-        nodes = locate(self._facts, Diagnostic("error", "", address=failure.contents[0]))
+        nodes = locate(self._facts, Diagnostic("error", "", address=failure.at_risk[0]))
         if failure.urls:
             return self._for_a_host(nodes, Lack.ANSWER, partial(self._answers, failure.urls))
         return self._for_a_host(nodes, Lack.ACCESS, None)
@@ -158,7 +158,7 @@ class Waits:
         """A kind is misspelt if its group is served, unless that has come while the run waited."""
         kind, group = self._kind_and_group(nodes, name)
         wait = Wait(f"the CRD of {kind}.{group}" if kind else "a CRD", replan)
-        if not (kind and nodes and can_be_asked(self._graph.nodes[nodes[0].provider or nodes[0].name].type)):
+        if not (kind and nodes and nodes[0].provider):
             return wait
         question = KindsServed(self._root.name, nodes[0].provider, group)
         if (served := (yield from question)) is None:
@@ -167,7 +167,7 @@ class Waits:
         def is_served() -> Rule[bool]:
             return kind in ((yield from question) or ())
 
-        is_due = not served or (kind not in served and self._root.history.waits_for(wait.what))
+        is_due = not served or kind in served or self._root.history.waits_for(wait.what)
         return wait._replace(is_over=is_served) if is_due else None
 
     def _kind_and_group(self, nodes: Sequence[Node], name: str) -> tuple[str, str]:
@@ -181,11 +181,11 @@ class Waits:
 
     def _for_a_value(self, nodes: Sequence[Node], error: Diagnostic) -> Wait | None:
         """Only an object in a cluster has a controller, which may fill in a value later."""
-        graph, read_now = self._graph, self._root.history.touched
+        graph, touched = self._graph, self._root.history.touched
         for node in nodes:
             for read in sorted(empty_values(graph, node, error), key=str):
                 source = graph.nodes[read.address.block]
-                fresh = [i for i in self._stored.matching(read.address) if str(i.address) in read_now]
+                fresh = [i for i in self._stored.matching(read.address) if str(i.address) in touched]
                 if not can_be_asked(graph.nodes[source.provider].type) or any(
                     stays_empty(read, i.attributes) for i in fresh
                 ):

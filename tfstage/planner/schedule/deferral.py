@@ -23,7 +23,7 @@ class Deferral(NamedTuple):
     blockers: dict[str, str]  # the nodes that wait, with the reason
     nodes: set[str]  # those, all behind them, and the blocks of their objects that have left the files
     fatal: list[Diagnostic]  # errors that no stage cures
-    cures: Set[str] = frozenset()  # the blocks whose changes are to end a wait, with or without a reference
+    curing: Set[str] = frozenset()  # the blocks whose changes are to end a wait, with or without a reference
 
 
 def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
@@ -53,9 +53,7 @@ def defer(facts: Facts, losses: Sequence[Loss]) -> Deferral:
     cures = Cures(facts, behind)
     located = [(error, error.cause, locate(facts, error)) for error in facts.probe.errors]
     cured = [error for error in facts.probe.errors if is_false_refusal(facts, error)]
-    needed = {
-        block for name in facts.put_off.keys() & facts.topology.served.keys() for block in cures.access(name)
-    }
+    needed = {block for name in facts.shut_out for block in cures.access(name)}
     for error, cause, nodes in located:
         if cause in _NEVER_EXPLAINED or (nodes and all(node.name in behind for node in nodes)):
             continue

@@ -48,7 +48,7 @@ def select(
     reruns = [a for a in blind if a.block not in order.deferred and order.facts.selects(a)]
     blockers = {name: why for name, why in deferral.blockers.items() if name not in phases.beyond}
     if blockers or any(loss.parked for loss in losses):
-        awaited = awaited_blocks(order, blockers, losses) | (deferral.cures & order.blocks)
+        awaited = awaited_blocks(order, blockers, losses) | (deferral.curing & order.blocks)
         needed = (awaited | with_their_hosts(order, parking, losses)) - phases.beyond
         found = _around(order, parking, phases, reruns, needed)
         if not found.targets:  # nothing shows what ends the wait, so it may be anything

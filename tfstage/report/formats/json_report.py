@@ -10,14 +10,38 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from tfstage.changes import Counts, Invocation, Item, Problem, Stage, Status
-from tfstage.remains import Remains
+from tfstage.changes import DELETED_OUTSIDE, Counts, Invocation, Item, Problem, Stage, Status
+from tfstage.remains import Charts, Remains
 from tfstage.report.record import Outcome, Retry, RunRecord
 from tfstage.upgrades import Upgrade
 
-FORMAT_VERSION = "1.0"
+FORMAT_VERSION = "1.1"
 
 _GITLAB_MOST = 999_999
+
+
+class ObjectReport(Struct):
+    """An object in a cluster that the change of a Helm release creates, changes or deletes."""
+
+    kind: str
+    namespace: str
+    name: str
+    action: Literal["create", "update", "replace", "delete"]
+    size: str
+    destructive: bool
+
+
+class ItemReport(Item, frozen=True):
+    """What happens to one resource. `objects` is null unless it is a release that was rendered."""
+
+    objects: list[ObjectReport] | None = None
+
+
+class Drift(Struct):
+    """An object that was changed or deleted outside Terraform."""
+
+    address: str
+    action: Literal["update", "delete"]
 
 
 class StageReport(Struct):
@@ -27,7 +51,7 @@ class StageReport(Struct):
     status: Status
     waits_for: str
     counts: Counts
-    items: list[Item]
+    items: list[ItemReport]
     seconds: float
     invokes: list[Invocation] = []
 
@@ -42,6 +66,7 @@ class RootReport(Struct):
     backups: list[str]
     clusters: list[Remains] = []
     upgrades: list[Upgrade] = []
+    drift: list[Drift] = []
 
 
 class Report(Struct):
@@ -59,6 +84,7 @@ class Report(Struct):
     roots: list[RootReport]
     retries: list[Retry]
     problems: list[Problem]
+    next_step: str = ""
 
 
 def render_json(record: RunRecord) -> str:
@@ -76,16 +102,21 @@ def render_json(record: RunRecord) -> str:
             RootReport(
                 root.name,
                 root.status,
-                _stages(root.preview),
-                _stages(root.stages),
+                _stages(root.preview, root.charts),
+                _stages(root.stages, root.charts),
                 root.backups,
                 root.remains,
                 root.upgrades,
+                [
+                    Drift(a, "delete" if what == DELETED_OUTSIDE else "update")
+                    for a, what in sorted(root.drift.items())
+                ],
             )
             for root in record.roots
         ],
         retries=record.retries,
         problems=record.problems,
+        next_step=record.next_step,
     )
     # msgspec's encoder rejects the surrogates that stand for undecodable bytes in a file name.
     return json.dumps(msgspec.to_builtins(report), indent=2) + "\n"
@@ -106,14 +137,22 @@ def report_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
 
 
-def _stages(stages: list[Stage]) -> list[StageReport]:
+def _item(item: Item, charts: Charts) -> ItemReport:
+    found = None if item.action == "create" else charts.get(item.address)
+    objects = [ObjectReport(o.kind, o.namespace, o.name, o.action, o.size, o.is_lost) for o in found or ()]
+    return ItemReport(
+        item.address, item.action, item.reason, item.imported, None if found is None else objects
+    )
+
+
+def _stages(stages: list[Stage], charts: Charts) -> list[StageReport]:
     return [
         StageReport(
             name=stage.name,
             status=stage.status,
             waits_for=stage.waits_for,
             counts=Counts.of(stage),
-            items=stage.items,
+            items=[_item(item, charts) for item in stage.items],
             seconds=round(stage.seconds, 3),
             invokes=stage.invokes,
         )

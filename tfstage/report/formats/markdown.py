@@ -7,6 +7,7 @@ from enum import IntEnum, auto
 from tfstage.changes import DESTRUCTIVE, Counts, Item, Problem, Stage
 from tfstage.report.formats.markup import Passage, code, fenced, fit, table
 from tfstage.report.record import RootRecord, RunRecord
+from tfstage.report.terminal.summary import VERBS, all_losses, chart_changes
 
 _OUTCOMES = {
     "planned": "changes planned",
@@ -14,7 +15,6 @@ _OUTCOMES = {
     "needs_person": "needs a person",
     "timed_out": "out of time",
 }
-_ACTIONS = {"recreate": "re-create", "rerun": "run again", "delete": "destroy", "unknown": "not planned yet"}
 _STATUSES = {"waiting": "not planned yet", "not_started": "not started"}
 _INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 _ERRORS_BEFORE_DESTRUCTION = 3
@@ -74,6 +74,8 @@ def _headline(record: RunRecord) -> Iterator[Passage]:
     if any(root.preview for root in record.roots) and record.outcome != "no_changes":
         verbs = "to import, to add, to change, to destroy, to forget, to invoke"
         yield Passage(f"**Plan:** {_totals(record.planned, verbs)}.")
+    if losses := all_losses(record.roots):
+        yield fenced("**This run loses:**", "\n".join(losses))._replace(rest_rank=_Rank.DESTRUCTION)
     if any(_is_unplanned(stage) for root in record.roots for stage in root.stages or root.preview):
         yield Passage("Some stages are not planned yet, so the totals may change.")
     if any(root.stages for root in record.roots) and record.outcome != "no_changes":
@@ -108,6 +110,12 @@ def _destruction(shown: list[tuple[RootRecord, list[Stage]]]) -> Iterator[Passag
         for item in (*items, *root.swept):
             if item.action in DESTRUCTIVE:
                 rows[root.name, item.address] = (*root_cell, *_cells(root, item))
+            for one in (one for one in root.charts.get(item.address, ()) if one.is_lost):
+                action = (
+                    "its load balancer goes" if one.action == "update" else VERBS.get(one.action, one.action)
+                )
+                why = f"with the change of {code(item.address)}"
+                rows[root.name, f"{item.address} {one}"] = (*root_cell, f"**{action}**", code(str(one)), why)
     if rows:
         columns = [*(["Root"] if named else []), "Action", "Resource", "Why"]
         block = table(f"### Destructive changes ({len(rows)})", columns, list(rows.values()))
@@ -151,13 +159,17 @@ def _stage(root: RootRecord, stage: Stage, title: str) -> Iterator[Passage]:
     rows += [("invoke", code(one.address), code(one.occasion)) for one in stage.invokes]
     block = table(caption, ["Action", "Resource", "Why"], rows) if rows else Passage(caption)
     yield block._replace(rank=_Rank.STAGES, rest_rank=_Rank.REST)
+    if objects := chart_changes(root, stage):
+        yield fenced(f"{title}: inside the Helm releases", objects)._replace(
+            rank=_Rank.REST, rest_rank=_Rank.DIFFS
+        )
     if stage.diff.strip():
         diff = fenced(f"<details><summary>{title}: diff</summary>", stage.diff, "</details>")
         yield diff._replace(rank=_Rank.DIFFS)
 
 
 def _cells(root: RootRecord, item: Item) -> tuple[str, str, str]:
-    action = _ACTIONS.get(item.action, item.action)
+    action = VERBS.get(item.action, item.action)
     if item.imported and item.action != "import":
         action = f"import, {action}"
     why = "; ".join(filter(None, [item.reason, root.drift.get(item.address)]))

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tfstage.changes import REPLACING, Item, Stage, address_of, deposed_item, is_deposed
+from tfstage.engine.plan import marked
 from tfstage.graph.address import Address, ModuleCall, parse_address
+from tfstage.remains import Charts
 
 Json = dict[str, Any]
 
@@ -99,6 +101,15 @@ def _invocations(
             yield made_up
 
 
+def with_objects(plan: Json, charts: Charts) -> Json:
+    """Add to each release's entry the objects that its change creates, changes and deletes."""
+    keys = ("kind", "namespace", "name", "action", "before", "after")
+    for entry in plan.get("resource_changes") or ():
+        if (objects := charts.get(_name(entry))) is not None:
+            entry["objects"] = [{key: getattr(one, key) for key in keys} for one in objects]
+    return plan
+
+
 def sensitive_values(plan: Json) -> Iterator[Any]:
     """All that a plan marks as sensitive in its objects and outputs."""
     changes = [
@@ -106,11 +117,11 @@ def sensitive_values(plan: Json) -> Iterator[Any]:
     ]
     for change in (*changes, *plan.get("output_changes", {}).values()):
         for side in ("before", "after"):
-            yield from _marked(change.get(side), change.get(f"{side}_sensitive"))
+            yield from marked(change.get(side), change.get(f"{side}_sensitive"))
     for found in _objects(plan.get("prior_state", {}).get("values", {}).get("root_module", {})):
-        yield from _marked(found.get("values"), found.get("sensitive_values"))
+        yield from marked(found.get("values"), found.get("sensitive_values"))
     for found in plan.get("action_invocations") or ():
-        yield from _marked(found.get("config_values"), found.get("config_sensitive"))
+        yield from marked(found.get("config_values"), found.get("config_sensitive"))
 
 
 def merged(roots: Mapping[str, Json]) -> Json:
@@ -226,15 +237,6 @@ def _nested(objects: Iterable[Json]) -> Json:
                 modules[path[: depth - 1]].setdefault("child_modules", []).append(modules[path[:depth]])
         modules[path].setdefault("resources", []).append(found)
     return modules[()]
-
-
-def _marked(value: Any, marks: Any) -> Iterator[Any]:
-    if marks is True:
-        yield value
-    elif isinstance(marks, dict) and isinstance(value, dict):
-        yield from (found for key in marks.keys() & value.keys() for found in _marked(value[key], marks[key]))
-    elif isinstance(marks, list) and isinstance(value, list):
-        yield from (found for pair in zip(value, marks, strict=False) for found in _marked(*pair))
 
 
 def _identity(address: Address, prior: Json) -> Json:

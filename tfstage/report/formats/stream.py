@@ -12,6 +12,7 @@ from tfstage.graph.address import Address, parse_address
 from tfstage.report.record import RunRecord
 from tfstage.report.secrets import Secrets
 from tfstage.report.terminal import text
+from tfstage.report.terminal.summary import chart_changes
 from tfstage.report.view import Preview, View
 
 # These describe one plan or apply, so the run sends its own in their place.
@@ -64,6 +65,8 @@ class Stream(View):
                 if stage.waits_for:
                     heading = text.stage_heading(number, len(root.preview), stage)
                     self.note(root.name, f"{heading}\n{text.stage_reasons(stage)}")
+                if objects := chart_changes(root, stage):
+                    self.note(root.name, objects)
             self._changes(root.name, [item for stage in root.preview for item in stage.items])
             self._invocations(root.name, [one for stage in root.preview for one in stage.invokes])
 

@@ -9,7 +9,7 @@ from tfstage.engine.events import Diagnostic, Event, Output
 from tfstage.report.ci import github
 from tfstage.report.record import RootRecord, RunRecord
 from tfstage.report.secrets import Secrets
-from tfstage.report.terminal import diff, text
+from tfstage.report.terminal import diff, summary, text
 from tfstage.report.terminal.activity import Activity
 from tfstage.report.terminal.outputs import render_outputs
 from tfstage.report.terminal.style import BOLD, GREEN, RED, YELLOW, paint, paint_diff, plain
@@ -63,8 +63,13 @@ class Terminal(View):
 
     def preview(self, preview: Preview) -> None:
         with self.lock:
+            if lines := summary.opening(preview.roots):
+                self._speaker = ""
+                self._write(self._paint(lines, BOLD))
             if preview.native:
-                return self._diff(preview.native.strip("\n"))
+                self._diff(preview.native.strip("\n"))
+                root = preview.roots[0]
+                return self._diff("".join(summary.chart_changes(root, stage) for stage in root.preview))
             if preview.changes or len(preview.roots) > 1:
                 for root in preview.roots:
                     self._root_preview(root)
@@ -142,6 +147,7 @@ class Terminal(View):
             described = diff.by_object(stage.diff)
             unlisted = [item for item in stage.items if item.address not in described]
             self._diff(_described(stage, unlisted))
+            self._diff(summary.chart_changes(root, stage))
         if not root.preview:
             self._write("  Nothing to change.")
 

@@ -13,7 +13,9 @@ from tfstage.planner.round import Round
 from tfstage.planner.rounds.first_rounds import FirstRounds, first_round
 from tfstage.planner.rounds.from_probe import Aim
 from tfstage.remains import deleted_first
+from tfstage.report.terminal.summary import losses_in_one_line
 from tfstage.run.commands.waves import apply_all, leave_out_if_waiting
+from tfstage.run.consequences import add_consequences
 from tfstage.run.ending.next_command import apply_the_plan
 from tfstage.run.execution.retry import wait_or_raise
 from tfstage.run.loop import observe_round
@@ -45,6 +47,8 @@ def plan(run: Run) -> Failures:
     session, out = run.session, run.session.options.out
     open_roots(run)
     can_go_on, failures = preview_all(run, reviewed=True)
+    if can_go_on:
+        _say_what_is_lost(run)
     if can_go_on and out and not failures:
         save_plan(run)
         hint = f"\n\nTo apply it, run:\n    {apply_the_plan(run)}"
@@ -64,12 +68,19 @@ def apply(run: Run) -> Failures:
     if run.has_changes and not options.auto_approve:
         for name, failure in failures.items():
             run.roots[name].view.note(f"This root could not be planned, and is left out: {failure.summary}")
+        _say_what_is_lost(run)
         question, detail = _QUESTIONS[options.request.mode]
         confirm(session, question, detail.format(session.version().product))
     for root in run.roots.values():
         items = [item for stage in root.record.preview for item in stage.items]
         root.history.add(Approved(items, deleted_first(root.record.remains)))
     return failures | apply_all(run)
+
+
+def _say_what_is_lost(run: Run) -> None:
+    """Say it once more, since a terminal shows only the end of a preview."""
+    if line := losses_in_one_line([root.record for root in run.roots.values()]):
+        run.session.view.note("", line)
 
 
 def preview_all(run: Run, *, reviewed: bool) -> tuple[bool, Failures]:
@@ -86,6 +97,9 @@ def preview_all(run: Run, *, reviewed: bool) -> tuple[bool, Failures]:
         r.name for r in run.selected if not failures.keys().isdisjoint({r.name, *r.relations.after})
     }
     session.pending_preview = partial(Outline(run, reviewed=reviewed).show, whole=not failures)
+    failures |= run_all(
+        session, list(run.roots.values()), partial(add_consequences, run, reviewed=reviewed), "any"
+    )
     run.has_changes = any(map(first.has_changes, run.roots))
     if reviewed:
         run.observer.previews |= {name: plans_behind(round_) for name, round_ in first.rounds.items()}

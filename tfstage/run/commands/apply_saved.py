@@ -24,6 +24,7 @@ from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.commands.apply import judge_previews, plan_all, refusals
 from tfstage.run.commands.waves import apply_all
+from tfstage.run.consequences import add_consequences
 from tfstage.run.ending.next_command import again
 from tfstage.run.loop import observe_round
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
@@ -32,6 +33,7 @@ from tfstage.run.planfile.format import AGAIN, SavedRoot, is_staged, unpack
 from tfstage.run.planfile.held_files import require_same_data
 from tfstage.run.planfile.load import open_staged
 from tfstage.run.planfile.variables import unset_ephemeral, use_planned_variables
+from tfstage.run.preview import Diffs
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.side_by_side import Failures
 from tfstage.run.run import Run
@@ -138,5 +140,9 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     stage = Stage(round_.schedule.steps[0].name, "planned", items_of_plan(plan), invokes=invocations_in(plan))
     root.record.preview, root.record.moves = [stage] if stage.has_work else [], round_.moves
     root.history.add(Approved(stage.items))
+    if run.session.wants_reports or root.consent.policy:
+        add_consequences(run, root, reviewed=True)
+        root.view.warn_of(run.warnings.get(".", ()))
+        root.record.drift = Diffs(round_).drift(stage.items)
     run.observer.previews["."], run.has_changes = plans_behind(round_), stage.has_work
     return judge_previews(run) or apply_all(run)

@@ -1,6 +1,7 @@
 """`tfstage layers`, `tfstage pipeline` and `tfstage about`, which need no state and no provider."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from pathlib import Path
 from tfstage.engine.binary import find_engine
 from tfstage.errors import TfstageError
 from tfstage.planner.layers import describe
-from tfstage.report.ci.pipelines import Job, github_workflow, gitlab_pipeline
+from tfstage.report.ci.pipelines import Job, github_review, github_workflow, gitlab_pipeline, gitlab_review
 from tfstage.report.formats.layers import render_layers
 from tfstage.run.roots.files import check_valid, read_roots
 from tfstage.run.session import engine_version
@@ -36,14 +37,21 @@ def layers(folder: Path, stages: str, chosen: Sequence[str], format: str) -> str
     )
 
 
-def pipeline(system: str, chdir: str, stages: str, options: Sequence[str]) -> str:
+def pipeline(system: str, chdir: str, stages: str, options: Sequence[str], branch: str | None) -> str:
+    """`branch` is the one whose pull requests are planned. Without it, each root gets a job that applies."""
     settings = find_settings(Path(chdir), stages)
+    options = [*(["--stages", stages] if stages else []), *options]
+    if branch is not None:
+        if not re.fullmatch(r"\w[\w./-]*", branch, re.ASCII):
+            raise TfstageError("Invalid --branch", "Give one branch's name, of letters, digits and . / _ -")
+        return (github_review if system == "github" else gitlab_review)(branch, chdir, options)
     if not settings.roots:
-        raise TfstageError("A pipeline needs several roots", "List them under `roots` in stages.yaml.")
+        detail = "List them under `roots` in stages.yaml, or add --review for a plan and an apply job."
+        raise TfstageError("A pipeline needs several roots", detail)
     roots = read_roots(Path(chdir), settings, os.environ)
     jobs = [Job(name, tuple(sorted(files.relations.needs))) for name, files in roots.items()]
     write = github_workflow if system == "github" else gitlab_pipeline
-    return write(jobs, chdir, [*(["--stages", stages] if stages else []), *options])
+    return write(jobs, chdir, options)
 
 
 def about(folder: Path, stages: str, environ: Mapping[str, str]) -> str:

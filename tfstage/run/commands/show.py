@@ -12,7 +12,7 @@ from tfstage.engine.process import watch_signals
 from tfstage.engine.scratch import run_folder
 from tfstage.errors import Refused, TfstageError
 from tfstage.planner.configuration.relations import require_sensitive, secret_inputs
-from tfstage.report.formats.plan_json import merged
+from tfstage.report.formats.plan_json import merged, with_objects
 from tfstage.report.record import RootRecord
 from tfstage.report.secrets import HIDDEN
 from tfstage.report.view import Preview, write
@@ -77,7 +77,10 @@ def _show_without_values(session: Session, manifest: Manifest, *, as_json: bool)
         raise Refused(
             summary, "An older tfstage saved it. Leave -json out to see its actions, or plan again."
         )
-    roots = [replace(root, preview=list(map(_actions_only, root.preview))) for root in manifest.roots]
+    roots = [
+        replace(root, preview=list(map(_actions_only, root.preview)), charts={}, losses=[])
+        for root in manifest.roots
+    ]
     detail = (
         "An older tfstage saved it. So values, instance keys and its own warnings are left out. Plan again."
     )
@@ -109,7 +112,11 @@ def _show_text(session: Session, manifest: Manifest) -> None:
     for root in manifest.roots:
         for upgrade in root.upgrades:
             session.view.note(root.name, upgrade.line)
-    records = [RootRecord(root.name, root.preview) for root in manifest.roots if root.involved]
+    records = [
+        RootRecord(root.name, root.preview, charts=root.charts, losses=root.losses)
+        for root in manifest.roots
+        if root.involved
+    ]
     session.view.preview(Preview(records, any(record.preview for record in records)))
     for warning in manifest.warnings:
         session.view.diagnostics(warning.root, [Diagnostic("warning", warning.summary, warning.detail)])
@@ -120,5 +127,6 @@ def _show_json(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None
     for saved in manifest.roots:
         if not (saved.involved and saved.name in run.roots):
             continue
-        plans[saved.name] = unpacked(run.roots[saved.name].engine, saved, files).as_json(saved.preview)
+        whole = unpacked(run.roots[saved.name].engine, saved, files).as_json(saved.preview)
+        plans[saved.name] = with_objects(whole, saved.charts)
     write(1, msgspec.json.encode(merged(plans)).decode() + "\n")

@@ -1,7 +1,7 @@
 """The one place that answers a rule's needs. It keeps each answer for as long as that holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from tfstage.planner.needs import (
     Answer,
     AnswersNow,
     AskCluster,
+    ChartPlan,
     HasWaited,
     HostAnswers,
     ImportPlan,
@@ -37,13 +38,14 @@ from tfstage.planner.needs import (
     ValuesOf,
 )
 from tfstage.planner.review.holding import Reviewed
+from tfstage.report.formats.plan_json import with_objects
 from tfstage.run.host_checks import answers, responds
 from tfstage.run.observer.first_plans import hiding_for
 from tfstage.run.observer.inputs import pass_inputs
 from tfstage.run.observer.policy import ask_policy
 from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.observer.probe import run_probe
-from tfstage.run.observer.shadow import plan_against_live_hosts
+from tfstage.run.observer.shadow import Pinned, pinned_connections, plan_against_live_hosts, plan_with_charts
 from tfstage.run.roots.root import OpenRoots, Root
 
 if TYPE_CHECKING:
@@ -57,6 +59,7 @@ class _Plans:
 
     has_inputs: bool = False
     hiding: Mapping[str, str] = field(default_factory=dict)  # variables for the plans that are only read
+    pinned: Pinned = field(default_factory=Pinned)  # as in the live-host plan
     # A key has the request, whether the plan is to be applied, and the number of writes before it.
     by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
@@ -91,9 +94,10 @@ class Observer:
             case ImportPlan(_, ids):
                 return self._import_plan(root, ids)
             case LiveHostPlan(_, providers, request):
-                with_text = self._session.wants_diffs
-                return plan_against_live_hosts(
-                    self._for_reading(root), providers, request, with_text=with_text
+                return self._live_host_plan(root, providers, request)
+            case ChartPlan(_, providers, request):
+                return plan_with_charts(
+                    self._for_reading(root), self._plans[root.name].pinned, providers, request
                 )
             case ValuesOf(_, plan):
                 return self.values(root, as_planned(plan))
@@ -190,6 +194,11 @@ class Observer:
         self.remember(root, plan, to_apply=False)
         return plan
 
+    def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, Set[str]]:
+        reading, with_text = self._for_reading(root), self._session.wants_diffs
+        self._plans[root.name].pinned = pinned = pinned_connections(reading, providers)
+        return plan_against_live_hosts(reading, pinned, request, with_text=with_text), pinned.incomplete
+
     def _kept(self, root: Root, plan: Planned) -> Planned:
         """Confirm that a plan was made from the known state, and remember it."""
         if plan.written:
@@ -215,15 +224,20 @@ class Observer:
 
         Each root's preview is judged by itself, with the addresses that its stages have.
         """
-        preview = self.previews.get(root.name) or PreviewPlans({}, None)
+        preview, charts = (
+            self.previews.get(root.name) or PreviewPlans({}, None),
+            {} if plan else root.record.charts,
+        )
         if not plan and preview.whole:
             plan, subject = preview.plans["first"], "the plan"
         if not plan:
-            return ask_policy(
-                self._session, msgspec.json.encode(preview.as_json(root.record.preview)), subject
-            )
+            whole = with_objects(preview.as_json(root.record.preview), charts)
+            return ask_policy(self._session, msgspec.json.encode(whole), subject)
         if plan.file not in self._verdicts:
-            self._verdicts[plan.file] = ask_policy(self._session, as_planned(plan).document(), subject)
+            document = as_planned(plan).document()
+            if charts:
+                document = msgspec.json.encode(with_objects(msgspec.json.decode(document), charts))
+            self._verdicts[plan.file] = ask_policy(self._session, document, subject)
         return self._verdicts[plan.file]
 
     def _reviewed_values(self, root: Root, plan: PlanFile | None) -> Reviewed | None:

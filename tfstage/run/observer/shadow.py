@@ -1,11 +1,12 @@
 """The plans that are made in a shadow of the root module. They are read, and never applied."""
 
 import json
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from tfstage.engine.client import Engine, Planned
+from tfstage.engine.client import Planned
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import Request
 from tfstage.graph.address import quote
@@ -21,36 +22,68 @@ from tfstage.run.roots.root import Root
 _LONGEST_VARIABLE = 120_000  # Linux takes 128 KiB in one environment variable.
 
 
-def plan_against_live_hosts(
-    root: Root, providers: Set[str], request: Request, *, with_text: bool
-) -> tuple[Planned, set[str]]:
-    """Plan while these providers keep today's connection. Also give those that got only a part of that."""
-    try:
-        engine, top, incomplete = _live_host_engine(root, providers)
+class Pinned(NamedTuple):
+    """The files and variables of a shadow in which some providers keep today's connection."""
+
+    files: Mapping[str, str] = {}
+    env: Mapping[str, str] = {}
+    incomplete: Set[str] = frozenset()  # the providers that got only a part of that
+
+
+def pinned_connections(root: Root, providers: Set[str]) -> Pinned:
+    engine, graph = root.engine, root.topology.graph
+    with _as_no_shadow():
+        pins = load_pins(root.folder, graph, providers, data_dir=engine.data_dir, tofu=engine.version().tofu)
+        if not pins:
+            return Pinned()
+        require_stand_ins(root)
+        request = reading_request(root.stored(), providers)
+        reading = in_a_shadow(root, pins.reading_files(), {})[0].plan(request, "-lock=false")
+        value, incomplete = pins.variable(reading.readable().refreshed_output(PINS))
+        if len(value) > _LONGEST_VARIABLE:
+            raise NoShadow("it is too long for an environment variable")
+        return Pinned(pins.pinned_files(), {f"TF_VAR_{PINS}": value}, incomplete)
+
+
+def plan_against_live_hosts(root: Root, pinned: Pinned, request: Request, *, with_text: bool) -> Planned:
+    with _as_no_shadow():
+        engine, top = (
+            in_a_shadow(root, dict(pinned.files), pinned.env) if pinned.files else (root.engine, None)
+        )
         plan = engine.plan(request, "-lock=false")
-    except (OSError, UnicodeError) as error:
-        raise NoShadow(str(error)) from None
     if with_text and plan.log.changes:
         plan.prefetch(json=False)
     if top and plan.written:
         for change in plan.json.resource_changes:
             if top.name.encode() in bytes(change.change.after):
                 raise NoShadow(f"{change.address} would show the path of a temporary folder")
-    return plan, incomplete
+    return plan
 
 
-def _live_host_engine(root: Root, providers: Set[str]) -> tuple[Engine, Path | None, set[str]]:
-    engine, graph = root.engine, root.topology.graph
-    pins = load_pins(root.folder, graph, providers, data_dir=engine.data_dir, tofu=engine.version().tofu)
-    if not pins:
-        return engine, None, set()
+def plan_with_charts(root: Root, pinned: Pinned, providers: Set[str], request: Request) -> Planned:
+    """Plan while these Helm providers render their charts.
+
+    In JSON the setting is spelt alike for provider 2, where it is a block, and for provider 3.
+    """
+    files = dict(pinned.files)
+    for number, name in enumerate(sorted(providers)):
+        kind, _, alias = name.rpartition("provider.")[2].partition(".")
+        block = {"experiments": {"manifest": True}, **({"alias": alias} if alias else {})}
+        folder = Path(root.topology.graph.nodes[name].place.file).parent
+        files[str(folder / f"tfstage_charts_{number}_override.tf.json")] = json.dumps(
+            {"provider": {kind: block}}
+        )
     require_stand_ins(root)
-    request = reading_request(root.stored(), providers)
-    reading = in_a_shadow(root, pins.reading_files(), {})[0].plan(request, "-lock=false")
-    value, incomplete = pins.variable(reading.readable().refreshed_output(PINS))
-    if len(value) > _LONGEST_VARIABLE:
-        raise NoShadow("it is too long for an environment variable")
-    return *in_a_shadow(root, pins.pinned_files(), {f"TF_VAR_{PINS}": value}), incomplete
+    with _as_no_shadow():
+        return in_a_shadow(root, files, pinned.env)[0].plan(request, "-lock=false")
+
+
+@contextmanager
+def _as_no_shadow() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        raise NoShadow(str(error)) from None
 
 
 def provider_arguments(root: Root, provider: str, lookups: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from tfstage.engine.state import Stamp
 from tfstage.errors import TfstageError
 from tfstage.planner.facts.phase import Phase
 from tfstage.planner.schedule.preview_table import Sources
-from tfstage.remains import ClusterObject
+from tfstage.remains import Charts, ClusterObject
 from tfstage.settings.model import OnReplace, Until
 from tfstage.settings.values import Input
 from tfstage.upgrades import Upgrade
@@ -63,6 +63,9 @@ class SavedRoot(Struct):
     deleted_first: list[ClusterObject] = []  # load balancers, ingresses and gateways that no state has
     rest: Phase = Phase.RETIRE  # the phase after which its upgrades are to rest
     upgrades: list[Upgrade] = []  # those that were unfinished when it was made
+    charts: Charts = {}  # without values if it is encrypted
+    losses: list[str] = []
+    drift: dict[str, str] = {}
     # These three are for a root that has no plan to hold its variables.
     variables: list[str] = []  # the -var and -var-file flags, in order
     environment: dict[str, str] = {}  # TF_VAR_*

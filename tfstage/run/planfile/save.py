@@ -49,6 +49,7 @@ def save_plan(run: Run) -> None:
 
 def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -> SavedRoot:
     mask = run.session.secrets.mask
+    shown = masked(RunRecord("plan", roots=[root.record]), mask).roots[0]
     saved = SavedRoot(
         root.name,
         root.name not in run.left_out,
@@ -61,7 +62,13 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         inputs=root.settings.inputs,
         deleted_first=deleted_first(root.record.remains),
         rest=round_.schedule.rest if round_ else Phase.RETIRE,
-        upgrades=masked(RunRecord("plan", roots=[root.record]), mask).roots[0].upgrades,
+        upgrades=shown.upgrades,
+        charts={
+            address: [one.without_values() if root.encrypted else one for one in objects]
+            for address, objects in shown.charts.items()
+        },
+        losses=shown.losses,
+        drift=shown.drift,
     )
     if saved.selected and saved.request.mode == "normal":
         saved.held_files = held_files(root, run.observer.previews.get(root.name))

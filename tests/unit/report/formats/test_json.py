@@ -30,6 +30,7 @@ def test_the_published_schema_is_current():
 def test_a_report_of_format_1_stays_valid():
     validator = Draft202012Validator(PUBLISHED)
     validator.validate(SAMPLE)
+    validator.validate(json.loads(Path(__file__).with_name("report-1.1.json").read_text()))
     assert not validator.is_valid({**SAMPLE, "outcome": "fine"})
     assert not validator.is_valid({**SAMPLE, "format_version": "2.0"})
 

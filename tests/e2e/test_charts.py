@@ -1,0 +1,172 @@
+"""The objects that the change of a Helm release creates, changes and deletes, as a reviewer sees them."""
+
+import json
+import shutil
+from base64 import b64encode
+
+import pytest
+
+from tests.lab import install
+from tests.lab.actors import deployment, load_balancer, manifest, write_release
+from tests.lab.engines import all_engines_if_exhaustive
+from tests.lab.observe import report
+from tests.lab.reasons import DECLINED
+from tests.lab.wrappers import calls, wrap_engine
+
+pytestmark = all_engines_if_exhaustive
+
+PASSWORD = "pw-8c41d0e7"
+LOST = "PersistentVolumeClaim default/uploads (50Gi)"
+
+
+def claim(name, **metadata):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "50Gi"}}}
+    return manifest("PersistentVolumeClaim", name, metadata=metadata, spec=spec)
+
+
+def web(image):
+    found = deployment("web")
+    found["spec"]["template"]["spec"]["containers"][0]["image"] = image
+    return found
+
+
+def chart(project, version, *objects, more=""):
+    shutil.rmtree(project.dir / "shop", ignore_errors=True)
+    write_release(project, "shop", *objects, more=f'version = "{version}"\n{more}')
+    project.edit("shop/Chart.yaml", "0.1.0", version)
+
+
+def reviewed(project, *args):
+    """All that a plan shows, and the actions of the release's objects in the JSON report."""
+    shown = project.tfstage("plan", "-no-color", "-out=saved", "--report=run.md", "--report=run.json", *args)
+    items = (item for stage in report(project)["roots"][0]["preview"] for item in stage["items"])
+    objects = next(item["objects"] for item in items if item["address"].endswith("helm_release.shop"))
+    actions = objects and {f"{one['kind']}/{one['name']}": one["action"] for one in objects}
+    return shown + project.read("run.md") + project.read("run.json"), actions
+
+
+def test_a_renamed_claim_is_a_loss_for_the_reader_and_the_policy_at_the_cost_of_one_plan(project):
+    kept = claim("archive", annotations={"helm.sh/resource-policy": "keep"})
+    chart(project, "1.0.0", claim("uploads"), kept, web("shop:1.0"), manifest("ConfigMap", "same"))
+    project.deploy("stand_in", "helm")
+    chart(project, "2.0.0", claim("media"), web("shop:2.0"), manifest("ConfigMap", "same"))
+    project.write("stages.yaml", "policy: {command: [tee, judged.json]}")
+    state = project.read("terraform.tfstate")
+    wrap_engine(project)
+
+    shown, actions = reviewed(project)
+
+    claims = {"PersistentVolumeClaim/uploads": "delete", "PersistentVolumeClaim/media": "create"}
+    assert actions == claims | {"Deployment/web": "update"}
+    assert shown.index(f"This run loses:\n  {LOST}") < shown.index("will be updated")
+    assert shown.count('containers.main.image = "shop:1.0" -> "shop:2.0"') == 2
+    assert f"| **destroy** | `{LOST}` |" in shown
+    (entry,) = (
+        one for one in json.loads(project.read("judged.json"))["resource_changes"] if "objects" in one
+    )
+    assert [one["before"]["metadata"]["name"] for one in entry["objects"] if one["action"] == "delete"] == [
+        "uploads"
+    ]
+    assert len(calls(project, "plan")) == 2 and project.read("terraform.tfstate") == state
+
+    asked = project.tfstage("apply", "-no-color", stdin="no\n", fails=DECLINED)
+    assert f"This run loses {LOST}, with the change of helm_release.shop.\n\nDo you want" in asked
+    project.write("stages.yaml", "review: {charts: false}")
+    assert reviewed(project)[1] is None and len(calls(project, "plan")) == 5
+    project.terraform("apply", "saved")
+
+
+def test_no_secret_is_shown_wherever_the_chart_puts_it_behind_a_changing_cluster(project):
+    def version(number):
+        forms = {
+            "plain": "",
+            "encoded": " | b64enc",
+            "joined": " | printf `u:%s` | b64enc",
+            "loud": " | upper",
+        }
+        places = {key: f"{{{{ .Values.password{form} }}}}" for key, form in forms.items()}
+        more = f'set_sensitive = [{{ name = "password", value = "{PASSWORD}{number}" }}]'
+        login = manifest("Secret", "login", stringData={"token": f"own-secret-{number}"})
+        named = manifest("ConfigMap", "{{ .Values.password }}", data=places)
+        chart(
+            project,
+            f"{number}.0.0",
+            web(f"shop:{number}.0"),
+            login,
+            named,
+            manifest("ConfigMap", "password", data=places),
+            more=more,
+        )
+
+    version(1)
+    project.use("stand_in")
+    project.edit("stand_in.tf", "{ region = var.region,", "{ size = 1, region = var.region,")
+    project.deploy("helm")
+    version(2)
+    project.edit("stand_in.tf", "size = 1", "size = 2")
+
+    shown, actions = reviewed(project)
+    shown += project.tfstage("show", "saved")
+
+    assert actions["ConfigMap/password"] == actions["Secret/login"] == "update"
+    assert "This run has 2 stages" in shown and shown.count('"shop:1.0" -> "shop:2.0"') == 3
+    for secret in (
+        PASSWORD,
+        "own-secret",
+        *(b64encode(f"{u}{PASSWORD}".encode()).decode()[:12] for u in ("", "u:")),
+    ):
+        assert secret.lower() not in shown.lower()
+    project.tfstage("apply", "saved")
+
+
+@pytest.mark.exhaustive
+def test_a_replacement_an_uninstall_and_a_chart_that_cannot_be_rendered(project):
+    chart(project, "1.0.0", claim("uploads"), load_balancer("front"))
+    project.deploy("stand_in", "helm")
+    assert set(reviewed(project, "-replace=helm_release.shop")[1].values()) == {"replace"}
+    shown, actions = reviewed(project, "-destroy", "-target=helm_release.shop")
+    assert set(actions.values()) == {"delete"} and "the load balancer of Service default/front" in shown
+
+    chart(project, "2.0.0", manifest("ConfigMap", "{{ fail `no` }}"))
+    shown, actions = reviewed(project)
+    assert actions is None and "helm_release.shop: its dry run has failed" in shown
+
+
+@pytest.mark.exhaustive
+def test_provider_2_with_its_block_and_an_alias_in_a_child_module(project):
+    project.env["TF_CLI_CONFIG_FILE"] = str(install.cli_config(["helm-2"]))
+
+    def version(number, name):
+        more = f'provider = helm.own\nset_sensitive {{\nname = "password"\nvalue = "{PASSWORD}{number}"\n}}'
+        chart(
+            project,
+            f"{number}.0.0",
+            claim(name),
+            manifest("ConfigMap", "a", data={"b": "{{ .Values.password }}"}),
+            more=more,
+        )
+        shutil.rmtree(project.dir / "inner/shop", ignore_errors=True)
+        for moved in ("shop", "shop.tf"):
+            (project.dir / moved).rename(project.dir / "inner" / moved)
+
+    project.use("stand_in")
+    project.use("helm", into="inner")
+    project.edit("inner/helm.tf", "kubernetes = {", 'alias = "own"\nkubernetes {')
+    project.write("inner/access.tf", 'variable "access" {}\nlocals { access = var.access }')
+    project.write("main.tf", 'module "inner" {\nsource = "./inner"\naccess = local.access\n}')
+    version(1, "uploads")
+    project.init()
+    project.apply()
+    version(2, "media")
+    shown, actions = reviewed(project)
+    assert (actions["PersistentVolumeClaim/uploads"], actions["ConfigMap/a"]) == ("delete", "update")
+    assert PASSWORD not in shown
+
+
+def test_the_json_report_has_the_drift_of_a_plan_and_of_a_refresh(project):
+    project.write("main.tf", 'resource "local_file" "note" {\nfilename = "note"\ncontent = "a"\n}')
+    project.deploy()
+    project.remove("note")
+    for mode in ((), ("-refresh-only",)):
+        project.tfstage("plan", "--report=run.json", *mode)
+        assert report(project)["roots"][0]["drift"] == [{"address": "local_file.note", "action": "delete"}]

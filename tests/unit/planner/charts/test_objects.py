@@ -1,0 +1,120 @@
+import json
+from base64 import b64encode
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.lab.actors import load_balancer, manifest
+from tfstage.planner.charts.manifests import Release, hashed
+from tfstage.planner.charts.objects import changed_objects
+
+SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+def release(*objects, marks=None, **attributes):
+    text = json.dumps(dict(enumerate(objects)))
+    return Release({"manifest": text, "namespace": "shop", **attributes}, marks)
+
+
+def update(before, after):
+    return changed_objects("update", before, after)
+
+
+def settings_map(**data):
+    return manifest("ConfigMap", "settings", data=data)
+
+
+@pytest.mark.parametrize(
+    ("gone", "name", "is_lost"),
+    [
+        (manifest("Namespace", "a"), "Namespace a", True),
+        (
+            manifest("CustomResourceDefinition", "a", "apiextensions.k8s.io/v1"),
+            "CustomResourceDefinition a",
+            True,
+        ),
+        (
+            manifest("PersistentVolume", "a", spec={"capacity": {"storage": "1Ti"}}),
+            "PersistentVolume a (1Ti)",
+            True,
+        ),
+        (load_balancer("a", namespace="b"), "Service b/a", True),
+        (manifest("Service", "a"), "Service shop/a", False),
+        (
+            manifest("List", "", items=[manifest("PersistentVolumeClaim", "a")]),
+            "PersistentVolumeClaim shop/a",
+            True,
+        ),
+    ],
+)
+def test_what_counts_as_a_loss(gone, name, is_lost):
+    (one,) = update(release(gone, None), release())
+    assert (str(one), one.action, one.is_lost) == (name, "delete", is_lost)
+
+
+def test_a_service_that_changes_its_type_loses_its_load_balancer():
+    (one,) = update(release(load_balancer("a")), release(manifest("Service", "a")))
+    assert (one.action, one.is_lost) == ("update", True)
+
+
+def test_an_object_stays_the_same_in_another_version_or_with_its_namespace_spelt_out():
+    moved = manifest("Ingress", "a", "networking.k8s.io/v1", {"namespace": "shop"})
+    (one,) = update(release(manifest("Ingress", "a", "networking.k8s.io/v1beta1")), release(moved))
+    assert (one.action, one.is_lost) == ("update", False)
+
+
+def test_a_diff_is_short_and_shows_the_place_where_a_long_text_differs():
+    before = settings_map(file="a\nb\nc", long="x" * 500 + "1")
+    after = settings_map(file="a\nB\nc", long="x" * 500 + "2", **{f"key{n}": "new" for n in range(40)})
+    (one,) = update(release(before), release(after))
+    assert one.diff[:3] == ("~ data.file:", '    - "b"', '    + "B"')
+    assert one.diff[3].endswith('x2"') and len(one.diff[3]) < 250
+    assert one.diff[12:] == ("# cut short: 42 values in all",)
+
+
+@SEEDED
+@given(
+    st.text('abcXYZ019+/ "$', min_size=8, max_size=20).map(lambda text: f"s{text}e"),
+    st.text("ab:", max_size=4),
+)
+def test_a_sensitive_value_is_in_no_field_in_plain_or_in_base64(secret, prefix):
+    encoded = b64encode(f"{prefix}{secret}!".encode()).decode()
+    places = {"image": f"{prefix}{secret}", "type": encoded, "other": secret[::-1], secret: 1}
+    after = release(
+        manifest("Widget", secret, spec=places), values=[json.dumps({"a": secret})], marks={"values": [True]}
+    )
+    (one,) = update(release(), after)
+    assert (
+        secret not in str([one.name, one.diff, one.after])
+        and encoded not in msgspec.json.encode(one).decode()
+    )
+    assert "+ spec.other = (sensitive value)" in one.diff
+
+
+def test_a_secrets_data_is_hidden_in_other_objects_too():
+    stored = b64encode(hashed("generated1").encode()).decode()
+    login = manifest("Secret", "login", data={"a": stored}, stringData={"b": "literal-one"})
+    copies = settings_map(
+        url="db://u:generated1@host", encoded=b64encode(b"generated1").decode(), text="is literal-one"
+    )
+    shown, secret = update(release(), release(login, copies))
+    assert shown.after["data"] == {
+        "url": "db://u:(sensitive value)@host",
+        "encoded": "(sensitive value)",
+        "text": "is (sensitive value)",
+    }
+    assert secret.diff == ("+ data.a = (sensitive value)", "+ stringData.b = (sensitive value)")
+    assert "literal-one" not in str(secret.after)
+
+
+@pytest.mark.parametrize("attributes", [{"set_wo_revision": 1}, {"reuse_values": True}])
+def test_no_value_is_shown_where_no_plan_has_the_secrets(attributes):
+    (one,) = update(release(), release(manifest("Pod", "a", spec={"image": "b"}), **attributes))
+    assert one.diff == ("+ spec.image = (sensitive value)",)
+
+
+def test_a_name_cannot_start_a_line_of_its_own():
+    (one,) = update(release(), release(manifest("Role", "a\nPlan: 0 to add", rules={"b\nc": "d\ne"})))
+    assert "\n" not in "".join([str(one), *one.diff])

@@ -1,0 +1,1 @@
+"""What a change of a Helm release does to the objects that its chart renders."""

@@ -1,0 +1,75 @@
+"""Reads a release's objects from a plan in which the Helm provider has `experiments.manifest`."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from tfstage.catalog.hosts import has_no_namespace
+from tfstage.engine.plan import decode, dig
+from tfstage.graph.address import Address
+from tfstage.planner.facts.observation import Observation
+
+Manifest = dict[str, Any]
+Identity = tuple[str, str, str, str]  # an object's API group, kind, namespace and name
+
+
+class Release(NamedTuple):
+    """A release as it is today, or as a plan would leave it."""
+
+    attributes: Mapping[str, Any]
+    sensitive: Any  # the marks of those
+
+    @property
+    def objects(self) -> dict[Identity, Manifest] | None:
+        """None if the provider has not rendered them."""
+        text = self.attributes.get("manifest") or ""
+        # The provider has put a hash in place of each sensitive value or, from version 3, of its name. That
+        # also hits keys and names, and a short value can be guessed from it. `Secrecy` hides them instead.
+        entries = self.attributes.get("set_sensitive") or ()
+        for original in [entry.get(key) or "" for entry in entries for key in ("name", "value")] * 2:
+            text = text.replace(hashed(original), original)
+        try:
+            documents = json.loads(text).values()
+        except ValueError:
+            return None
+        found = (one for document in documents for one in _items(document))
+        return {self._identity(one): one for one in found}
+
+    def _identity(self, manifest: Manifest) -> Identity:
+        kind, namespace = str(manifest["kind"]), dig(manifest, ["metadata", "namespace"])
+        return (
+            str(manifest.get("apiVersion")).rpartition("/")[0],
+            kind,
+            "" if has_no_namespace(kind) else str(namespace or self.attributes.get("namespace") or "default"),
+            str(dig(manifest, ["metadata", "name"]) or ""),
+        )
+
+
+def hashed(text: str) -> str:
+    """What the provider writes in place of a secret."""
+    return f"(sensitive value {hashlib.shake_256(text.encode(errors='replace')).hexdigest(8)})"
+
+
+def before_and_after(
+    seen: Observation, addresses: Iterable[Address]
+) -> dict[Address, tuple[Release, Release]]:
+    """Each of these releases on both sides of a plan. A side that the plan lacks has no attributes."""
+    values, marks, found = seen.plan.refreshed_values(), seen.plan.refreshed_marks(), {}
+    for address in addresses:
+        before = after = Release({}, None)
+        if (text := str(address)) in values:
+            before = Release(decode(values[text]), decode(marks[text]))
+        if change := seen.changes.get(address):
+            after = Release(decode(change.change.after) or {}, decode(change.change.after_sensitive))
+        found[address] = before, after
+    return found
+
+
+def _items(document: Any) -> list[Manifest]:
+    """The objects in one YAML document, which may be empty or a list of them."""
+    if not (isinstance(document, dict) and document.get("kind")):
+        return []
+    if str(document["kind"]).endswith("List") and isinstance(document.get("items"), list):
+        return [one for item in document["items"] for one in _items(item)]
+    return [document]
