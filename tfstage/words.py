@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+HIDDEN = "(sensitive value)"
 MOST_LISTED = 20
 _MOST_NAMES_LISTED = 12
 
@@ -12,9 +13,12 @@ def counted(number: int, noun: str) -> str:
 
 def listed(lines: Iterable[str]) -> str:
     """Join lines into a sorted and indented list, which is cut short if it is long."""
-    every = sorted(lines)
-    more = [f"and {len(every) - MOST_LISTED} more"] if len(every) > MOST_LISTED else []
-    return "\n".join(f"  {line}" for line in (*every[:MOST_LISTED], *more))
+    return "\n".join(f"  {line}" for line in first_of(sorted(lines)))
+
+
+def first_of(lines: list[str], most: int = MOST_LISTED) -> list[str]:
+    """The first lines, and one that counts the rest."""
+    return [*lines[:most], f"and {len(lines) - most} more"] if len(lines) > most else lines
 
 
 def duration(seconds: float) -> str:

@@ -170,3 +170,12 @@ def test_the_json_report_has_the_drift_of_a_plan_and_of_a_refresh(project):
     for mode in ((), ("-refresh-only",)):
         project.tfstage("plan", "--report=run.json", *mode)
         assert report(project)["roots"][0]["drift"] == [{"address": "local_file.note", "action": "delete"}]
+
+
+def test_a_value_that_is_not_known_yet_gives_a_warning_and_no_wrong_list(project):
+    values = "values = [yamlencode({ claim = terraform_data.name.id })]"
+    chart(project, "1.0.0", claim("c{{ .Values.claim }}"), more=values)
+    project.write("name.tf", 'resource "terraform_data" "name" {}')
+    project.deploy("stand_in", "helm")
+    shown, actions = reviewed(project, "-replace=terraform_data.name")
+    assert actions is None and "helm_release.shop: some of its values are known only after apply" in shown

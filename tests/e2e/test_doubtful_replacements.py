@@ -1,5 +1,7 @@
 """A replacement of a host that only an unknown value forces."""
 
+import re
+
 import pytest
 
 from tests.lab.engines import all_engines_if_exhaustive
@@ -36,9 +38,7 @@ def before(project):
 def test_a_look_up_that_gives_the_same_value_costs_nothing_also_under_prevent_destroy(project, before):
     project.edit("main.tf", "# LIFECYCLE", "lifecycle { prevent_destroy = true }")
     shown = project.tfstage("plan", "-no-color", "-out=saved", TAG)
-    assert (
-        "may only seem to be replaced" in shown and "0 to destroy" in shown and "allow-replace" not in shown
-    )
+    assert "0 to destroy" in shown and "allow-replace" not in shown
     project.tfstage("apply", "saved")
     assert stored_ids(project) == before
     project.converged(TAG)
@@ -67,3 +67,18 @@ def test_a_value_that_an_update_leaves_unknown(project, change, is_real):
     before = deploy(project, shared + cluster + CONTENTS)
     output = project.apply(change, fails=UNASKED if is_real else None)
     assert stored_ids(project) == before and ("Nothing was changed" in output) == is_real
+
+
+def test_the_preview_has_the_real_changes_beside_a_false_replacement(project, before):
+    project.edit("main.tf", "# LIFECYCLE", "input = 134")
+    project.edit("main.tf", "= terraform_data.cluster.id", "= [terraform_data.cluster.id, 2]")
+    shown = project.tfstage("plan", "-no-color", "-out=saved", TAG)
+    assert re.search(r"input += 134", shown) and "Plan: 1 to add, 2 to change, 1 to destroy" in shown
+    project.tfstage("apply", "saved")
+    assert {name for name, new in stored_ids(project).items() if new != before[name]} == {"pool"}
+
+
+def test_a_look_up_that_every_plan_puts_off_costs_no_cluster_either(project, before):
+    project.edit("main.tf", "input = var.tag", "input = timestamp()")
+    project.apply(ALLOW_STAND_IN, fails="A change never settles")
+    assert stored_ids(project) == before

@@ -24,7 +24,7 @@ def upgrading(project):
 
 
 def test_it_is_refused_before_any_change_with_a_way_out_that_works(upgrading):
-    output = upgrading.apply("-no-color", fails="may stop serving the API version of objects in the state")
+    output = upgrading.apply("-no-color", fails="stops serving the API version of objects in the state")
     assert "Nothing was changed" in output and upgrading.uid(WIDGET)
     paste(upgrading, printed(output.replace("│", ""), "destroy"))
     upgrading.apply()
@@ -45,3 +45,22 @@ def test_a_chart_that_keeps_serving_the_old_version_goes_first(upgrading):
     upgrading.apply()
     assert upgrading.uid(MOVED)
     upgrading.converged()
+
+
+@pytest.mark.exhaustive
+def test_an_object_that_stays_at_the_old_version_is_not_stranded_for_a_new_one(upgrading):
+    second = (
+        upgrading.read("operator.tf").split("\n\n")[-1].replace('"widget"', '"new"').replace("first", "new")
+    )
+    upgrading.edit("operator.tf", "example.com/v2", "example.com/v1")
+    upgrading.write("new.tf", second)
+    assert "Nothing was changed" in upgrading.apply(fails="kubernetes_manifest.widget (example.com/v1)")
+
+
+@pytest.mark.exhaustive
+def test_a_misspelt_kind_or_group_fails_the_plan_with_the_engines_message(upgrading):
+    upgrading.edit("operator.tf", "example.com/v2", "example.com/v1")
+    upgrading.edit("operator.tf", "Widget", "Wigdet")
+    assert "destroy" not in upgrading.tfstage("plan", fails='no matches for kind "Wigdet"')
+    upgrading.edit("operator.tf", "example.com/v1", "app/v1")
+    upgrading.tfstage("plan", fails='in group "app"')

@@ -88,8 +88,6 @@
   reason: its import ID is not known until apply
 - cause: missing_crd
   any:
-    - 'no matches for kind "(?P<name>\w+" in (group|version) "[^"]*)"'
-    - 'resource \[(?P<name>\S+)\] isn.t valid for cluster'
     - no matches for kind
     - CRD may not be installed
     - isn't valid for cluster, check the APIVersion and Kind
@@ -392,6 +390,10 @@
   lacks: access
   reason: the database did not let the provider in
   help: Check the provider's user and password, and that the database's firewall lets this machine in.
+- cause: connection
+  all: ['(locate|download) chart|chart repository', '\bdial tcp\b']
+  reason: the chart's repository did not answer
+  help: Check the release's `repository`, and that this machine can reach it.
 - cause: connection
   any:
     - '\bdial tcp (?P<name>\S+:\d+): .{0,300}(refused|i/o timeout|no route to host|network is unreachable|timed out)'

@@ -256,8 +256,8 @@ def _pipeline(
 
     if branch is not None and not review:
         raise TfstageError("--branch needs --review", "Add that option.")
-    merged = ("main" if branch is None else branch) if review else None
-    typer.echo(pipeline(system, context.obj, stages, context.args, merged), nl=False)
+    applied = ("main" if branch is None else branch) if review else None
+    typer.echo(pipeline(system, context.obj, stages, context.args, applied), nl=False)
 
 
 @app.command("check-stages")

@@ -154,6 +154,12 @@ class Planned:
         raise_if_interrupted()
         return self
 
+    def released(self) -> "Planned":
+        """Return this plan, which will not be applied, and let its tunnels close."""
+        if self.child:
+            self.child.release()
+        return self
+
     def checked(self) -> "Planned":
         require_success(self)
         return self

@@ -69,19 +69,19 @@ class Pins:
             files[file] = with_block(text_of(self._root, file, files), file, "output", PINS, output)
         return files
 
-    def pinned_files(self) -> Files:
+    def pinned_files(self, edited: Files) -> Files:
         """Return the files in which each pin takes its value from the variable.
 
-        A pin without a value stays as written.
+        A pin without a value stays as written. `edited` are files with other edits, which are kept.
         """
-        files = Files()
+        files = Files(edited)
         for folder, home in self._homes.items():
 
             def pin(reference: str, keys: Mapping[str, str] = self._keys[folder]) -> str:
                 key = keys.get(reference)
                 return f"try(jsondecode(var.{PINS}).{key}[0], {reference})" if key else reference
 
-            files |= self._with_references(self._blocks.get(folder, ()), pin)
+            files = self._with_references(self._blocks.get(folder, ()), pin, files)
             for call, (file, line, _) in sorted(self._calls[folder].items()):
                 value = f"jsonencode(try(jsondecode(var.{PINS}).m_{call}, {{}}))"
                 text = text_of(self._root, file, files)
@@ -119,7 +119,7 @@ class Pins:
             return reference
 
         places = [scope.module.declarations[provider].block.place, *scope.module.places.get(provider, ())]
-        self._with_references(places, note)
+        self._with_references(places, note, {})
         self._of_provider[scope.prefix + provider] = scope, own
         self._blocks.setdefault(scope.folder, set()).update(places)
         self._homes.setdefault(scope.folder, places[0].file)
@@ -131,12 +131,14 @@ class Pins:
             self._calls.setdefault(folder, {})[scope.path[-1]] = call
             scope = scope.parent
 
-    def _with_references(self, places: Collection[Place], replace: Callable[[str], str]) -> Files:
+    def _with_references(
+        self, places: Collection[Place], replace: Callable[[str], str], edited: Files
+    ) -> Files:
         """Return the files of these provider blocks, with `replace` applied to each reference in the blocks.
 
         In JSON, it is applied to the references of every provider block.
         """
-        files = Files()
+        files = Files(edited)
         for file in {place.file for place in places}:
 
             def editor(text: str, code: str, file: str = file) -> Iterator[Edit]:

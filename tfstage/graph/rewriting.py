@@ -76,7 +76,7 @@ def line_starts(text: str) -> list[int]:
 def after_closing(code: str, inside: int, brackets: str) -> int:
     """Return the offset after the bracket that closes the one before `inside`."""
     depth = 1
-    for bracket in re.compile(f"[{brackets}]").finditer(code, inside):
+    for bracket in re.compile(f"[{re.escape(brackets)}]").finditer(code, inside):
         depth += 1 if bracket[0] == brackets[0] else -1
         if not depth:
             return bracket.end()

@@ -69,6 +69,7 @@ class LiveHostPlan(Need[tuple[PlanFile, Set[str]]]):
 
     providers: Set[str]
     request: Request
+    unblocked: Set[str] = frozenset()  # data sources and module calls that lose their depends_on there
 
 
 @dataclass(frozen=True)

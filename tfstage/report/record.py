@@ -1,6 +1,6 @@
 """The record of one run. Every report is a view of it, once `masked` has taken the sensitive values out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct, convert, to_builtins
@@ -48,6 +48,10 @@ class RootRecord(Struct):
     remains: list[Remains] = []  # of each live cluster that it loses
     swept: list[Item] = []  # what went with a host that the run destroyed
     upgrades: list[Upgrade] = []  # those that are unfinished when the run ends
+
+    def objects_of(self, item: Item) -> Sequence[ChartObject] | None:
+        """The objects behind an item, if it is a release that was rendered. An install never is."""
+        return None if item.action == "create" else self.charts.get(item.address)
 
 
 class RunRecord(Struct):

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from tfstage.graph.address import quote
+from tfstage.words import HIDDEN
 
-HIDDEN = "(sensitive value)"
 _SHORTEST = 6  # masking shorter values would mangle ordinary words
 
 

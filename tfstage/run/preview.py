@@ -12,6 +12,7 @@ from tfstage.planner.gate.plans import invocations_of
 from tfstage.planner.needs import StateOf
 from tfstage.planner.review.differences import code_changes, drift_behind
 from tfstage.planner.round import Round
+from tfstage.planner.rounds.rendering import not_rendered
 from tfstage.planner.schedule.owed import owed_now
 from tfstage.planner.schedule.preview import waiting_root
 from tfstage.planner.schedule.preview_table import Role
@@ -82,7 +83,7 @@ class Outline:
                 )
                 root.view.warn(found.first_plan.log.warnings if found.first_plan else ())
                 root.view.warn_of(found.schedule.warnings)
-            root.view.warn_of(run.warnings.get(name, ()))
+            root.view.warn_of(not_rendered(run.unrendered[name]))
 
     def _add_steps(self, root: Root, round_: Round) -> Iterator[tuple[Step, Stage]]:
         for step in round_.schedule.steps:

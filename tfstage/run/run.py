@@ -1,8 +1,8 @@
 """One command's run."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from tfstage.changes import Problem
 from tfstage.planner.facts.phase import Phase
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.needs import Answer, Rule, follow
@@ -21,7 +21,9 @@ class Run(OpenRoots):
         super().__init__(session)
         self.observer, self.writer = Observer(self), StateWriter(self)
         self.first = FirstRounds()  # what the preview is made of
-        self.warnings: dict[str, list[Problem]] = {}  # by root: the preview's, beside those of its round
+        self.unrendered = defaultdict[str, dict[str, str]](
+            dict
+        )  # by root: Helm releases, each with the reason
         self.has_changes = False  # in the preview
 
     def decide(self, rule: Rule[Answer]) -> Answer:

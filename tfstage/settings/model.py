@@ -79,10 +79,10 @@ class PolicySettings(Hook):
 class ReviewSettings(Section):
     """What a preview shows, and how later stages are held to it."""
 
-    charts: values.Switch = _key(True, "Show the objects that the change of a Helm release changes.")
     ignore: tuple[values.ExemptionText, ...] = _key(
         (), "Attributes that may differ from the review, as [ROOT:]ADDRESS.ATTRIBUTE."
     )
+    charts: values.Switch = _key(True, "Show the objects that the change of a Helm release changes.")
 
 
 @dataclass(frozen=True)

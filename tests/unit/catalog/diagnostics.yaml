@@ -61,6 +61,7 @@ unauthorized:
   - "Kubernetes cluster unreachable: the server has asked for the client to provide credentials"
   - "Invalid credentials // The credentials configured in the provider block are not accepted by the API server. Error: Unauthorized Set TF_LOG=debug"
 connection:
+  - "Error locating chart // Unable to locate chart web: dial tcp: lookup charts.example: no such host"
   - 'Error connecting to PostgreSQL server db (scheme: postgres): pq: password authentication failed for user "admin"'
   - 'Get "https://127.0.0.1:8043/api/v1/namespaces/a": dial tcp 127.0.0.1:8043: connect: connection refused'
   - 'Post "https://a.example/api": dial tcp 10.0.0.1:443: i/o timeout'

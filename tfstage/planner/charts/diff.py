@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from tfstage.engine.plan import dig
 from tfstage.planner.charts.manifests import Manifest
-from tfstage.planner.charts.secrecy import HIDDEN, Secrecy, Steps, is_secret_data
-from tfstage.words import counted
+from tfstage.planner.charts.secrecy import Secrecy, Steps, is_secret_data
+from tfstage.words import HIDDEN, counted
 
 _MOST_LINES = 12
 _LONGEST_VALUE = 100
@@ -32,8 +32,8 @@ def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy) -> tuple
         if old.get(steps) != new.get(steps) and (before or steps not in _IDENTITY)
     ]
     notable = [steps for steps in changed if not ("labels" in steps and steps[-1] in _VERSION_LABELS)]
-    if changed and not notable:
-        return ("# only its version labels",) if before else ()
+    if before and changed and not notable:
+        return ("# only its version labels",)
     notable.sort(key=lambda steps: (steps[-1] != "image", "metadata" in steps))
     lines = [
         line
@@ -69,18 +69,25 @@ def _lines(steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy)
     sides = [leaf for leaf in (old, new) if leaf]
     if any(leaf.is_secret for leaf in sides) or not secrecy.may_show(steps):
         return [f"{sign} {path} = {HIDDEN}"]
-    texts = [
-        secrecy.value(leaf.value if isinstance(leaf.value, str) else json.dumps(leaf.value)) for leaf in sides
-    ]
-    if len(texts) == 2 and any("\n" in text for text in texts):
-        rows = list(unified_diff(texts[0].splitlines(), texts[1].splitlines(), n=0, lineterm=""))[2:]
-        return [f"~ {path}:", *(f"    {row[0]} {_short(row[1:], 0)}" for row in rows if row[0] != "@")]
+    texts = [leaf.value if isinstance(leaf.value, str) else json.dumps(leaf.value) for leaf in sides]
+    if any("\n" in text for text in texts):
+        before, after = (
+            leaf.value.splitlines() if leaf and isinstance(leaf.value, str) else [] for leaf in (old, new)
+        )
+        rows = [row for row in list(unified_diff(before, after, n=0, lineterm=""))[2:] if row[0] != "@"]
+        return [f"{sign} {path}:", *(f"    {row[0]} {_row(row[1:], secrecy)}" for row in rows[:_MOST_LINES])]
+    texts = list(map(secrecy.value, texts))
     start = next((at for at, pair in enumerate(zip_longest(*texts)) if len(set(pair)) > 1), 0)
     shown = (
         _short(text, start) if isinstance(leaf.value, str) and text != HIDDEN else text
         for leaf, text in zip(sides, texts, strict=True)
     )
     return [f"{sign} {path} = {' -> '.join(shown)}"]
+
+
+def _row(text: str, secrecy: Secrecy) -> str:
+    """One line of a text that has several, such as a file in a config map."""
+    return _short(secrecy.value(text), 0) if secrecy.may_show([re.split("[:=]", text)[0].strip()]) else HIDDEN
 
 
 def _path(steps: Steps, secrecy: Secrecy) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ Manifest = dict[str, Any]
 Identity = tuple[str, str, str, str]  # an object's API group, kind, namespace and name
 
 
-class Release(NamedTuple):
+class Revision(NamedTuple):
     """A release as it is today, or as a plan would leave it."""
 
     attributes: Mapping[str, Any]
@@ -27,7 +28,8 @@ class Release(NamedTuple):
         # The provider has put a hash in place of each sensitive value or, from version 3, of its name. That
         # also hits keys and names, and a short value can be guessed from it. `Secrecy` hides them instead.
         entries = self.attributes.get("set_sensitive") or ()
-        for original in [entry.get(key) or "" for entry in entries for key in ("name", "value")] * 2:
+        originals = [entry.get(key) or "" for entry in entries for key in ("name", "value")]
+        for original in (*originals, *originals):  # One may have been replaced inside another's hash.
             text = text.replace(hashed(original), original)
         try:
             documents = json.loads(text).values()
@@ -35,6 +37,14 @@ class Release(NamedTuple):
             return None
         found = (one for document in documents for one in _items(document))
         return {self._identity(one): one for one in found}
+
+    @property
+    def gap(self) -> str:
+        """Why `objects` may be wrong, or ""."""
+        if self.attributes.get("set_wo_revision"):
+            return "its dry run lacks its write-only values"
+        has_a_list = re.search(r'"\w*list/[^"]*/"\s*:', self.attributes.get("manifest") or "")
+        return "the provider shows only one of its documents of the kind List" if has_a_list else ""
 
     def _identity(self, manifest: Manifest) -> Identity:
         kind, namespace = str(manifest["kind"]), dig(manifest, ["metadata", "namespace"])
@@ -53,15 +63,15 @@ def hashed(text: str) -> str:
 
 def before_and_after(
     seen: Observation, addresses: Iterable[Address]
-) -> dict[Address, tuple[Release, Release]]:
+) -> dict[Address, tuple[Revision, Revision]]:
     """Each of these releases on both sides of a plan. A side that the plan lacks has no attributes."""
     values, marks, found = seen.plan.refreshed_values(), seen.plan.refreshed_marks(), {}
     for address in addresses:
-        before = after = Release({}, None)
+        before = after = Revision({}, None)
         if (text := str(address)) in values:
-            before = Release(decode(values[text]), decode(marks[text]))
+            before = Revision(decode(values[text]), decode(marks[text]))
         if change := seen.changes.get(address):
-            after = Release(decode(change.change.after) or {}, decode(change.change.after_sensitive))
+            after = Revision(decode(change.change.after) or {}, decode(change.change.after_sensitive))
         found[address] = before, after
     return found
 

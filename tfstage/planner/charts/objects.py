@@ -8,7 +8,7 @@ from msgspec import structs
 from tfstage.changes import Action
 from tfstage.engine.plan import dig
 from tfstage.planner.charts.diff import diff_of
-from tfstage.planner.charts.manifests import Identity, Manifest, Release
+from tfstage.planner.charts.manifests import Identity, Manifest, Revision
 from tfstage.planner.charts.secrecy import Secrecy
 from tfstage.remains import FRONTS, ChartObject
 
@@ -17,7 +17,7 @@ _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 _MOST_DIFF_LINES = 300  # for one release. The objects after that are only named.
 
 
-def changed_objects(action: Action, before: Release, after: Release) -> list[ChartObject]:
+def changed_objects(action: Action, before: Revision, after: Revision) -> list[ChartObject]:
     """What an update, a replacement or a deletion does. The losses come first."""
     old, new = before.objects or {}, {} if action == "delete" else after.objects or {}
     secrecy, found, room = Secrecy([before, after], [*old.values(), *new.values()]), [], _MOST_DIFF_LINES
@@ -34,20 +34,23 @@ def _change_of(
     identity: Identity, old: Manifest | None, new: Manifest | None, secrecy: Secrecy, *, is_uninstalled: bool
 ) -> ChartObject | None:
     policy = dig(old, ["metadata", "annotations", "helm.sh/resource-policy"])
-    goes = bool(old) and (is_uninstalled or not new) and str(policy).strip().lower() != "keep"
+    is_kept = (str(policy).strip().lower() if is_uninstalled else policy) == "keep"  # as Helm reads it
+    goes = bool(old) and (is_uninstalled or not new) and not is_kept
     if not goes and new in (old, None):
         return None
     _, kind, namespace, name = identity
     spec = dig(old if goes else new, ["spec"])
     size = dig(spec, ["resources", "requests", "storage"]) or dig(spec, ["capacity", "storage"]) or ""
+    takes_claims = dig(spec, ["persistentVolumeClaimRetentionPolicy", "whenDeleted"]) == "Delete"
     was_a_front = _makes_a_load_balancer(old)
     return ChartObject(
         kind,
         _on_one_line(secrecy.name(namespace)),
         _on_one_line(secrecy.name(name)),
         ("replace" if new else "delete") if goes else ("update" if old else "create"),
-        secrecy.name(str(size)) if re.fullmatch(r"[\d.]+\w{0,2}", str(size)) else "",
-        (goes and (kind in _HOLD_DATA or was_a_front)) or (was_a_front and not _makes_a_load_balancer(new)),
+        str(size) if re.fullmatch(r"[\d.]+\w{0,2}", secrecy.name(str(size))) else "",
+        (goes and (kind in _HOLD_DATA or takes_claims or was_a_front))
+        or (was_a_front and not _makes_a_load_balancer(new)),
         diff_of(old, new, secrecy) if new else (),
         secrecy.whole(old),
         secrecy.whole(new),

@@ -1,40 +1,65 @@
 """Keeps secrets out of what is shown of a release's objects.
 
 A chart can put a sensitive value anywhere, and in any form. So where a release has one, a diff has only the
-paths that change, and the few values that a reviewer most needs, unless a secret occurs in those.
+paths that change, and the few values that a reviewer most needs, unless a secret shows in those.
 """
 
 import base64
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
-from urllib.parse import quote_plus
 
 import yaml
 
 from tfstage.engine.plan import dig, leaves, marked
-from tfstage.planner.charts.manifests import Manifest, Release, hashed
+from tfstage.planner.charts.manifests import Manifest, Revision, hashed
+from tfstage.words import HIDDEN
 
-HIDDEN = "(sensitive value)"
-_INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set_list", "postrender")
+_NAMES = ("name", "namespace", "chart", "version")
 _PLAIN = ("image", "replicas", "storage", "storageClassName", "cpu", "memory", "type")
-_SECRET_KEYS = ("data", "stringData")
-_WHOLE_WORD = 6  # A shorter secret is found only where it stands by itself.
-# The pieces of a text that may be a secret by themselves, widest first.
-_WORDS = [
-    re.compile(pattern, re.S)
-    for pattern in (r".{6,}", r"[^\s\"']{6,}", r"[^\s\"':@,;&?]{6,}", r"[\w+/-]{6,}=*", r"[\w-]{6,}")
-]
+_CREDENTIAL = re.compile(
+    r"pass(w|ph|$)|secret(?!s|name|(key)?ref)|token|credential|authoriz|(api|access|private)_?key", re.I
+)
+_RUN = 8  # So many letters and digits in a row give a secret away, however the chart has cut or joined it.
+_SHORT = 4  # A shorter secret is found only where it stands by itself.
+_LONGEST_SEARCHED = 300
 
 Steps = Sequence[str | int]
+
+
+class _Finder:
+    """Finds secrets in a text, whatever their case and punctuation, and also in base64."""
+
+    def __init__(self, secrets: Iterable[str], run: int) -> None:
+        self._pieces = defaultdict[int, set[str]](set)  # by length
+        for form in {_letters(form) for secret in secrets for form in _forms(secret)} - {""}:
+            size = min(len(form), run)
+            self._pieces[size].update(form[at : at + size] for at in range(len(form) - size + 1))
+
+    def masked(self, text: str) -> str:
+        if not self._pieces:
+            return text
+        places = [at for at, sign in enumerate(text) if sign.isalnum()]
+        letters, hidden = _letters(text), set[int]()
+        for size, pieces in self._pieces.items():
+            for at in (at for at in range(len(letters) - size + 1) if letters[at : at + size] in pieces):
+                start, end = places[at], places[at + size - 1] + 1
+                if size >= _SHORT or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                    hidden.update(range(start, end))
+        parts = groupby(enumerate(text), lambda pair: pair[0] in hidden) if hidden else ()
+        return (
+            "".join(HIDDEN if is_hidden else "".join(sign for _, sign in part) for is_hidden, part in parts)
+            or text
+        )
 
 
 class Secrecy:
     """What may be shown of one release, given that release and its objects before and after a change."""
 
-    def __init__(self, sides: Sequence[Release], objects: Iterable[Manifest]) -> None:
+    def __init__(self, sides: Sequence[Revision], objects: Iterable[Manifest]) -> None:
         given = {text for side in sides for text in _sensitive_inputs(side)}
         # No plan has a write-only value, nor one that Helm has kept from an earlier revision.
         self._has_unknown_ones = any(
@@ -46,42 +71,33 @@ class Secrecy:
         self._has_any = bool(given) or self._has_unknown_ones
         # The provider leaves `stringData` as it is, and has only a hash of each value in `data`.
         self._stored = {text for one in objects for text in _secret_data(one)}
-        inputs = {part for side in sides for text in leaves(_inputs(side)) for part in _parts(text)}
-        stored = {
-            text for text in (*self._stored, *filter(self._is_stored, inputs)) if len(text) >= _WHOLE_WORD
-        }
-        self._given, self._all = _pattern(given), _pattern(given | stored)
+        self._given = _Finder(given, _RUN)
+        self._in_secrets = _Finder((text for text in self._stored if len(text) >= _SHORT), 2 * _RUN)
 
     def name(self, text: str) -> str:
         """Mask a name or a key. That a chart also stores it in a Secret does not make it one."""
-        return self._given.sub(HIDDEN, text)
+        return self._given.masked(text)
 
     def value(self, text: str) -> str:
-        text = self._all.sub(HIDDEN, text)
-        for words in _WORDS if self._stored else ():
-            text = words.sub(lambda found: HIDDEN if self._is_stored(found[0]) else found[0], text)
-        return text
-
-    def _is_stored(self, text: str) -> bool:
-        """Whether a text is a value in a Secret's `data`, in plain or in base64."""
-        forms = [text]
-        with suppress(ValueError):
-            forms.append(base64.b64decode(text, validate=True).decode())
-        return any(base64.b64encode(hashed(form).encode()).decode() in self._stored for form in forms)
+        """Mask one line of a diff. It is hidden whole if it holds a value of a Secret's `data`, or may."""
+        if self._stored and (len(text) > _LONGEST_SEARCHED or any(map(self._holds_data, _decodings(text)))):
+            return HIDDEN
+        return self._masked(text)
 
     def may_show(self, steps: Steps) -> bool:
         """Whether the value at this place in an object may be shown, once it has been masked."""
-        is_plain = (
-            steps[0] == "spec" and steps[-1] in _PLAIN and not {"annotations", "labels"}.intersection(steps)
-        )
-        return not self._has_any or (is_plain and not self._has_unknown_ones)
+        if not self._has_any:  # A chart can look a credential up, or repeat a part of one of its Secrets.
+            return not any(_CREDENTIAL.search(str(step)) for step in steps[-2:])
+        is_plain = steps[0] == "spec" and steps[-1] in _PLAIN and not {"annotations", "labels"} & {*steps}
+        return is_plain and not self._has_unknown_ones
 
     def whole(self, value: Any) -> Any:
         """A copy of an object for a policy, without a Secret's data or any secret that can be found in it."""
         if isinstance(value, list):
             return list(map(self.whole, value))
         if not isinstance(value, dict):
-            return self.value(value) if isinstance(value, str) else value
+            text = HIDDEN if self._has_unknown_ones else self._masked(str(value))
+            return value if text == str(value) or value is None or isinstance(value, bool) else text
         return {
             self.name(key): dict.fromkeys(map(self.name, inner), HIDDEN)
             if is_secret_data(value, key)
@@ -89,10 +105,19 @@ class Secrecy:
             for key, inner in value.items()
         }
 
+    def _masked(self, text: str) -> str:
+        return HIDDEN.join(map(self._in_secrets.masked, self._given.masked(text).split(HIDDEN)))
+
+    def _holds_data(self, text: str) -> bool:
+        parts = (
+            text[start:end] for start in range(len(text)) for end in range(start + _SHORT, len(text) + 1)
+        )
+        return any(base64.b64encode(hashed(part).encode()).decode() in self._stored for part in parts)
+
 
 def is_secret_data(parent: Mapping[str, Any], key: str) -> bool:
     """Whether a key holds the data of a Secret, which may stand inside another object."""
-    return parent.get("kind") == "Secret" and key in _SECRET_KEYS and isinstance(parent[key], dict)
+    return parent.get("kind") == "Secret" and key in ("data", "stringData") and isinstance(parent[key], dict)
 
 
 def _secret_data(value: Any) -> Iterator[str]:
@@ -103,49 +128,49 @@ def _secret_data(value: Any) -> Iterator[str]:
             yield from leaves(inner) if is_secret_data(value, key) else _secret_data(inner)
 
 
-def _inputs(side: Release) -> list[Any]:
-    return [side.attributes.get(key) for key in ("values", "set", "set_list")]
+def _sensitive_inputs(side: Revision) -> set[str]:
+    """Each sensitive text that a release is given. Those that the plan shows as its names are none."""
+
+    def sensitive(*keys: str) -> list[Any]:
+        return [part for key in keys for part in marked(side.attributes.get(key), dig(side.sensitive, [key]))]
+
+    entries = _values_of([*sensitive("set", "set_list"), side.attributes.get("set_sensitive")])
+    found = {part for text in leaves(entries) for part in (text, *re.split(r"[{},]", text))}
+    for document in leaves(sensitive("values")):
+        try:
+            found |= {text for text in leaves(yaml.load(document, yaml.BaseLoader)) if len(text) >= _SHORT}
+        except (yaml.YAMLError, RecursionError):
+            found.add(document)
+        found.add("-")  # The document counts, although no value in it may be long enough to find.
+    shown = {str(side.attributes.get(key)) for key in _NAMES}
+    return (found - shown - {"true", "false", "null"}) | leaves(sensitive(*_NAMES, "postrender"))
 
 
-def _sensitive_inputs(side: Release) -> set[str]:
-    found = [part for key in _INPUTS for part in marked(side.attributes.get(key), dig(side.sensitive, [key]))]
-    texts = leaves(_without_names([*found, side.attributes.get("set_sensitive")]))
-    return {part for text in texts for part in _parts(text)}
-
-
-def _parts(text: str) -> Iterator[str]:
-    """A text, each of its lines without Helm's escapes and, if it is YAML, each of its values."""
-    yield text
-    yield from (line.strip() for line in re.sub(r"\\(.)", r"\1", text).splitlines())
-    with suppress(yaml.YAMLError, ValueError, RecursionError):
-        yield from leaves(yaml.load(text, yaml.BaseLoader)) - {"true", "false", "null"}
-
-
-def _without_names(part: Any) -> Any:
+def _values_of(part: Any) -> Any:
     """The values of `set` entries, where the whole entries are marked."""
     if isinstance(part, list):
-        return list(map(_without_names, part))
+        return list(map(_values_of, part))
     return part["value"] if isinstance(part, dict) and "value" in part else part
 
 
-def _pattern(secrets: Set[str]) -> re.Pattern[str]:
-    forms = sorted({form for text in secrets for form in _forms(text) if form.strip()}, key=len, reverse=True)
-    spelt = (
-        re.escape(f) if len(f) >= _WHOLE_WORD else rf"(?<![^\W_]){re.escape(f)}(?![^\W_])" for f in forms
-    )
-    return re.compile("|".join(spelt) or "(?!)", re.I)
+def _letters(text: str) -> str:
+    return "".join(sign.lower()[0] for sign in text if sign.isalnum())
 
 
 def _forms(text: str) -> Iterator[str]:
-    """A text as it is, in a URL, in JSON, and in base64 by itself or at any place in a longer one."""
+    """A text as it is, and in base64 by itself or at any place in a longer one."""
     data = text.encode(errors="replace")
-    yield from (
-        text,
-        quote_plus(data),
-        json.dumps(text, ensure_ascii=False)[1:-1],
-        base64.b64encode(data).decode(),
-    )
-    for offset in range(3) if len(text) >= _WHOLE_WORD else ():
+    yield text
+    yield from [base64.b64encode(data).decode()] if _letters(text) else ()
+    for offset in range(3) if len(text) > _SHORT else ():
         yield base64.b64encode(bytes(offset) + data).decode()[
             (offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3
         ]
+
+
+def _decodings(text: str) -> Iterator[str]:
+    """A text, and what each word of it would be if it were base64."""
+    yield text
+    for word in re.findall(r"[A-Za-z0-9+/]{6,}", text):
+        with suppress(ValueError):
+            yield base64.b64decode(f"{word}==").decode()

@@ -1,126 +1,99 @@
-"""Replacements of hosts that only an unknown value forces, which may turn out to be what it was.
+"""Replacements that only an unknown value forces, which may turn out to be what it was.
 
 A module's depends_on puts off all its data sources, and an update leaves computed attributes unknown.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from collections.abc import Iterable, Set
 
-from msgspec import Raw, structs
+from msgspec import structs
 
+from tfstage.catalog.hosts import has_word
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode, dig, leaves
 from tfstage.graph.address import Address, parse_address
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.observation import Observation
-from tfstage.planner.facts.unsettled import locate, name_of
+from tfstage.planner.facts.unsettled import locate
 
 
-def doubtful_replacements(facts: Facts, reread: Mapping[str, Raw]) -> dict[str, str]:
-    """The blocks to plan again after an earlier stage, with the reason.
-
-    They are such hosts, and what those stand on that is replaced likewise. `reread` has what the data
-    sources that were put off give today.
-    """
-    graph, replaced = facts.graph, [entry for entry in facts.probe.pending if entry[1].action == "replace"]
-    hosts = [address.block for address, _ in replaced if facts.topology.is_host(address)]
-    if not hosts or facts.request.mode != "normal":
-        return {}
-    below, found = graph.upstream(hosts), set[str]()
-    candidates = [entry for entry in replaced if entry[0].block in below]
+def may_stay(facts: Facts, seen: Observation) -> set[str]:
+    """The blocks that a plan replaces only for such values."""
+    replaced, found = [entry for entry in seen.pending if entry[1].action == "replace"], set[str]()
     while True:  # A block may stay if those that it takes its unknown values from may.
-        going = {a.block for a, change in candidates if not _may_stay(facts, a, change, found, reread)}
-        if not (more := {a.block for a, _ in candidates} - going - found):
-            break
+        going = {a.block for a, change in replaced if not _is_in_doubt(facts, seen, a, change, found)}
+        if not (more := {address.block for address, _ in replaced} - going - found):
+            return found
         found |= more
-    why = "may only seem to be replaced, for a value that is known after apply"
-    kept = found & graph.upstream(found.intersection(hosts))
-    return {name: f"{name_of(graph.nodes[name])}, {why}" for name in sorted(kept)}
 
 
-def deferred_reads(facts: Facts, blocks: Iterable[str]) -> set[str]:
-    """The data sources that these blocks need, and that the probe has not read."""
+def waiting_reads(facts: Facts, blocks: Iterable[str]) -> set[str]:
+    """The data sources that these blocks need and that the probe has not read, with their module calls."""
     needed = facts.graph.upstream(blocks)
-    return {
-        a.block for a, change in facts.probe.changes.items() if change.action == "read" and a.block in needed
-    }
+    unread = [a for a, change in facts.probe.changes.items() if change.action == "read" and a.block in needed]
+    return {name for address in unread for name in (address.block, *address.modules)}
 
 
 def without_doubts(facts: Facts, seen: Observation) -> Observation:
     """A plan without the changes that may come only of a doubtful replacement. Those are then unknown."""
-    if not (doubted := facts.graph.readers(facts.doubtful)):
+    doubted = {a.block for a, c in seen.pending if c.action == "replace" and a.block in facts.doubtful}
+    if not doubted:
         return seen
-    behind = facts.graph.downstream(doubted)
+    readers, behind = facts.graph.readers(doubted), facts.graph.downstream(doubted)
 
-    def is_in_doubt(change: Change) -> bool:
+    def is_unsure(change: Change) -> bool:
         block = parse_address(change.address).block
-        is_triggered = change.action_reason == "replace_by_triggers" and block in behind
-        return change.action in ("update", "replace") and (block in doubted or is_triggered)
+        if change.action_reason == "replace_by_triggers":
+            return block in behind
+        return block in (
+            readers if change.action == "update" else doubted if change.action == "replace" else ()
+        )
 
-    changes = [change for change in seen.plan.resource_changes if not is_in_doubt(change)]
+    changes = [change for change in seen.plan.resource_changes if not is_unsure(change)]
     return Observation(structs.replace(seen.plan, resource_changes=changes), seen.errors, seen.refreshed)
 
 
 def is_false_refusal(facts: Facts, error: Diagnostic) -> bool:
     """Whether prevent_destroy objects to a replacement that is in doubt. The next plan checks that again."""
-    return error.is_prevent_destroy and any(
-        node.name in facts.graph.readers(facts.doubtful) for node in locate(facts, error)
-    )
+    return error.is_prevent_destroy and any(node.name in facts.doubtful for node in locate(facts, error))
 
 
-def _may_stay(
-    facts: Facts, address: Address, change: Change, staying: Set[str], reread: Mapping[str, Raw]
+def _is_in_doubt(
+    facts: Facts, seen: Observation, address: Address, change: Change, staying: Set[str]
 ) -> bool:
     """Whether each value that forces a replacement is unknown, and may come out as it was."""
     paths = change.change.replace_paths
-    if (
-        not paths
-        or change.action_reason not in ("", "replace_because_cannot_update")
-        or change.is_for_a_taint
-    ):
+    if not paths or change.action_reason not in ("", "replace_because_cannot_update"):
         return False
     for path in paths:
         blocks = facts.graph.origins(address.block, path).blocks - {address.block}
-        sources = [c for block in blocks for _, c in facts.probe.in_block(block) if c.action != "no-op"]
-        old = leaves(dig(decode(change.change.before), path))
-        if (
-            not (sources and change.leaves_unknown(path))
-            or leaves(dig(decode(change.change.after), path)) - old
-        ):
+        sources = [c for block in blocks for _, c in seen.in_block(block) if c.action != "no-op"]
+        old, new = (leaves(dig(decode(side), path)) for side in (change.change.before, change.change.after))
+        if not (sources and change.leaves_unknown(path)) or new - old:
             return False
-        if not all(_may_give_again(facts, source, old, staying, reread) for source in sources):
+        if not all(_may_give_again(source, old, staying) for source in sources):
             return False
     return True
 
 
-def _may_give_again(
-    facts: Facts, source: Change, old: Set[str], staying: Set[str], reread: Mapping[str, Raw]
-) -> bool:
-    address = parse_address(source.address)
+def _may_give_again(source: Change, old: Set[str], staying: Set[str]) -> bool:
+    if source.action == "replace":
+        return parse_address(source.address).block in staying
     if source.action == "update":
-        before, after = decode(source.change.before), decode(source.change.after)
-        return not _loses(
-            old, {key: before[key] for key in before if not source.leaves_unknown([key])}, after
-        )
-    if source.action == "read":
-        stored = facts.stored.everything.get(address)
-        if not (stored and source.address in reread):
-            return True
-        return not _loses(old, decode(stored.attributes), decode(reread[source.address]))
-    return source.action == "replace" and address.block in staying
+        had = {
+            key: value
+            for key, value in decode(source.change.before).items()
+            if not source.leaves_unknown([key])
+        }
+        has = leaves(decode(source.change.after))
+        return not any(_holds(leaves(had) - has, one) and not _holds(has, one) for one in old)
+    return source.action == "read"
 
 
-def _loses(old: Set[str], before: Any, after: Any) -> bool:
-    """Whether an object had one of these texts, or a part of one, and has it no more."""
-    kept = leaves(after)
-    gone = leaves(before) - kept
-
-    def has(texts: Set[str], wanted: str) -> bool:
-        return any(_is_part(wanted, text) or _is_part(text, wanted) for text in texts)
-
-    return any(has(gone, one) and not has(kept, one) for one in old)
+def _holds(texts: Iterable[str], wanted: str) -> bool:
+    """Whether one of these texts is the wanted one, a word in it, or has it as a word."""
+    return any(has_word(text, [_words(wanted)]) or has_word(wanted, [_words(text)]) for text in texts)
 
 
-def _is_part(part: str, whole: str) -> bool:
-    return part in whole and bool(re.search(rf"(?<![^\W_]){re.escape(part.strip())}(?![^\W_])", whole))
+def _words(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")

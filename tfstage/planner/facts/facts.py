@@ -52,8 +52,9 @@ class Facts:
     config_only: Observation | None = None  # `-refresh=false`: what the files change behind a deferral
     old_host: Observation | None = None  # `-refresh-only`: the contents as their old host has them
     live_host: LiveHostView | None = None
-    rendered: Sequence[Mapping[str, Any]] = ()  # the objects of upgraded charts, where their CRDs matter
+    rendered: Mapping[Address, Sequence[Any]] = field(default_factory=dict)  # the objects of upgraded charts
     doubtful: Mapping[str, str] = field(default_factory=dict)  # what may only seem to be replaced, and why
+    unblocked: Set[str] = frozenset()  # the blocks whose depends_on leaves the values of those unknown
     shut_out: Mapping[str, str] = field(default_factory=dict)  # providers that wait for access, likewise
 
     # These come from the history.

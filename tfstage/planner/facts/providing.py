@@ -13,22 +13,25 @@ from tfstage.engine.plan import Change, decode, dig, leaves
 from tfstage.graph.address import Address, parse_address
 from tfstage.graph.model import Graph, Node, Read
 from tfstage.planner.configuration.host_search import Link
-from tfstage.planner.configuration.topology import Topology
+from tfstage.planner.facts.inventory import Inventory
 
 _EMPTY = re.compile(r"is (empty|null)\b")
 _INDEX = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[^\]]*)\]')
 
 
-def giving_access(topology: Topology, provider: str, changed: Iterable[Address]) -> set[str]:
+def giving_access(stored: Inventory, provider: str, changed: Iterable[Address]) -> set[str]:
     """The blocks among these that may let a provider into its host.
 
     Those are what it needs, what its resources name in depends_on, and the likes of a firewall rule.
     """
+    topology = stored.topology
     graph, link = topology.graph, topology.links.get(provider, Link())
     if not (provider in topology.links or is_hosted(graph.nodes[provider].type)):
         return set()
     needed, behind = graph.upstream([provider]), graph.downstream([provider])
     awaited = graph.upstream(name for node in topology.served.get(provider, ()) for name in node.waits)
+    removed = (i for i in stored.objects.values() if i.address.block not in graph.nodes)
+    awaited |= {block for i in removed if stored.provider(i).name == provider for block in i.dependencies}
     attached = {kind for host in link.hosts if (known := host_type(host.type)) for kind in known.attached}
 
     def may_give(address: Address) -> bool:
@@ -62,6 +65,9 @@ def empty_values(graph: Graph, node: Node, error: Diagnostic) -> set[Read]:
         name += f".output.{attribute}" if steps[0] == "module" else ""
         if name in graph.nodes and graph.nodes[name].provider:
             found.add(Read(parse_address(name), attribute, ""))
+        elif name == f"{prefix}each.value":
+            keys = (read for read in graph.reads(node.name) if read.argument == "for_each")
+            found |= {read._replace(attribute=read.attribute or attribute) for read in keys}
         elif name in graph.nodes:
             found |= graph.reads(name)
     return {read for read in found if read.attribute not in _set_in(graph, read.address.block)}

@@ -29,7 +29,7 @@ from tfstage.words import listed
 
 REACH_IT = (
     "Check that it is running, and that its allow list, firewall or tunnel lets this machine in. If a "
-    "resource sets that, correct it and apply. Then run the command again."
+    "resource sets that, first apply that resource with -target. Then run the command again."
 )
 
 
@@ -259,7 +259,8 @@ def objection(check: IdentityCheck, seen: Sighting) -> NeedsPerson | None:
     if seen.answer == "rejected":
         return HostUnreachable(
             f"The credentials of {check.label} are rejected by {where}",
-            f"It says: {seen.why}. {staying}\n\nRenew the credentials or give them access, and run again.",
+            f"It says: {seen.why}. {staying}\n\nRenew the credentials or give them access, and run again. "
+            "If a resource writes them to a kubeconfig, first apply that with -target.",
         )
     if seen.answer == "silent":
         return HostUnreachable(

@@ -11,8 +11,8 @@ from tfstage.planner.facts.inventory import Inventory, attribute
 from tfstage.planner.facts.phase import Phase, Rest
 from tfstage.planner.hosts.parked import noun_of_hosts, parked_hosts
 from tfstage.upgrades import Named, Resting, Upgrade
+from tfstage.words import HIDDEN
 
-_HIDDEN = "(sensitive value)"
 _RESTING: dict[Phase, Resting] = {Phase.FILL: "fill", Phase.SWITCH: "switch"}
 
 
@@ -67,8 +67,8 @@ def named(host: Instance) -> Named:
     identifier, name = (str(attribute(host, one) or "") for one in ("id", key))
     secret = {dig(path, [0, "value"]) for path in decode(host.sensitive) or () if len(path) == 1}
     if key in secret:
-        return Named(_HIDDEN if name in identifier else identifier, _HIDDEN)
-    return Named(_HIDDEN if "id" in secret else identifier, name)
+        return Named(HIDDEN if name in identifier else identifier, HIDDEN)
+    return Named(HIDDEN if "id" in secret else identifier, name)
 
 
 def called(host: Instance, noun: str) -> str:

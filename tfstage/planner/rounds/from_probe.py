@@ -93,10 +93,8 @@ def round_from(
         facts = facts.with_more(old_host=(yield from ValuesOf(root.name, refresh)))
 
     if charts := charts_to_render(facts, found.deferral.nodes):
-        releases = (yield from render(facts.stored, charts, [])).releases.values()
-        facts = facts.with_more(
-            rendered=[one for _, after in releases for one in (after.objects or {}).values()]
-        )
+        releases = (yield from render(facts.stored, charts, [])).releases.items()
+        facts = facts.with_more(rendered={a: [*(after.objects or {}).values()] for a, (_, after) in releases})
     schedule = make_schedule(facts, found, consent)
     schedule = replace(schedule, warnings=[*schedule.warnings, *live_host_warnings(facts, unasked)])
     if stuck := standstill(facts, schedule):
@@ -132,11 +130,11 @@ def _plan_against_live_hosts(
     providers = live_host_providers(facts, found.deferral, found.losses)
     unasked = yield from _unaskable(facts, found, providers)
     providers -= unasked.keys()
-    if not (providers and (blocks := blocks_behind(facts, found.deferral, providers))):
+    if not ((providers or facts.unblocked) and (blocks := blocks_behind(facts, found.deferral, providers))):
         return None, unasked
     try:
         request = live_host_request(facts, found.losses, blocks)
-        plan, incomplete = yield from LiveHostPlan(facts.root, providers, request)
+        plan, incomplete = yield from LiveHostPlan(facts.root, providers, request, facts.unblocked)
         seen = without_doubts(facts, (yield from ValuesOf(facts.root, plan)))
     except (EngineFailed, NoShadow) as error:
         return None, unasked | dict.fromkeys(providers, f"its connection could not be kept ({error.summary})")

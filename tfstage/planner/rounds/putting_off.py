@@ -3,13 +3,17 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from tfstage.catalog.hosts import is_fleeting
 from tfstage.engine.plan_file import EngineFailed
-from tfstage.engine.request import Request
-from tfstage.planner.facts.doubtful import deferred_reads, doubtful_replacements, without_doubts
+from tfstage.planner.facts.doubtful import (
+    may_stay,
+    waiting_reads,
+    without_doubts,
+)
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.unsettled import name_of, unsettled_providers, waiting_with
 from tfstage.planner.gate.proofs import is_let_in
-from tfstage.planner.needs import PlanOf, Rule, ValuesOf
+from tfstage.planner.needs import LiveHostPlan, NoShadow, Rule, ValuesOf
 from tfstage.planner.schedule.cures import NEEDS_ACCESS, Cures
 from tfstage.planner.schedule.targets import targets_of
 
@@ -19,24 +23,42 @@ def with_put_off(facts: Facts) -> Rule[Facts]:
     if facts.request.mode != "normal":
         return facts
     if doubtful := (yield from _doubtful(facts)):
-        facts = replace(facts, doubtful=doubtful)
+        why = "may only seem to be replaced, for a value that is known after apply"
+        reasons = {name: f"{name_of(facts.graph.nodes[name])}, {why}" for name in sorted(doubtful)}
+        facts = replace(facts, doubtful=reasons, unblocked=waiting_reads(facts, doubtful))
         facts = replace(facts, probe=without_doubts(facts, facts.probe))
     if shut_out := (yield from _shut_out(facts)):
         facts = facts.with_more(shut_out=shut_out)
     return facts
 
 
-def _doubtful(facts: Facts) -> Rule[dict[str, str]]:
-    """Read today's values first, so that the preview has each replacement that is plainly real."""
-    found = doubtful_replacements(facts, {})
-    if lookups := deferred_reads(facts, found):
-        request = Request("refresh-only", targets_of(facts.stored, lookups))
-        with suppress(EngineFailed):
-            plan = yield from PlanOf(facts.root, request, to_apply=False)
-            return doubtful_replacements(
-                facts, (yield from ValuesOf(facts.root, plan)).plan.refreshed_values()
-            )
-    return found
+def _doubtful(facts: Facts) -> Rule[set[str]]:
+    """The blocks to plan again after a stage, if a host is among them.
+
+    A plan that reads the waiting data sources at once tells which replacements are real.
+    """
+    graph = facts.graph
+    hosts = {a.block for a, c in facts.probe.pending if c.action == "replace" and facts.topology.is_host(a)}
+    suspects = may_stay(facts, facts.probe) if hosts else set()
+    if hosts.isdisjoint(suspects):
+        return set()
+    seen = facts.probe
+    if unblocked := waiting_reads(facts, suspects):
+        request = facts.request._replace(targets=targets_of(facts.stored, suspects), excludes=())
+        with suppress(EngineFailed, NoShadow):
+            plan, _ = yield from LiveHostPlan(facts.root, set(), request, unblocked)
+            seen = yield from ValuesOf(facts.root, plan)
+    replaced = {address.block for address, change in seen.pending if change.action == "replace"}
+    staying = {name for name in suspects - replaced if seen.in_block(name)}
+    unsure = suspects - staying - (replaced - may_stay(facts, seen))
+    # If the replacement is real, nothing that the object stands on may have gone before it.
+    going = (
+        a.block
+        for a, c in facts.probe.pending
+        if c.destroys and a.block not in suspects and not is_fleeting(a.type)
+    )
+    found = staying | (unsure - graph.downstream(going))
+    return set() if hosts.isdisjoint(found) else found
 
 
 def _shut_out(facts: Facts) -> Rule[dict[str, str]]:

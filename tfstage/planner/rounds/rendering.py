@@ -1,14 +1,15 @@
 """Has the Helm provider render the releases that a preview changes. That informs, and never stops a run."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tfstage.catalog.signatures import Cause
 from tfstage.changes import Item, Problem, address_of, is_deposed
 from tfstage.engine.events import Diagnostic
-from tfstage.engine.plan_file import EngineFailed
-from tfstage.graph.address import Address, parse_address
-from tfstage.planner.charts.manifests import Release, before_and_after
+from tfstage.engine.plan import Change, decode
+from tfstage.engine.plan_file import EngineFailed, PlanFile
+from tfstage.graph.address import Address
+from tfstage.planner.charts.manifests import Revision, before_and_after
 from tfstage.planner.charts.objects import changed_objects
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.needs import ChartPlan, NoShadow, Rule, StateOf, ValuesOf
@@ -17,13 +18,16 @@ from tfstage.planner.schedule.schedule import refresh_of
 from tfstage.remains import Charts
 from tfstage.words import listed
 
+NOT_YET = "it cannot be planned against its cluster yet"
+_INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set_list", "set_sensitive")
+_NOTHING = Revision({}, None)
 _RENDERED = ("update", "replace", "delete")
 
 
 class Rendering(NamedTuple):
     """The releases of one plan. `errors` has the summary of each one's error, and under "" any other's."""
 
-    releases: Mapping[Address, tuple[Release, Release]]
+    releases: Mapping[Address, tuple[Revision, Revision]]
     errors: Mapping[str, str]
 
 
@@ -34,14 +38,19 @@ def render(
     request = refresh_of(stored, addresses)
     if replaces is not None:
         request = request._replace(mode="normal", replaces=tuple(replaces))
-    providers = {stored.provider(stored.objects[address]).name for address in addresses}
+    nodes = stored.topology.graph.nodes
+    providers = {
+        stored.provider(stored.objects[a]).name if a in stored.objects else nodes[a.block].provider
+        for a in addresses
+    }
     try:
-        plan = yield from ChartPlan(stored.root, providers & stored.topology.graph.nodes.keys(), request)
+        plan = yield from ChartPlan(stored.root, providers & nodes.keys(), request)
         seen = yield from ValuesOf(stored.root, plan)
     except (EngineFailed, NoShadow) as error:
         return Rendering({}, {"": error.summary})
     # An error's detail may quote a chart's values, and so may the summaries of provider 2.
-    errors = {e.address if e.address in map(str, addresses) else "": _reason(e) for e in seen.errors}
+    errors = {error.address: _reason(error) for error in seen.errors}
+    errors |= {"": "something that it needs could not be planned for that"} if errors else {}
     return Rendering(before_and_after(seen, addresses), errors)
 
 
@@ -51,49 +60,76 @@ def _reason(error: Diagnostic) -> str:
     return error.signature.reason
 
 
-def charts_of(
-    name: str, round_: Round | None, items: Sequence[Item], lost: Set[Address]
-) -> Rule[tuple[Charts, list[Problem]]]:
-    """The objects behind these items of a root's preview, and a warning about those that stay unknown.
+def changed_releases(items: Iterable[Item]) -> list[Item]:
+    changed = (item for item in items if item.action in _RENDERED and not is_deposed(item))
+    return [item for item in changed if address_of(item).type == "helm_release"]
 
-    `lost` goes with its host, whose own warning lists what is inside.
+
+def charts_of(round_: Round, plan: PlanFile, items: Sequence[Item]) -> Rule[tuple[Charts, dict[str, str]]]:
+    """The objects behind these changes of releases, and the reason for each whose list may be incomplete.
+
+    `plan` has the changes of those that do not wait.
     """
-    wanted = {
-        item.address: item.action
-        for item in items
-        if item.action in _RENDERED and not is_deposed(item) and address_of(item).type == "helm_release"
-        if address_of(item) not in lost
-    }
-    if not wanted:
-        return {}, []
-    stored = yield from StateOf(name)
-    homes = {text: a if (a := parse_address(text)) in stored.objects else a.unparked for text in wanted}
-    able = {t: a for t, a in homes.items() if round_ and a in stored.objects and _can_be_planned(round_, a)}
-    rendering, charts, reasons = Rendering({}, {}), {}, {}
-    if round_ and able:
-        replaces = [text for text in able if wanted[text] == "replace"]
-        only_deletes = all(wanted[text] == "delete" for text in able)
-        rendering = yield from render(
-            stored, list(dict.fromkeys(able.values())), None if only_deletes else replaces
-        )
-    for text, action in wanted.items():
-        before, after = rendering.releases.get(homes[text], (Release({}, None),) * 2)
-        is_whole = before.objects is not None and (action == "delete" or after.objects is not None)
-        if is_whole or (action == "replace" and before.objects):  # What that uninstalls is known.
-            charts[text] = changed_objects(action, before, after)
-        if not is_whole:
-            fallback = (
-                "some of its values are known only after apply" if before.objects else "Helm gave no manifest"
-            )
-            why = rendering.errors.get(text) or rendering.errors.get("") or fallback
-            reasons[text] = why if text in able else "it cannot be planned against its cluster yet"
-    lines = listed(f"{text}: {why}" for text, why in reasons.items())
-    detail = f"{lines}\n\nSo they may change or delete objects that are not listed."
-    return charts, [Problem("warning", "Some releases could not be rendered", detail)] if reasons else []
+    stored, live_host = (yield from StateOf(round_.root)), round_.facts.live_host
+    # An object that is yet to be parked is listed under the address that it will have.
+    stored_at = {i.address: a if (a := address_of(i)) in stored.objects else a.unparked for i in items}
+    reasons = {i.address: why for i in items if (why := _obstacle(round_, stored, i, stored_at[i.address]))}
+    if not (items := [item for item in items if item.address not in reasons]):
+        return {}, reasons
+    upgrades, charts = any(item.action != "delete" for item in items), {}
+    replaces = [*plan.request.replaces, *(item.address for item in items if item.action == "replace")]
+    addresses = list(dict.fromkeys(stored_at[item.address] for item in items))
+    rendering = yield from render(stored, addresses, list(dict.fromkeys(replaces)) if upgrades else None)
+    for item in items:
+        address, why = stored_at[item.address], ""
+        before, after = rendering.releases.get(address, (_NOTHING, _NOTHING))
+        if before.objects is None or (item.action != "delete" and after.objects is None):
+            why = rendering.errors.get(str(address)) or rendering.errors.get("", "")
+        if item.action != "delete" and not why:
+            waits = address.block in round_.schedule.waiting
+            real = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, plan))
+            why = _difference(real.changes.get(address), after)
+        if before.objects is None:
+            why = why or "Helm gave no manifest"
+        elif not why or item.action == "replace":  # What that uninstalls is known.
+            charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after)
+        if why := why or before.gap or after.gap:
+            reasons[item.address] = why
+    return charts, reasons
 
 
-def _can_be_planned(round_: Round, address: Address) -> bool:
-    live_host = round_.facts.live_host
-    return address.block not in round_.schedule.waiting or bool(
+def not_rendered(reasons: Mapping[str, str]) -> Iterator[Problem]:
+    if reasons:
+        lines = listed(f"{address}: {why}" for address, why in reasons.items())
+        detail = f"{lines}\n\nSo they may change or delete other objects than are listed."
+        yield Problem("warning", "Some releases could not be rendered", detail, min(reasons))
+
+
+def _obstacle(round_: Round, stored: Inventory, item: Item, address: Address) -> str:
+    graph, live_host = round_.facts.graph, round_.facts.live_host
+    is_reached = address.block not in round_.schedule.waiting or (
         live_host and address.block in live_host.blocks
     )
+    if not (is_reached and (address in stored.objects or item.imported)):
+        return NOT_YET
+    planned = graph.upstream([address.block]) & graph.nodes.keys() if item.action != "delete" else ()
+    arguments = (
+        one for name in planned if graph.nodes[name].type == "helm_release" for one in graph.arguments(name)
+    )
+    if any(argument.startswith("postrender") for argument in arguments):
+        return "that would run a post-renderer, which may write files"
+    return ""
+
+
+def _difference(real: Change | None, rendered: Revision) -> str:
+    """Why a rendering is not of the real change, or "". The provider leaves out a value that is unknown."""
+    if not real or any(real.leaves_unknown([key]) for key in _INPUTS if key != "version"):
+        return "some of its values are known only after apply"
+    if rendered.objects is None:
+        return "Helm gave no manifest"
+    planned = decode(real.change.after)
+    if any(
+        planned.get(key) != rendered.attributes.get(key) for key in _INPUTS if not real.leaves_unknown([key])
+    ):
+        return "a second plan gives it other values"
+    return ""

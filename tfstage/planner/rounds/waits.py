@@ -28,6 +28,7 @@ from tfstage.errors import HostUnreachable
 from tfstage.graph.model import Kind, Node
 from tfstage.planner.configuration.host_search import Link
 from tfstage.planner.configuration.topology import provider_label
+from tfstage.planner.facts.custom_resources import is_misspelt, kind_in
 from tfstage.planner.facts.endpoints import LOCAL_PORT, host_endpoints, servers_at
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.inventory import Inventory
@@ -39,7 +40,6 @@ from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.schedule.targets import targets_of
 
 _URL = re.compile(r'"(https?://[^/"]+)')
-_KIND = re.compile(r'(?P<kind>\w+)" in (?:group "(?P<group>[^"]*)|version "(?:(?P<of>[^"/]*)/)?)')
 
 
 class Wait(NamedTuple):
@@ -78,7 +78,7 @@ class Waits:
                     nodes, found.lacks, partial(self._answers, [url]) if is_silent else replan
                 )
             case Lack.KIND if self._has_installed(nodes):
-                return (yield from self._for_a_kind(nodes, found.name, replan))
+                return (yield from self._for_a_kind(nodes, error, replan))
             case Lack.WEBHOOK if self._has_installed(nodes):
                 return Wait("an admission webhook to be ready")
             case Lack.VALUE:
@@ -129,7 +129,7 @@ class Waits:
                 f"{o.name}:{a}" for o, a in self._earlier if o.topology.is_host(a) or host_type(a.type)
             ]
             opened = outside or any(gives_access(a.type) or is_attached(a.type) for _, a in self._earlier)
-            if giving_access(topology, name, self._changed) or (opened and is_hosted(provider.type)):
+            if giving_access(self._stored, name, self._changed) or (opened and is_hosted(provider.type)):
                 hosts = [*map(str, topology.links.get(name, Link()).hosts), *outside, "its server"]
                 if lacks is Lack.ANSWER:
                     return Wait(f"{hosts[0]} to answer", is_over)
@@ -153,31 +153,26 @@ class Waits:
         return any(is_installer(node.type) or is_script(node) for node in before)
 
     def _for_a_kind(
-        self, nodes: Sequence[Node], name: str, replan: Callable[[], Rule[bool]] | None
+        self, nodes: Sequence[Node], error: Diagnostic, replan: Callable[[], Rule[bool]] | None
     ) -> Rule[Wait | None]:
         """A kind is misspelt if its group is served, unless that has come while the run waited."""
-        kind, group = self._kind_and_group(nodes, name)
-        wait = Wait(f"the CRD of {kind}.{group}" if kind else "a CRD", replan)
-        if not (kind and nodes and nodes[0].provider):
-            return wait
-        question = KindsServed(self._root.name, nodes[0].provider, group)
+        if is_misspelt(self._facts, error):
+            return None
+        given = self._graph.literals(nodes[0].name) if nodes else {}
+        written = given.get("manifest.kind", ""), given.get("manifest.apiVersion", "").rpartition("/")[0]
+        kind, group = kind_in(error) or written
+        if not (kind and group and nodes and nodes[0].provider):
+            return Wait("a CRD", replan)
+        what, question = f"the CRD of {kind}.{group}", KindsServed(self._root.name, nodes[0].provider, group)
         if (served := (yield from question)) is None:
-            return wait
+            return Wait(what, replan)
 
         def is_served() -> Rule[bool]:
             return kind in ((yield from question) or ())
 
-        is_due = not served or kind in served or self._root.history.waits_for(wait.what)
-        return wait._replace(is_over=is_served) if is_due else None
-
-    def _kind_and_group(self, nodes: Sequence[Node], name: str) -> tuple[str, str]:
-        """Read a kind and its group from an error's words for them, or else from the manifest."""
-        if found := _KIND.match(name):
-            return found["kind"], found["group"] or found["of"] or ""
-        given = self._graph.literals(nodes[0].name) if nodes else {}
-        version, _, kind = name.rpartition("/")
-        version = version or given.get("manifest.apiVersion", "")
-        return (kind or given.get("manifest.kind", "") if version else ""), version.rpartition("/")[0]
+        # A kind that has come since the error gets one more try. After that, its version is what is wrong.
+        has_waited = bool(self._root.history.waits_for(what))
+        return Wait(what, is_served) if not served or (kind in served) != has_waited else None
 
     def _for_a_value(self, nodes: Sequence[Node], error: Diagnostic) -> Wait | None:
         """Only an object in a cluster has a controller, which may fill in a value later."""

@@ -12,7 +12,7 @@ from tfstage.catalog.signatures import Cause, Lack
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode, dig
 from tfstage.graph.model import Kind, Node, Read
-from tfstage.planner.facts.custom_resources import unrefreshed_manifests
+from tfstage.planner.facts.custom_resources import is_misspelt, unrefreshed_manifests
 from tfstage.planner.facts.facts import Facts
 from tfstage.planner.facts.providing import (
     empty_values,
@@ -47,7 +47,7 @@ class Cures:
         if error.cause is Cause.UNKNOWN_KEYS:
             found = list(self._for_keys(nodes))
         elif error.cause is Cause.MISSING_CRD:
-            found = list(self._for_a_crd(nodes))
+            found = [] if is_misspelt(self._facts, error) else list(self._for_a_crd(nodes))
         else:
             found = [
                 *self._for_access(error, nodes),
@@ -57,7 +57,7 @@ class Cures:
 
     def access(self, provider: str) -> set[str]:
         """The blocks whose changes may let a provider in."""
-        return giving_access(self._facts.topology, provider, (address for address, _ in self._building))
+        return giving_access(self._facts.stored, provider, (address for address, _ in self._building))
 
     @cached_property
     def _building(self) -> list[Entry]:
@@ -161,5 +161,7 @@ class Cures:
         return {
             address.block
             for address, change in self._building
-            if read.address.matches(address) and not stays_empty(read, change.change.after)
+            if change.action == "update"
+            and read.address.matches(address)
+            and not stays_empty(read, change.change.after)
         }

@@ -82,7 +82,7 @@ def standstill(facts: Facts, schedule: Schedule) -> NeedsPerson | None:
         return NeedsPerson(
             "A change never settles",
             f"{listed(address for address, _ in schedule.awaited)}\n\nEvery plan changes this again, so what "
-            "depends on it can never be planned. Look for timestamp() or uuid(), or add the attribute that "
-            "keeps changing to ignore_changes.",
+            "depends on it can never be planned. Remove its timestamp() or uuid(), or the depends_on that "
+            "leads to it. Or add the attribute that keeps changing to ignore_changes.",
         )
     return None

@@ -154,7 +154,7 @@ def _without_expressions(command: str) -> str:
     return command.replace("${{", "$''{{")
 
 
-def _commands(chdir: str, options: Sequence[str], *roots: str) -> list[str]:
+def _commands(chdir: str, options: Sequence[str], *selection: str) -> list[str]:
     """The commands that initialise and apply."""
     stages = [
         option
@@ -162,8 +162,8 @@ def _commands(chdir: str, options: Sequence[str], *roots: str) -> list[str]:
         if "--stages" in (before, option.partition("=")[0])
     ]
     return [
-        _spelt(chdir, "init", *roots, *stages),
-        _spelt(chdir, "apply", "-auto-approve", "-input=false", *roots, *options),
+        _spelt(chdir, "init", *selection, *stages),
+        _spelt(chdir, "apply", "-auto-approve", "-input=false", *selection, *options),
     ]
 
 

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tfstage.changes import DELETED_OUTSIDE, Counts, Invocation, Item, Problem, Stage, Status
-from tfstage.remains import Charts, Remains
-from tfstage.report.record import Outcome, Retry, RunRecord
+from tfstage.remains import Remains
+from tfstage.report.record import Outcome, Retry, RootRecord, RunRecord
 from tfstage.upgrades import Upgrade
 
 FORMAT_VERSION = "1.1"
@@ -102,8 +102,8 @@ def render_json(record: RunRecord) -> str:
             RootReport(
                 root.name,
                 root.status,
-                _stages(root.preview, root.charts),
-                _stages(root.stages, root.charts),
+                _stages(root.preview, root),
+                _stages(root.stages, root),
                 root.backups,
                 root.remains,
                 root.upgrades,
@@ -137,22 +137,22 @@ def report_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
 
 
-def _item(item: Item, charts: Charts) -> ItemReport:
-    found = None if item.action == "create" else charts.get(item.address)
+def _item(item: Item, root: RootRecord) -> ItemReport:
+    found = root.objects_of(item)
     objects = [ObjectReport(o.kind, o.namespace, o.name, o.action, o.size, o.is_lost) for o in found or ()]
     return ItemReport(
         item.address, item.action, item.reason, item.imported, None if found is None else objects
     )
 
 
-def _stages(stages: list[Stage], charts: Charts) -> list[StageReport]:
+def _stages(stages: list[Stage], root: RootRecord) -> list[StageReport]:
     return [
         StageReport(
             name=stage.name,
             status=stage.status,
             waits_for=stage.waits_for,
             counts=Counts.of(stage),
-            items=[_item(item, charts) for item in stage.items],
+            items=[_item(item, root) for item in stage.items],
             seconds=round(stage.seconds, 3),
             invokes=stage.invokes,
         )

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from tfstage.changes import DESTRUCTIVE, Counts, Item, Problem, Stage
 from tfstage.report.formats.markup import Passage, code, fenced, fit, table
 from tfstage.report.record import RootRecord, RunRecord
-from tfstage.report.terminal.summary import VERBS, all_losses, chart_changes
+from tfstage.report.terminal.summary import VERBS, chart_changes, opening
 
 _OUTCOMES = {
     "planned": "changes planned",
@@ -74,8 +74,8 @@ def _headline(record: RunRecord) -> Iterator[Passage]:
     if any(root.preview for root in record.roots) and record.outcome != "no_changes":
         verbs = "to import, to add, to change, to destroy, to forget, to invoke"
         yield Passage(f"**Plan:** {_totals(record.planned, verbs)}.")
-    if losses := all_losses(record.roots):
-        yield fenced("**This run loses:**", "\n".join(losses))._replace(rest_rank=_Rank.DESTRUCTION)
+    if lines := opening(record.roots):
+        yield fenced("In short:", lines)._replace(rank=_Rank.PROBLEMS, rest_rank=_Rank.PROBLEMS)
     if any(_is_unplanned(stage) for root in record.roots for stage in root.stages or root.preview):
         yield Passage("Some stages are not planned yet, so the totals may change.")
     if any(root.stages for root in record.roots) and record.outcome != "no_changes":
@@ -110,7 +110,7 @@ def _destruction(shown: list[tuple[RootRecord, list[Stage]]]) -> Iterator[Passag
         for item in (*items, *root.swept):
             if item.action in DESTRUCTIVE:
                 rows[root.name, item.address] = (*root_cell, *_cells(root, item))
-            for one in (one for one in root.charts.get(item.address, ()) if one.is_lost):
+            for one in (one for one in root.objects_of(item) or () if one.is_lost):
                 action = (
                     "its load balancer goes" if one.action == "update" else VERBS.get(one.action, one.action)
                 )

@@ -105,7 +105,8 @@ def with_objects(plan: Json, charts: Charts) -> Json:
     """Add to each release's entry the objects that its change creates, changes and deletes."""
     keys = ("kind", "namespace", "name", "action", "before", "after")
     for entry in plan.get("resource_changes") or ():
-        if (objects := charts.get(_name(entry))) is not None:
+        is_changed = entry["change"]["actions"] not in (["no-op"], ["create"])
+        if is_changed and (objects := charts.get(_name(entry))) is not None:
             entry["objects"] = [{key: getattr(one, key) for key in keys} for one in objects]
     return plan
 

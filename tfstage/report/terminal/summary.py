@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tfstage.changes import Stage
 from tfstage.report.record import RootRecord
-from tfstage.words import MOST_LISTED, counted
+from tfstage.words import counted, first_of
 
 VERBS = {"recreate": "re-create", "rerun": "run again", "delete": "destroy", "unknown": "not planned yet"}
 _SIGNS = {"create": "  +", "update": "  ~", "replace": "-/+", "delete": "  -"}
@@ -22,27 +22,25 @@ def opening(roots: Sequence[RootRecord]) -> str:
     if len(stages) > 1:
         lines.append(f"This run has {len(stages)} stages:")
         lines += (f"  {_prefix(root)}{stage.name}: {_counts(stage)}" for root, stage in stages)
-    if losses := all_losses(roots):
-        lines += ["It loses:" if lines else "This run loses:", *(f"  {one}" for one in losses[:MOST_LISTED])]
-        lines += [f"  and {len(losses) - MOST_LISTED} more"] if len(losses) > MOST_LISTED else []
+    if losses := _losses(roots):
+        lines += ["It loses:" if lines else "This run loses:", *(f"  {one}" for one in first_of(losses))]
     return "\n".join(lines)
 
 
-def all_losses(roots: Sequence[RootRecord]) -> list[str]:
+def _losses(roots: Sequence[RootRecord]) -> list[str]:
     return [_prefix(root) + one for root in roots for one in root.losses]
 
 
 def losses_in_one_line(roots: Sequence[RootRecord]) -> str:
-    losses = all_losses(roots)
-    more = [f"and {len(losses) - _MOST_IN_A_LINE} more"] if len(losses) > _MOST_IN_A_LINE else []
-    return f"This run loses {'; '.join([*losses[:_MOST_IN_A_LINE], *more])}." if losses else ""
+    losses = first_of(_losses(roots), _MOST_IN_A_LINE)
+    return f"This run loses {'; '.join(losses)}." if losses else ""
 
 
 def chart_changes(root: RootRecord, stage: Stage) -> str:
     """The objects behind each release of a stage, each with its diff."""
     parts = []
     for item in stage.items:
-        if (objects := root.charts.get(item.address)) is None or item.action == "create":
+        if (objects := root.objects_of(item)) is None:
             continue
         lines = [
             f"  # {item.address} changes {counted(len(objects), 'object') if objects else 'no object'} in "

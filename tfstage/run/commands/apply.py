@@ -97,9 +97,10 @@ def preview_all(run: Run, *, reviewed: bool) -> tuple[bool, Failures]:
         r.name for r in run.selected if not failures.keys().isdisjoint({r.name, *r.relations.after})
     }
     session.pending_preview = partial(Outline(run, reviewed=reviewed).show, whole=not failures)
-    failures |= run_all(
+    if stopped := run_all(
         session, list(run.roots.values()), partial(add_consequences, run, reviewed=reviewed), "any"
-    )
+    ):
+        return False, failures | stopped
     run.has_changes = any(map(first.has_changes, run.roots))
     if reviewed:
         run.observer.previews |= {name: plans_behind(round_) for name, round_ in first.rounds.items()}

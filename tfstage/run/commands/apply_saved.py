@@ -19,6 +19,7 @@ from tfstage.planner.gate.writes import Expected
 from tfstage.planner.history import Approved
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.from_probe import round_from
+from tfstage.planner.rounds.rendering import not_rendered
 from tfstage.planner.rounds.replan import request_behind
 from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.steps import PlanStep
@@ -142,7 +143,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     root.history.add(Approved(stage.items))
     if run.session.wants_reports or root.consent.policy:
         add_consequences(run, root, reviewed=True)
-        root.view.warn_of(run.warnings.get(".", ()))
+        root.view.warn_of(not_rendered(run.unrendered["."]))
         root.record.drift = Diffs(round_).drift(stage.items)
     run.observer.previews["."], run.has_changes = plans_behind(round_), stage.has_work
     return judge_previews(run) or apply_all(run)

@@ -14,7 +14,6 @@ from tfstage.errors import Refused, TfstageError
 from tfstage.planner.configuration.relations import require_sensitive, secret_inputs
 from tfstage.report.formats.plan_json import merged, with_objects
 from tfstage.report.record import RootRecord
-from tfstage.report.secrets import HIDDEN
 from tfstage.report.view import Preview, write
 from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.options import Options
@@ -23,6 +22,7 @@ from tfstage.run.planfile.load import unpacked
 from tfstage.run.roots.open import open_roots
 from tfstage.run.run import Run
 from tfstage.run.session import Session
+from tfstage.words import HIDDEN
 
 _KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]')
 
@@ -77,10 +77,7 @@ def _show_without_values(session: Session, manifest: Manifest, *, as_json: bool)
         raise Refused(
             summary, "An older tfstage saved it. Leave -json out to see its actions, or plan again."
         )
-    roots = [
-        replace(root, preview=list(map(_actions_only, root.preview)), charts={}, losses=[])
-        for root in manifest.roots
-    ]
+    roots = [replace(root, preview=list(map(_actions_only, root.preview))) for root in manifest.roots]
     detail = (
         "An older tfstage saved it. So values, instance keys and its own warnings are left out. Plan again."
     )

@@ -13,6 +13,7 @@ from tfstage.engine.plan import decode, dig
 from tfstage.engine.plan_file import EngineFailed
 from tfstage.engine.request import assignment
 from tfstage.graph.address import Address, parse_address
+from tfstage.planner.facts.providing import empty_values
 from tfstage.planner.history import Applied
 from tfstage.planner.hosts.parked import is_predecessor
 from tfstage.planner.rounds.adoption import found_existing
@@ -50,6 +51,7 @@ def advice_for(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:
     if Cause.UNINITIALIZED in failure.causes:
         yield Advice("", root.commands.init)
     yield from _without_a_provider(run, root, failure)
+    yield from _for_an_early_output(root, failure)
     yield from _hanging(run, root, failure)
     existing = {}
     if isinstance(failure, ApplyFailed) and Cause.EXISTS in failure.causes:
@@ -89,6 +91,20 @@ def _without_a_provider(run: Run, root: Root, failure: EngineFailed) -> Iterator
     elif paths:
         told = "Objects can be destroyed only through their provider block. Remove that after them."
         yield Advice(told, again(run), "put the provider block back")
+
+
+def _for_an_early_output(root: Root, failure: EngineFailed) -> Iterator[Advice]:
+    """The engine evaluates an output in any plan that holds all it reads, so no stage can come first."""
+    graph = root.topology.graph
+    for error in failure.errors:
+        is_empty = error.signature.lacks is Lack.VALUE
+        for node in (
+            graph.at(error.range.filename, error.range.start.line) if error.range and is_empty else ()
+        ):
+            is_output = any(name.startswith("output.") for name in graph.readers([node.name]))
+            if is_output and not node.provider and empty_values(graph, node, error):
+                yield Advice("If this value comes only with the apply, wrap the expression in try().")
+                return
 
 
 def _hanging(run: Run, root: Root, failure: EngineFailed) -> Iterator[Advice]:

@@ -23,7 +23,14 @@ from tfstage.run.session import Halted, diagnostic_of
 from tfstage.words import counted, listed
 
 _PERSON = (Cause.PERMANENT, Cause.EXISTS, Cause.STATE_NOT_SAVED, Cause.CONDITION, Cause.ACTION)
-_MISTAKES = (Cause.UNKNOWN, Cause.UNCONFIGURED, Cause.UNKNOWN_KEYS, Cause.MISSING_CRD, Cause.INVALID_MOVE)
+_MISTAKES = (
+    Cause.UNKNOWN,
+    Cause.UNAUTHORIZED,
+    Cause.UNCONFIGURED,
+    Cause.UNKNOWN_KEYS,
+    Cause.MISSING_CRD,
+    Cause.INVALID_MOVE,
+)
 _NO_VARIABLES = "The engine's plan file does not say which -var and -var-file flags made it. Add those."
 _GRAVEST_FIRST = ("interrupted", "needs_person", "refused", "failed", "retries_exhausted", "timed_out")
 

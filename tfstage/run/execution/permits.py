@@ -8,6 +8,7 @@ from tfstage.planner.gate.writes import NotApproved, Permit, PlanAgain, Question
 from tfstage.planner.history import Approved, Permitted
 from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.round import Round
+from tfstage.report.terminal.summary import losses_in_one_line
 from tfstage.run.prompt import confirm
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
@@ -57,6 +58,8 @@ def _ask(run: Run, root: Root, question: Question, losses: Sequence[Loss]) -> No
     for loss in live:
         if going := [part.label(i.address) for part in loss.parts for i in (*part.contents, *part.blind)]:
             root.view.note(f"These go with {loss.host}:\n{listed(going)}")
+    if line := losses_in_one_line([root.record]):
+        root.view.note(line)
     detail = f"{run.session.version().product} will perform the actions described above."
     confirm(run.session, "Do you want to perform these actions?", detail)
     root.history.add(Approved(question.items, question.objects, question.changes))

@@ -26,6 +26,7 @@ from tfstage.planner.round import Round
 from tfstage.planner.rounds.next_round import plan_for
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.planner.schedule.teardown import progress_of_emptying
+from tfstage.run.consequences import show_late_charts
 from tfstage.run.execution.announce import StageDisplay, announce
 from tfstage.run.execution.edits import edits_before, write_edit
 from tfstage.run.execution.permits import permit_for, verdict_on
@@ -75,6 +76,7 @@ def _permitted_plan(run: Run, round_: Round, step: PlanStep, display: StageDispl
     """Plan a step, and get that plan past the gate. A new plan must fit the same approval."""
     while True:
         write = run.decide(plan_for(step))
+        show_late_charts(run, round_, write)
         verdict = verdict_on(run, write, round_, partial(display.show, write, again=True))
         if isinstance(verdict, Permit):
             return verdict

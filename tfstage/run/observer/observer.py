@@ -60,6 +60,7 @@ class _Plans:
     has_inputs: bool = False
     hiding: Mapping[str, str] = field(default_factory=dict)  # variables for the plans that are only read
     pinned: Pinned = field(default_factory=Pinned)  # as in the live-host plan
+    with_charts: dict[object, Planned] = field(default_factory=dict)
     # A key has the request, whether the plan is to be applied, and the number of writes before it.
     by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
@@ -93,12 +94,10 @@ class Observer:
                 return self._plan(root, request, to_apply=to_apply)
             case ImportPlan(_, ids):
                 return self._import_plan(root, ids)
-            case LiveHostPlan(_, providers, request):
-                return self._live_host_plan(root, providers, request)
-            case ChartPlan(_, providers, request):
-                return plan_with_charts(
-                    self._for_reading(root), self._plans[root.name].pinned, providers, request
-                )
+            case LiveHostPlan():
+                return self._live_host_plan(root, need)
+            case ChartPlan():
+                return self._chart_plan(root, need)
             case ValuesOf(_, plan):
                 return self.values(root, as_planned(plan))
             case StateOf(_, beside):
@@ -189,22 +188,40 @@ class Observer:
         if known := self._plans[root.name].by_request.get((request, to_apply, root.state.writes)):
             return known
         if to_apply:
+            self._drop_plans_to_apply(root)
             return self._kept(root, self._with_inputs(root).engine.plan(request))
-        plan = self._for_reading(root).engine.plan(request, "-lock=false")
+        plan = self._for_reading(root).engine.plan(request, "-lock=false").released()
         self.remember(root, plan, to_apply=False)
         return plan
 
-    def _live_host_plan(self, root: Root, providers: Set[str], request: Request) -> tuple[Planned, Set[str]]:
+    def _chart_plan(self, root: Root, need: ChartPlan) -> Planned:
+        plans, key = self._plans[root.name], (frozenset(need.providers), need.request, root.state.writes)
+        if key not in plans.with_charts:
+            made = plan_with_charts(self._for_reading(root), plans.pinned, need.providers, need.request)
+            plans.with_charts[key] = made.released()
+        return plans.with_charts[key]
+
+    def _drop_plans_to_apply(self, root: Root) -> None:
+        """Drop the plans in whose place another is made, since a tunnel of that one may need their port.
+
+        A refresh may have stored its tunnel's address for the plan after it.
+        """
+        plans = self._plans[root.name].by_request
+        for key in [key for key in plans if key[1] and key[0].mode != "refresh-only"]:
+            plans.pop(key).released()
+
+    def _live_host_plan(self, root: Root, need: LiveHostPlan) -> tuple[Planned, Set[str]]:
         reading, with_text = self._for_reading(root), self._session.wants_diffs
-        self._plans[root.name].pinned = pinned = pinned_connections(reading, providers)
-        return plan_against_live_hosts(reading, pinned, request, with_text=with_text), pinned.incomplete
+        self._plans[root.name].pinned = pinned = pinned_connections(reading, need.providers, need.unblocked)
+        plan = plan_against_live_hosts(reading, pinned, need.request, with_text=with_text)
+        return plan.released(), pinned.incomplete
 
     def _kept(self, root: Root, plan: Planned) -> Planned:
         """Confirm that a plan was made from the known state, and remember it."""
         if plan.written:
             root.state.confirm(plan)
         self.remember(root, plan)
-        return plan
+        return plan.released() if plan.log.errors else plan
 
     def _import_plan(self, root: Root, ids: Mapping[Address, str]) -> Planned:
         blocks = "".join(f"import {{\n  to = {to}\n  id = {quote(found)}\n}}\n" for to, found in ids.items())
@@ -224,10 +241,8 @@ class Observer:
 
         Each root's preview is judged by itself, with the addresses that its stages have.
         """
-        preview, charts = (
-            self.previews.get(root.name) or PreviewPlans({}, None),
-            {} if plan else root.record.charts,
-        )
+        preview = self.previews.get(root.name) or PreviewPlans({}, None)
+        charts = root.record.charts
         if not plan and preview.whole:
             plan, subject = preview.plans["first"], "the plan"
         if not plan:

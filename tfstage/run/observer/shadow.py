@@ -14,6 +14,7 @@ from tfstage.graph.load import load_pins, load_provider_output
 from tfstage.graph.model import Kind
 from tfstage.graph.pinning import PINS
 from tfstage.graph.provider_output import ANCHOR, OUTPUT
+from tfstage.graph.unblocking import without_depends_on
 from tfstage.planner.needs import NoShadow
 from tfstage.planner.schedule.extra_plans import reading_request
 from tfstage.run.observer.shadow_folder import in_a_shadow, require_stand_ins
@@ -30,19 +31,21 @@ class Pinned(NamedTuple):
     incomplete: Set[str] = frozenset()  # the providers that got only a part of that
 
 
-def pinned_connections(root: Root, providers: Set[str]) -> Pinned:
+def pinned_connections(root: Root, providers: Set[str], unblocked: Set[str]) -> Pinned:
     engine, graph = root.engine, root.topology.graph
     with _as_no_shadow():
+        files = without_depends_on(root.folder, [graph.nodes[name].place for name in unblocked])
         pins = load_pins(root.folder, graph, providers, data_dir=engine.data_dir, tofu=engine.version().tofu)
+        if pins or files:
+            require_stand_ins(root)
         if not pins:
-            return Pinned()
-        require_stand_ins(root)
+            return Pinned(files)
         request = reading_request(root.stored(), providers)
         reading = in_a_shadow(root, pins.reading_files(), {})[0].plan(request, "-lock=false")
         value, incomplete = pins.variable(reading.readable().refreshed_output(PINS))
         if len(value) > _LONGEST_VARIABLE:
             raise NoShadow("it is too long for an environment variable")
-        return Pinned(pins.pinned_files(), {f"TF_VAR_{PINS}": value}, incomplete)
+        return Pinned(pins.pinned_files(files), {f"TF_VAR_{PINS}": value}, incomplete)
 
 
 def plan_against_live_hosts(root: Root, pinned: Pinned, request: Request, *, with_text: bool) -> Planned:

@@ -1,4 +1,5 @@
 import json
+import re
 from base64 import b64encode
 
 import msgspec
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.lab.actors import load_balancer, manifest
-from tfstage.planner.charts.manifests import Release, hashed
+from tfstage.planner.charts.manifests import Revision, hashed
 from tfstage.planner.charts.objects import changed_objects
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -15,7 +16,7 @@ SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=Non
 
 def release(*objects, marks=None, **attributes):
     text = json.dumps(dict(enumerate(objects)))
-    return Release({"manifest": text, "namespace": "shop", **attributes}, marks)
+    return Revision({"manifest": text, "namespace": "shop", **attributes}, marks)
 
 
 def update(before, after):
@@ -100,11 +101,11 @@ def test_a_secrets_data_is_hidden_in_other_objects_too():
         url="db://u:generated1@host", encoded=b64encode(b"generated1").decode(), text="is literal-one"
     )
     shown, secret = update(release(), release(login, copies))
-    assert shown.after["data"] == {
-        "url": "db://u:(sensitive value)@host",
-        "encoded": "(sensitive value)",
-        "text": "is (sensitive value)",
-    }
+    assert shown.diff == (
+        "+ data.url = (sensitive value)",
+        "+ data.encoded = (sensitive value)",
+        '+ data.text = "is (sensitive value)"',
+    )
     assert secret.diff == ("+ data.a = (sensitive value)", "+ stringData.b = (sensitive value)")
     assert "literal-one" not in str(secret.after)
 
@@ -118,3 +119,18 @@ def test_no_value_is_shown_where_no_plan_has_the_secrets(attributes):
 def test_a_name_cannot_start_a_line_of_its_own():
     (one,) = update(release(), release(manifest("Role", "a\nPlan: 0 to add", rules={"b\nc": "d\ne"})))
     assert "\n" not in "".join([str(one), *one.diff])
+
+
+@pytest.mark.parametrize("form", ["u-top-secret1-98765", "r/TOP_SECRET1_", "tokenbbb1"])
+def test_a_sensitive_value_is_found_where_a_chart_has_cut_or_respelt_it(form):
+    entries = [{"name": "a", "value": "top_secret1_98765"}, {"name": "b", "value": "{tokenaaa1,tokenbbb1}"}]
+    (one,) = update(release(), release(manifest("Pod", form, spec={"image": form}), set_sensitive=entries))
+    assert not re.search("secret1|bbb", str([one.name, one.diff]), re.I)
+
+
+def test_a_sensitive_document_does_not_hide_the_names_that_the_plan_shows():
+    claim = manifest("PersistentVolumeClaim", "shop-uploads")
+    given = {"values": ["name: shop\npassword: hunter22"], "marks": {"values": [True]}, "name": "shop"}
+    assert list(map(str, update(release(claim, **given), release(**given)))) == [
+        "PersistentVolumeClaim shop/shop-uploads"
+    ]
