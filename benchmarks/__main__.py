@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import loads, races
+from benchmarks import aws_races, loads, races
 from benchmarks.measure import Load, Race, run_load, run_race
 from tests.lab.install import Unavailable
 from tests.lab.kubernetes import Datacentre
@@ -51,6 +51,19 @@ HEADINGS = {
 }
 
 ROWS: dict[str, RaceRow | LoadRow] = {
+    "aws-change": RaceRow(
+        "aws: one changed config map, `-auto-approve`",
+        "`plan -out`, then `apply`",
+        "1.10x",
+        aws_races.one_change,
+    ),
+    "aws-saved": RaceRow(
+        "aws: the same by `plan -out`, then `apply FILE`", "the same", "1.60x", aws_races.one_saved_change
+    ),
+    "aws-create": RaceRow(
+        "aws: create, at the prompt", "a script of three applies", "1.60x", aws_races.create
+    ),
+    "aws-destroy": RaceRow("aws: destroy", "`terraform destroy`", "1.40x", aws_races.destroy),
     "no-change": RaceRow(
         "Apply with no change: a cluster and 200 objects", "`terraform apply`", "1.05x", races.no_change
     ),
@@ -75,6 +88,12 @@ ROWS: dict[str, RaceRow | LoadRow] = {
         "`terraform plan` with no resize",
         "1.50x",
         races.reviewed_resize,
+    ),
+    "chart": RaceRow(
+        "Plan a chart's upgrade, with its 20 rendered objects, beside 200 others",
+        "`terraform plan`",
+        "",
+        races.reviewed_chart,
     ),
     "rebuild-unrelated": RaceRow(
         "The rebuild, beside 500 objects behind a 100 ms API",
@@ -114,6 +133,7 @@ def new_project() -> Iterator[Project]:
             closing(Datacentre()) as datacentre,
             closing(Project(tools, tools.terraform, datacentre, Path(scratch))) as project,
         ):
+            del project.env["GOGC"]  # The tests set it, and users do not.
             yield project
 
 

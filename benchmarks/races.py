@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.measure import Race
+from tests.lab.actors import deployment, write_release
 from tests.lab.names import ALLOW_CLUSTER, CLUSTER, NAMESPACE, WIDGET
 from tests.lab.project import Project
 
@@ -166,3 +167,21 @@ def roots(project: Project) -> Race:
         assert now == resources, "a resource changed"
 
     return Race(terragrunt, project.apply, check)
+
+
+def reviewed_chart(project: Project) -> Race:
+    """The engine alone shows only the version, and tfstage the 20 deployments that change too."""
+
+    def chart(version: str) -> None:
+        objects = [deployment(f"web-{number}", labels={"tier": version}) for number in range(20)]
+        write_release(project, "shop", *objects, more=f'version = "{version}"')
+        project.edit("shop/Chart.yaml", "0.1.0", version)
+
+    def preview() -> None:
+        assert "changes 20 objects" in project.tfstage("plan"), "the preview lacks the objects"
+
+    chart("1.0.0")
+    project.use("helm")
+    _deploy_objects(project)
+    chart("2.0.0")
+    return Race(partial(project.terraform, "plan"), preview)

@@ -7,9 +7,10 @@ import shutil
 import subprocess
 import tempfile
 import textwrap
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tests.lab.cloud import Cloud
 from tests.lab.cluster import Cluster
@@ -150,6 +151,10 @@ class Project:
         lock = self.dir / root / ".terraform.lock.hcl"
         if lock.exists():
             lock.write_text(re.sub(r"  hashes = \[.*?\]\n", "", lock.read_text(), flags=re.DOTALL))
+
+    def on_close(self, context: AbstractContextManager[Any]) -> Any:
+        """Enter a context until the project is closed."""
+        return self._cleanup.enter_context(context)
 
     def deploy(self, *parts: str) -> None:
         """Use these parts, then reach a working deployment with the engine alone."""

@@ -14,6 +14,7 @@ from tfstage.words import HIDDEN, counted
 
 _MOST_LINES = 12
 _LONGEST_VALUE = 100
+_LONG_PIECE = 6
 _IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 _VERSION_LABELS = ("helm.sh/chart", "app.kubernetes.io/version", "chart")
 
@@ -76,6 +77,8 @@ def _lines(steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy)
         )
         rows = [row for row in list(unified_diff(before, after, n=0, lineterm=""))[2:] if row[0] != "@"]
         return [f"{sign} {path}:", *(f"    {row[0]} {_row(row[1:], secrecy)}" for row in rows[:_MOST_LINES])]
+    if old and isinstance(old.value, str) and _lacks_a_piece(texts[1] if new else "", old.value):
+        texts[0] = HIDDEN  # A dry run answers no `lookup`, so that piece may come from any Secret.
     texts = list(map(secrecy.value, texts))
     start = next((at for at, pair in enumerate(zip_longest(*texts)) if len(set(pair)) > 1), 0)
     shown = (
@@ -83,6 +86,12 @@ def _lines(steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy)
         for leaf, text in zip(sides, texts, strict=True)
     )
     return [f"{sign} {path} = {' -> '.join(shown)}"]
+
+
+def _lacks_a_piece(new: str, old: str) -> bool:
+    """Whether a text is another with one long piece left out."""
+    cuts = range(len(new) + 1) if len(old) - len(new) >= _LONG_PIECE else ()
+    return any(old.startswith(new[:at]) and old.endswith(new[at:]) for at in cuts)
 
 
 def _row(text: str, secrecy: Secrecy) -> str:

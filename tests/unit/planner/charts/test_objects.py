@@ -134,3 +134,10 @@ def test_a_sensitive_document_does_not_hide_the_names_that_the_plan_shows():
     assert list(map(str, update(release(claim, **given), release(**given)))) == [
         "PersistentVolumeClaim shop/shop-uploads"
     ]
+
+
+def test_what_the_dry_run_leaves_out_of_a_value_is_not_shown():
+    (one,) = update(
+        release(settings_map(url="db://u:looked-up@host")), release(settings_map(url="db://u:@host"))
+    )
+    assert one.diff == ('~ data.url = (sensitive value) -> "db://u:@host"',)
