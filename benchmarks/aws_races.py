@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from moto.iam.models import iam_backends
+
 from benchmarks.measure import Race
 from benchmarks.races import APPLY
 from tests.lab.eks import eks_modules
@@ -50,8 +52,11 @@ def create(project: Project) -> Race:
     _set_up(project)
 
     def prepare() -> None:
-        if project.cloud.clusters:
-            project.terraform("destroy", "-auto-approve")
+        """Empty the cloud directly, since the provider waits for minutes when it deletes a cluster."""
+        for cluster in list(project.cloud.clusters.values()):
+            project.cloud.delete(cluster)
+        iam_backends.reset()
+        (project.dir / "terraform.tfstate").unlink(missing_ok=True)
 
     def check() -> None:
         project.uid(WIDGET, "blue")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
+from msgspec import Raw
 from msgspec.structs import replace
 
 from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
@@ -216,6 +217,12 @@ class Planned:
     def prior_objects(self) -> Objects:
         """The objects as this plan's refresh found them."""
         return read_prior_state(self.file).objects() if self.embedded else self.json.prior_objects()
+
+    def refreshed_values(self) -> dict[str, Raw]:
+        """The attributes of each object and data source, as this plan's refresh found them."""
+        if not self.embedded:
+            return self.json.refreshed_values()
+        return {str(one.address): one.attributes for one in read_prior_state(self.file).instances()}
 
     def refreshed_output(self, name: str) -> Any:
         """The value of an output in a refresh-only plan.

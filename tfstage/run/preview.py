@@ -127,8 +127,13 @@ class Outline:
                 stage.invokes = self._run.decide(invocations_of(root.name, round_.first_plan))
 
     def _add_diffs(self, name: str, round_: Round) -> None:
+        """Add the diffs. The first stage's is read last, so that the engine renders all side by side."""
         record, diffs = self._run.roots[name].record, Diffs(round_)
-        for step, stage in self._stages[name]:
+        if round_.first_plan:
+            as_planned(round_.first_plan).prefetch(json=False)
+        for stage in round_.schedule.later if self._reviewed else ():
+            stage.diff = diffs.of(stage.items)
+        for step, stage in reversed(self._stages[name]):
             if step is round_.schedule.steps[0] and round_.first_plan:
                 stage.diff = diff.body(as_planned(round_.first_plan).text)
             elif isinstance(step, PlanStep) and step.request.mode == "normal":
@@ -136,9 +141,8 @@ class Outline:
         if round_.schedule.single and not self._run.session.wants_reports:
             return
         record.drift = diffs.drift(item for stage in record.preview for item in stage.items)
-        if self._reviewed:
-            for stage in round_.schedule.later:
-                stage.diff = diff.with_remarks(diffs.of(stage.items), record.drift)
+        for stage in round_.schedule.later if self._reviewed else ():
+            stage.diff = diff.with_remarks(stage.diff, record.drift)
 
 
 class Diffs:

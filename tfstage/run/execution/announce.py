@@ -58,7 +58,7 @@ def announce(
         is_previewed = bool(first and plan is first.first_plan)
     else:
         is_previewed = not earlier
-    if plan and session.wants_diffs:
+    if plan and (session.wants_reports or (session.wants_diffs and not is_previewed)):
         with suppress(TfstageError):  # The apply may be running, and must be followed to its end.
             stage.diff = diff.body(plan.text, drift=not run.has_changed_before(root.name))
     number = 1 + sum(other.status == "applied" for other in earlier)

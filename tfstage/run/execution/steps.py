@@ -134,13 +134,13 @@ def _put_back(run: Run, root: Root, dropped: Sequence[Address], before: bytes, l
 
 def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
     """Read the providers' tokens again. A destroy plan without a refresh would use those in the state."""
-    if not step.tokens:
-        return
     root, request = run.roots[step.root], Request("refresh-only", tuple(step.tokens))
+    if not step.tokens or not run.observer.is_due_again(root, request):
+        return
     plan = as_planned(run.observer.fetch(PlanOf(root.name, request)))
     if plan.log.errors or plan.log.vanished or (plan.embedded and plan.embedded.unchanged):
         return
-    if points_elsewhere(root.stored(), step.tokens, plan.json.refreshed_values()):
+    if points_elsewhere(root.stored(), step.tokens, plan.refreshed_values()):
         return
     renewal = Apply(PlanStep(root.name, "credentials", request, [], limit=frozenset()), plan)
     if errors := run.writer.apply(permit_for(run, renewal, round_)).errors:

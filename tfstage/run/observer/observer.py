@@ -1,5 +1,7 @@
 """The one place that answers a rule's needs. It keeps each answer for as long as that holds."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -9,12 +11,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
+from tfstage.catalog.hosts import is_tunnel
 from tfstage.engine.client import Planned, as_planned
 from tfstage.engine.plan import Variable, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import imports_file
-from tfstage.graph.address import Address, quote
+from tfstage.graph.address import Address, parse_address, quote
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation, observe
 from tfstage.planner.needs import (
@@ -52,6 +55,8 @@ if TYPE_CHECKING:
     from tfstage.run.observer.clusters import Clusters
     from tfstage.run.observer.inside import Entrances
 
+_TOKEN_SECONDS = 60
+
 
 @dataclass
 class _Plans:
@@ -61,6 +66,7 @@ class _Plans:
     hiding: Mapping[str, str] = field(default_factory=dict)  # variables for the plans that are only read
     pinned: Pinned = field(default_factory=Pinned)  # as in the live-host plan
     with_charts: dict[object, Planned] = field(default_factory=dict)
+    tokens_read: dict[Request, float] = field(default_factory=dict)  # with the time of that
     # A key has the request, whether the plan is to be applied, and the number of writes before it.
     by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
@@ -138,6 +144,14 @@ class Observer:
         for other in (root, *self._run.tenants_of(root.name)):
             self._plans.pop(other.name, None)
             self._answers.pop(other.name, None)
+
+    def is_due_again(self, root: Root, renewal: Request) -> bool:
+        """Whether to read these tokens now. They serve for a minute, but a tunnel closes with each apply."""
+        read, now = self._plans[root.name].tokens_read, time.monotonic()
+        has_tunnel = any(is_tunnel(parse_address(source).type) for source in renewal.targets)
+        if is_due := has_tunnel or now - read.get(renewal, -math.inf) > _TOKEN_SECONDS:
+            read[renewal] = now
+        return is_due
 
     def release_plans(self, root: Root) -> None:
         """Let the tunnels of a root's plans close, so that the next plan can have their ports."""
