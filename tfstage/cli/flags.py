@@ -64,7 +64,7 @@ def split_own(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return own, others
 
 
-def split_flags(words: Sequence[str], *, operands: int = 0) -> tuple[list[Flag], list[str]]:
+def split_flags(words: Sequence[str], *, operands: int) -> tuple[list[Flag], list[str]]:
     """Split words into the flags, in order, and the other words.
 
     An unknown flag takes the next word as its value, unless that may be one of the last `operands` words.

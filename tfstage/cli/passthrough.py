@@ -21,7 +21,7 @@ _FOR_A_ROOT = frozenset({
 })  # fmt: skip
 
 
-def pass_on(words: Sequence[str], folder: Path, stages: str = "") -> NoReturn:
+def pass_on(words: Sequence[str], folder: Path, stages: str) -> NoReturn:
     named = os.environ.get("TFSTAGE_BINARY")
     argv = [
         find_engine(None if named else _configured(folder / (stages or DEFAULT_NAME)), os.environ),

@@ -49,11 +49,11 @@ def opened(file: Path | IO[bytes]) -> Iterator[zipfile.ZipFile]:
         raise DamagedArchive from None
 
 
-def read_entry(archive: zipfile.ZipFile, name: str, limit: int = MAX_PLAN_BYTES) -> bytes:
+def read_entry(archive: zipfile.ZipFile, name: str) -> bytes:
     """Read an entry, and unpack no more than the size that it claims."""
     entry = archive.getinfo(name)
-    if entry.file_size > limit:
-        raise PlanTooLarge(f"The plan's {name}", limit)
+    if entry.file_size > MAX_PLAN_BYTES:
+        raise PlanTooLarge(f"The plan's {name}", MAX_PLAN_BYTES)
     if entry.compress_type not in (
         zipfile.ZIP_STORED,
         zipfile.ZIP_DEFLATED,

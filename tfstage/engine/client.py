@@ -104,10 +104,7 @@ class Engine(Launcher):
 
     def show(self, file: Path, *, json: bool) -> Child:
         options = ["-json"] if json else ["-no-color", *self.flags.showing]
-        child = self.start("show", *options, *self.key_variables(), str(file))
-        if not json:  # it often runs beside an apply, which matters more
-            child.give_way()
-        return child
+        return self.start("show", *options, *self.key_variables(), str(file))
 
     def start_pull(self, *, cleanup: bool = False) -> Callable[[], bytes]:
         """Start to read the state, and return a function that gives it."""

@@ -118,10 +118,6 @@ class Child:
             if self._process.returncode is None:
                 os.kill(self._process.pid, signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
 
-    def give_way(self) -> None:
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
-
     def wait(self) -> int:
         code = self._exit_code(0) if self in _lingering else self._process.wait()
         assert code is not None

@@ -179,11 +179,11 @@ class History:
         return not all(event.is_saved for event in self.of(Wrote))
 
     @property
-    def reached(self) -> Phase | None:
+    def finished_phase(self) -> Phase | None:
         """The last phase that the root has finished. None unless its last round was a final one."""
         ended = next((e for e in reversed(list(self)) if isinstance(e, Began | RoundEnded)), None)
         if isinstance(ended, RoundEnded) and ended.schedule.final and not ended.failed:
-            return ended.schedule.stops_after
+            return ended.schedule.finishes_phase
         return None
 
     @property

@@ -94,8 +94,6 @@ class ValuesOf(Need[Observation]):
 class StateOf(Need[Inventory]):
     """The root's state as it is now."""
 
-    beside: PlanFile | None = None  # a plan whose values are needed next, and can be read meanwhile
-
 
 @dataclass(frozen=True)
 class HostAnswers(Need[bool]):

@@ -84,13 +84,13 @@ class Roots(Generic[Member]):
         needed = (self.roots[other] for other in root.relations.after)
         return root.history.has_changed_an_early_stage or any(other.history.stages for other in needed)
 
-    def first_stop(self, name: str) -> Phase:
+    def until_now(self, name: str) -> Phase:
         """The last phase of an upgrade that a root may do before other roots have had their turn."""
         if self.tenants_of(name):
             return Phase.FILL
         return Phase.SWITCH if self.roots_after(name) else Phase.RETIRE
 
-    def last_stop(self, name: str) -> Phase:
+    def run_until(self, name: str) -> Phase:
         """The last phase that this run may do in a root. Each phase needs all of the roots that take part."""
         root, tenants = self.roots[name], self.tenants_of(name)
         if tenants and not self._are_whole([root, *tenants]):

@@ -127,13 +127,10 @@ class Outline:
                 stage.invokes = self._run.decide(invocations_of(root.name, round_.first_plan))
 
     def _add_diffs(self, name: str, round_: Round) -> None:
-        """Add the diffs. The first stage's is read last, so that the engine renders all side by side."""
         record, diffs = self._run.roots[name].record, Diffs(round_)
-        if round_.first_plan:
-            as_planned(round_.first_plan).prefetch(json=False)
-        for stage in round_.schedule.later if self._reviewed else ():
-            stage.diff = diffs.of(stage.items)
-        for step, stage in reversed(self._stages[name]):
+        later = round_.schedule.later if self._reviewed else ()
+        diffs.prefetch(item for stage in later for item in stage.items)
+        for step, stage in self._stages[name]:
             if step is round_.schedule.steps[0] and round_.first_plan:
                 stage.diff = diff.body(as_planned(round_.first_plan).text)
             elif isinstance(step, PlanStep) and step.request.mode == "normal":
@@ -141,8 +138,8 @@ class Outline:
         if round_.schedule.single and not self._run.session.wants_reports:
             return
         record.drift = diffs.drift(item for stage in record.preview for item in stage.items)
-        for stage in round_.schedule.later if self._reviewed else ():
-            stage.diff = diff.with_remarks(stage.diff, record.drift)
+        for stage in later:
+            stage.diff = diff.with_remarks(diffs.of(stage.items), record.drift)
 
 
 class Diffs:
@@ -155,11 +152,14 @@ class Diffs:
         self._round, self._preview_plans = round_, plans_behind(round_)
         self._plans = self._preview_plans.plans
 
-    def of(self, items: Iterable[Item]) -> str:
-        shown = [(item, role) for item in items if (role := self._role(item))]
-        for _, role in shown:
+    def prefetch(self, items: Iterable[Item]) -> None:
+        """Have the engine render the plans with these items' diffs side by side."""
+        for role in filter(None, map(self._role, items)):
             self._plans[role].prefetch(json=False)
-        return "\n\n".join(filter(None, (self._preview_plans.diff(item, role) for item, role in shown)))
+
+    def of(self, items: Iterable[Item]) -> str:
+        shown = (self._preview_plans.diff(item, role) for item in items if (role := self._role(item)))
+        return "\n\n".join(filter(None, shown))
 
     def drift(self, items: Iterable[Item]) -> dict[str, str]:
         """What was done outside to each of these objects, where that is why it changes."""

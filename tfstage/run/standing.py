@@ -17,7 +17,7 @@ def open_with_upgrades(run: Run) -> None:
     for name, root in run.roots.items():
         if round_ := run.first.rounds.get(name):
             root.record.upgrades = upgrades_in(round_.facts.stored, root.commands)
-        elif (root.view.probed or name in needed) and run.first.may_have_parked(root):
+        elif (root.view.has_been_probed or name in needed) and run.first.may_have_parked(root):
             with suppress(TfstageError):
                 root.record.upgrades = upgrades_in(root.stored(), root.commands)
         tell_upgrades(root)

@@ -35,7 +35,7 @@ def test_a_first_apply_makes_the_cluster_then_its_contents_and_ends_on_a_whole_p
     assert (first, last, kinds(run)) == ({CLUSTER}, set(), ["apply"] * 3)
     assert "helm_release.operator" in second
     assert "kubernetes_manifest.widget" not in second
-    assert run.root.history.reached is Phase.RETIRE
+    assert run.root.history.finished_phase is Phase.RETIRE
 
 
 def test_only_the_first_and_the_last_probe_read_the_whole_root(tmp_path):

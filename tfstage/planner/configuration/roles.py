@@ -46,7 +46,7 @@ def stands_in(node: Node) -> bool:
     )
 
 
-def noun_of(host: Address, provider_types: Iterable[str] = ()) -> str:
+def noun_of(host: Address, provider_types: Iterable[str]) -> str:
     if known := catalog.host_type(host.type):
         return known.noun
     return "cluster" if {"kubernetes", "helm", "kubectl"} & set(provider_types) else "server"

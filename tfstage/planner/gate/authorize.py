@@ -54,6 +54,9 @@ from tfstage.words import listed
 
 Verdict = Permit[Write] | Question | PlanAgain
 
+# These edits only keep the journal, or bring back what a state had.
+_NEED_NO_APPROVAL = ("repair", "convert", "put back", "restore", "rest")
+
 
 def authorize(write: Write, run: AllRoots, round_: Round | None) -> Rule[Verdict[Write]]:
     """Give a permit, or say what must happen first. Raise if the write is refused.
@@ -75,7 +78,9 @@ def _authorize_expected(write: Expected, run: AllRoots, round_: Round | None) ->
     _raise_first(guards(stakes, write.items))
     approval = yield from _approval(run.roots[write.root], write.items, None)
     tears_down = bool(write.step and write.step.tears_down)
-    question = _beyond(approval, write.items, write.changes, stakes.stored, tearing_down=tears_down)
+    question = _question_about_excess(
+        approval, write.items, write.changes, stakes.stored, tearing_down=tears_down
+    )
     return question or Permit(write, write.items)
 
 
@@ -88,7 +93,9 @@ def _authorize_apply(write: Apply, run: AllRoots, round_: Round | None) -> Rule[
     approval, changes = (yield from _approval(root, items, write.plan)), list[Change]()
     if approval.reviewed:
         changes = (yield from ValuesOf(write.root, write.plan)).plan.resource_changes
-    if question := _beyond(approval, items, changes, stakes.stored, tearing_down=step.tears_down):
+    if question := _question_about_excess(
+        approval, items, changes, stakes.stored, tearing_down=step.tears_down
+    ):
         return question
     if (yield from HasWaited(write.root, write.plan)):
         yield from prove_afresh(run, stakes.stored, items)
@@ -130,13 +137,7 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
     root, stored = run.roots[edit.root], (yield from StateOf(edit.root))
     stakes = _stakes_in(stored, run, round_)
     _raise_first(objections_to_edit(edit, stakes, root.history, round_))
-    if edit.purpose in (
-        "repair",
-        "convert",
-        "put back",
-        "restore",
-        "rest",
-    ):  # None begins a change to approve.
+    if edit.purpose in _NEED_NO_APPROVAL:
         return Permit(edit)
     items = items_of_edit(edit, stored)
     # A parked object has its lifecycle only at its own address.
@@ -149,7 +150,9 @@ def _authorize_edit(edit: Edit, run: AllRoots, round_: Round | None) -> Rule[Ver
         items = [item for item in items if item.address not in left]
     approval = Approval(root.manner, root.history)
     shown = {str(address.parked) for address in edit.change.parks if approval.shows_the_end_of(address)}
-    question = _beyond(approval, [item for item in items if item.address not in shown], (), stored)
+    question = _question_about_excess(
+        approval, [item for item in items if item.address not in shown], (), stored
+    )
     return question or Permit(edit, items)
 
 
@@ -226,7 +229,7 @@ def _approval(root: RootModule, items: Sequence[Item], plan: PlanFile | None) ->
     )
 
 
-def _beyond(
+def _question_about_excess(
     approval: Approval,
     items: Sequence[Item],
     changes: Sequence[Change],

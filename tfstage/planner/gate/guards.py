@@ -24,7 +24,7 @@ from tfstage.planner.hosts.losses import Loss
 from tfstage.planner.hosts.parked import is_same_object, parked_hosts, ways_on
 from tfstage.planner.hosts.warnings import allow_flags, headline
 from tfstage.planner.schedule.going_back import warnings_on_the_way_back
-from tfstage.planner.schedule.resting import last_phase
+from tfstage.planner.schedule.resting import host_until
 from tfstage.words import counted, listed
 
 Objections = Iterator[TfstageError]
@@ -206,7 +206,7 @@ def _replaced_without_a_rest(items: Sequence[Item], stakes: Stakes) -> Objection
     if parked_hosts(stored) or any(loss.parked for loss in stakes.losses):  # That flag would end their rest.
         at_once = "To replace it at once, do that in a run of its own, with no --until and no `until` for it."
     for host in hosts:
-        if (until := last_phase(stored, consent.until, host)) < Phase.RETIRE:
+        if (until := host_until(stored, consent.until, host)) < Phase.RETIRE:
             entry = "" if stored.topology.is_host(host) else ", and an entry under `hosts` in stages.yaml"
             yield Refused(
                 f"The replacement of {host} cannot rest after {until.word}",

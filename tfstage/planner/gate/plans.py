@@ -22,7 +22,7 @@ from tfstage.planner.history import History
 from tfstage.planner.hosts.parked import parked_hosts
 from tfstage.planner.needs import Rule, ValuesOf
 from tfstage.planner.schedule.owed import owed_now
-from tfstage.planner.schedule.resting import last_phase
+from tfstage.planner.schedule.resting import host_until
 from tfstage.planner.schedule.teardown import collateral
 from tfstage.words import listed
 
@@ -109,7 +109,7 @@ def objections_to_plan(write: Apply, contents: PlanContents, stakes: Stakes) -> 
     for old in destroyed.intersection(parked_hosts(stored)) if request.mode == "normal" else ():
         if request.narrowed:
             yield Refused(f"Only a whole run deletes {old}", "Run without -target or -exclude.")
-        if last_phase(stored, stakes.consent.until, old) < Phase.RETIRE:
+        if host_until(stored, stakes.consent.until, old) < Phase.RETIRE:
             yield Refused(f"The upgrade rests, so {old} stays", "To delete it, add --until=retire.")
 
 

@@ -38,7 +38,7 @@ def repair_now(run: AllRoots, root: RootModule) -> Rule[StateEdit]:
             if (yield from _is_still_there(run.roots[loss.root], loss)):
                 needless.append(token)
     # What has no successor stays parked only if this run goes on to delete it.
-    goes_on = history.reached and not history.of(RoundEnded)[-1].schedule.left
+    goes_on = history.finished_phase and not history.of(RoundEnded)[-1].schedule.left
     known = Hindsight(failed, history.set_aside if goes_on else (), needless=needless)
     edit = repair(stored, known, roots_follow=bool(run.roots_after(root.name)))
     return with_stop_in_order(edit, stored)

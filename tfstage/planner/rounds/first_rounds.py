@@ -89,10 +89,10 @@ class FirstRounds:
         )
 
 
-def resting_before(run: AllRoots, root: RootModule, first: FirstRounds) -> Rule[str]:
-    """The name of a root whose upgrade may not switch yet, and whose switch this root is a part of, or "".
+def upgrade_waited_for(run: AllRoots, root: RootModule, first: FirstRounds) -> Rule[str]:
+    """The name of the root whose switch this root must wait for, or "".
 
-    That is any root that needs it, except those that live in its hosts and what those need.
+    Any root that needs an upgraded one waits, except its tenants and the roots that those need.
     """
     for name in sorted(root.relations.after) if root.request.mode == "normal" else ():
         owner, round_ = run.roots[name], first.rounds.get(name)
@@ -107,7 +107,7 @@ def resting_before(run: AllRoots, root: RootModule, first: FirstRounds) -> Rule[
             rests = yield from stored_rests(run, owner)
         is_filled = all(rest.reached >= Phase.FILL for rest in rests.values())
         fills_now = (
-            name not in run.left_out and not owner.request.narrowed and run.last_stop(name) > Phase.FILL
+            name not in run.left_out and not owner.request.narrowed and run.run_until(name) > Phase.FILL
         )
         if earliest(rests) < Phase.SWITCH or not (is_filled or fills_now):
             return name

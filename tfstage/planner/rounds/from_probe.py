@@ -212,7 +212,7 @@ def gather(
     """Take the facts from the probe's events, from those and the state, or from the probe's JSON too.
 
     `values` asks for the JSON, unless the plan is a routine one.
-    `deferred` waits for a stage that is not done.
+    `deferred` has the blocks that wait for an unfinished stage, each with the reason.
     """
     topology, log, history, done = root.topology, probe.log, root.history, root.history.done
     if not probe.written and log.errors:
@@ -227,7 +227,7 @@ def gather(
             return Facts(topology, request, observe(plan_from_events(log, unchanged=False), log), State())
     suffice = has_events and request.refresh and events_suffice(topology, log, reasons=aim.with_reasons)
     values = values or changes_again or not suffice
-    state = (yield from StateOf(root.name, beside=probe if values else None)).state
+    state = (yield from StateOf(root.name)).state
     if values:
         seen = yield from ValuesOf(root.name, probe)
     else:
@@ -252,7 +252,7 @@ def gather(
         tenants_read=_outputs_for_tenants(run, root),
         roots_follow=bool(run.roots_after(root.name)),
         until=aim.until,
-        run_until=run.last_stop(root.name),
+        run_until=run.run_until(root.name),
     )
     facts = yield from with_put_off(facts)
     if run.tenants_of(root.name) and may_lose_a_host(facts):

@@ -38,14 +38,14 @@ from tfstage.planner.schedule.phases import (
 from tfstage.planner.schedule.preview import later_stages
 from tfstage.planner.schedule.repetition import repeated_blocks
 from tfstage.planner.schedule.resting import (
-    keeping,
-    last_phase,
+    edit_for_rests,
+    host_until,
     refuse_disturbing_a_rest,
     refuse_resting_in_vain,
     rests_of,
 )
 from tfstage.planner.schedule.retiring import retiring_losses
-from tfstage.planner.schedule.selection import Selection, select, with_lifted
+from tfstage.planner.schedule.selection import Selection, select, with_deletions
 from tfstage.planner.schedule.served_versions import refuse_unserving
 from tfstage.planner.schedule.steps import Owed, PlanStep, Schedule, Step
 from tfstage.planner.schedule.teardown import drain_steps, emptying_hosts, forget_step, must_go_first
@@ -69,20 +69,22 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
     if phases.rest < Phase.RETIRE:
         refuse_disturbing_a_rest(parking, phases.rest, early.now if early else (), losses)
     first = must_go_first(order, early.destroyed if early else (), losses)
-    liftable = [i.address for i in first if _can_go_with_its_host(facts, parking, i, losses)]
-    clearing = _clearing(facts, disposals, first, liftable)
+    along_with_host = [i.address for i in first if _can_go_with_its_host(facts, parking, i, losses)]
+    clearing = _clearing(facts, disposals, first, along_with_host)
     cleared = {address_of(item) for step in clearing if step.root == facts.root for item in step.items}
     if early:
         refuse_destroying_in_use(order, parking, early)
         refuse_unserving(order, early.now, cleared.union(*(loss.takes(facts.root) for loss in losses)))
-        refuse_importing_again(facts, {*cleared, *liftable})
-        early = with_lifted(order, early, [address for address in liftable if address not in cleared])
+        refuse_importing_again(facts, {*cleared, *along_with_host})
+        early = with_deletions(
+            order, early, [address for address in along_with_host if address not in cleared]
+        )
     selection, own = (early, [targeted_step(order, phases, early)]) if early else last_steps(order, phases)
 
     if phases.rest < Phase.RETIRE and not early:
         refuse_destroying_in_use(order, parking, selection)
     main, *closing = own
-    returning = [(address, change) for address in liftable if (change := order.foreseen(address))]
+    returning = [(address, change) for address in along_with_host if (change := order.foreseen(address))]
     triggered = triggered_by(facts, [*selection.now, *returning], selection.later)
     steps = list(clearing)
     if isinstance(main, PlanStep):
@@ -95,7 +97,7 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         steps[:0] = leftover_steps(facts, main)
     if not early or early.targets:
         steps.append(main)
-    steps += [*_stranded(disposals, selection), *closing]
+    steps += [*_stranded(losses, selection), *closing]
 
     earlier = [item for step in steps if step.root == facts.root for item in step.items]
     again = repeated_blocks(order)
@@ -114,7 +116,7 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         filling = (item for phase, stage in stages if phase < Phase.SWITCH for item in stage.items)
         warnings += changes_under_the_old(order, parking, [*earlier, *filling])
     if early:
-        refuse_going_before_a_user(order, early, away := {*accounted, *cleared, *liftable})
+        refuse_going_before_a_user(order, early, away := {*accounted, *cleared, *along_with_host})
         warnings += order_warnings(order, parking, early, away)
     # A tear-down may take a host that the probe could not plan. It meets the guards too.
     if cleared - accounted:
@@ -125,9 +127,9 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
         final=not early,
         later=later,
         left=left,
-        stops_after=phases.until if not early and selection.held else Phase.RETIRE,
+        finishes_phase=phases.until if not early and selection.held else Phase.RETIRE,
         rest=phases.rest,
-        rest_edit=keeping(facts.stored, {**facts.stored.journal.rests, **rests}),
+        rest_edit=edit_for_rests(facts.stored, rests),
         losses=losses,
         retiring=retiring,
         warnings=[
@@ -135,7 +137,7 @@ def schedule_apply(facts: Facts, deferral: Deferral, losses: Sequence[Loss], con
             *map(retiring_warning, retiring),
             *warnings_on_the_way_back(facts, consent),
             *warnings,
-            *_stranded_warnings(disposals),
+            *_stranded_warnings(losses),
             *left_for_another_run(facts, parking, phases, left),
         ],
         awaited=frozenset((str(address), change.action) for address, change in awaited if early),
@@ -151,7 +153,7 @@ def _with_parking(loss: Loss, how: Disposal, consent: Consent) -> tuple[Loss, Di
     That is what people mean by create_before_destroy on a host.
     """
     serves_on = loss.creates_first and not loss.name_is_taken and how == "with_host"
-    is_to_rest = last_phase(loss.own.stored, consent.until, loss.host) < Phase.RETIRE
+    is_to_rest = host_until(loss.own.stored, consent.until, loss.host) < Phase.RETIRE
     return replace(
         loss, parked=serves_on and (loss.is_inhabited or is_to_rest), stranded=how == "stranded"
     ), how
@@ -169,11 +171,12 @@ def _can_go_with_its_host(facts: Facts, parking: Parking, instance: Instance, lo
 
 
 def _clearing(
-    facts: Facts, disposals: Disposals, first: Sequence[Instance], liftable: Sequence[Address]
+    facts: Facts, disposals: Disposals, first: Sequence[Instance], along_with_host: Sequence[Address]
 ) -> list[Step]:
     """The steps for all that must leave before the stage: other roots' contents, then this one's.
 
-    `first` must go before something that the stage destroys. The stage can delete the `liftable` among those.
+    `first` must go before something that the stage destroys. Of those, the stage itself can delete
+    the ones in `along_with_host`.
     """
     losses = [loss for loss, _ in disposals]
     steps = [step for loss, how in disposals if how == "forgotten" for step in _forgetting(loss)]
@@ -183,8 +186,8 @@ def _clearing(
         may_go = [instance.address for instance in tenant.blind]
         emptying += drain_steps(tenant.stored, tenant.contents, may_go)
     doomed = [instance for loss in drained for instance in loss.own.contents]
-    doomed += [instance for instance in first if instance.address not in liftable]
-    emptying += drain_steps(facts.stored, doomed, {*_going_anyway(facts, losses), *liftable})
+    doomed += [instance for instance in first if instance.address not in along_with_host]
+    emptying += drain_steps(facts.stored, doomed, {*_going_anyway(facts, losses), *along_with_host})
     return steps + emptying_hosts(emptying, drained)
 
 
@@ -197,15 +200,10 @@ def _going_anyway(facts: Facts, losses: Sequence[Loss]) -> set[Address]:
     return going
 
 
-def _stranded(disposals: Disposals, selection: Selection) -> list[Step]:
+def _stranded(losses: Sequence[Loss], selection: Selection) -> list[Step]:
     """The steps that forget what no provider reaches any more, in the hosts that this stage deletes."""
     deleted = {address for address, _ in selection.now}
-    return [
-        step
-        for loss, how in disposals
-        if how == "stranded" and loss.host in deleted
-        for step in _forgetting(loss)
-    ]
+    return [step for loss in losses if loss.stranded and loss.host in deleted for step in _forgetting(loss)]
 
 
 def _forgetting(loss: Loss) -> list[Step]:
@@ -243,7 +241,7 @@ def _with_owed(
     )
 
 
-def _stranded_warnings(disposals: Disposals) -> list[Problem]:
+def _stranded_warnings(losses: Sequence[Loss]) -> list[Problem]:
     return [
         Problem(
             "warning",
@@ -252,6 +250,6 @@ def _stranded_warnings(disposals: Disposals) -> list[Problem]:
             "the state. To have them destroyed one by one, do that with the earlier configuration first.",
             str(loss.host),
         )
-        for loss, how in disposals
-        if how == "stranded"
+        for loss in losses
+        if loss.stranded
     ]

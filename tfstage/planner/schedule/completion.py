@@ -29,7 +29,7 @@ def core_of(order: OnePass, parking: Parking, needed: Set[str]) -> Core:
         (address, change)
         for address, change in order.entries(blocks)
         if change.destroys and id(change) not in destroyed
-        if address in due or not parking.allows(address, change)
+        if address in due or not parking.may_park(address, change)
     ]:
         destroyed |= {id(entry[1]): entry for entry in fresh}
         wanted = set()
@@ -96,7 +96,7 @@ def _freeing_names(order: OnePass, parking: Parking, blocks: Set[str], barred: S
     rest = order.blocks - blocks
 
     def is_free(resource: Address, entries: list[Entry]) -> bool:
-        plain = all(c.action == "delete" and not (c.deposed or parking.suits(a, c)) for a, c in entries)
+        plain = all(c.action == "delete" and not (c.deposed or parking.should_park(a, c)) for a, c in entries)
         if (
             not plain
             or resource.type not in created

@@ -101,7 +101,7 @@ def _under_the_kept(order: OnePass, parking: Parking, selection: Selection) -> I
 
     What a later stage needs counts too, so that the run stops before it has changed anything.
     """
-    coming = [e for e in selection.held if e[0].block in parking.filling and not parking.allows(*e)]
+    coming = [e for e in selection.held if e[0].block in parking.filling and not parking.may_park(*e)]
     for address, change in (*selection.destroyed, *coming):
         if not change.destroys or change.deposed:
             continue

@@ -82,7 +82,10 @@ class Parking:
 
     @cached_property
     def followers(self) -> set[str]:
-        """The other blocks behind those hosts, such as a DNS record. They move over after that."""
+        """The blocks that depend on the new hosts but are not needed to fill them, such as a DNS record.
+
+        They change in the switch phase.
+        """
         facts, users = self._order.facts, self._stored.dependents(host.block for host in self.hosts)
         removed = {
             user.address.block
@@ -98,19 +101,19 @@ class Parking:
         return self._order.facts.graph.downstream(filter(self._may_route, self.followers))
 
     def follows(self, address: Address, action: str) -> bool:
-        """Whether a change waits until the new hosts are filled. Their contents may need other creates."""
+        """Whether a change belongs to the switch phase. A create does if it may send users to a new host."""
         blocks = self.routers if action == "create" else self.followers
         return address.block in blocks and action not in ("no-op", "move", "import")
 
     def routing_early(self, changes: Iterable[Entry]) -> list[Address]:
         """The changes that may send users to a new host, but that its contents depend on."""
-        behind = self._order.facts.graph.downstream(self.successors) & self.filling if self.hosts else set()
+        behind = self._order.facts.graph.downstream(self.successors) & self.filling
         return [a for a, c in changes if a.block in behind and is_routing(a.type) and c.action != "create"]
 
     def kept_users(self, address: Address) -> list[Address]:
         """The kept objects that need this one to stay.
 
-        Only a host or a script needs a timer or a script to stay.
+        A timer or a script stays only for a host, or for another timer or script.
         """
         users = [user for user in self._order.users(address) if user in self.kept] if self.kept else []
         if self.hosts and is_fleeting(address.type):
@@ -119,10 +122,10 @@ class Parking:
 
     def action(self, address: Address, change: Change) -> str:
         """What a targeted stage does for a change. The successor of a kept object is simply created."""
-        is_kept = change.action == "replace" and address in self.kept and self.allows(address, change)
+        is_kept = change.action == "replace" and address in self.kept and self.may_park(address, change)
         return "create" if is_kept else change.action
 
-    def suits(self, address: Address, change: Change) -> bool:
+    def should_park(self, address: Address, change: Change) -> bool:
         """Whether the old object is meant to outlast the stage that its block is in."""
         if change.deposed or not change.destroys:
             return False
@@ -164,8 +167,8 @@ class Parking:
             return "its provider connects to the new host.\n\nMake this change in a run of its own."
         return ""
 
-    def allows(self, address: Address, change: Change) -> bool:
-        return self.suits(address, change) and not self.obstacle(address)
+    def may_park(self, address: Address, change: Change) -> bool:
+        return self.should_park(address, change) and not self.obstacle(address)
 
     def choose(self, candidates: Sequence[Entry], blocks: Set[str]) -> list[Entry]:
         """The candidates to park, because a stage of these blocks cannot destroy them when one pass would."""
@@ -187,9 +190,6 @@ class Parking:
             parks |= {address for resource in used for address, _ in resources.pop(resource)}
         return [entry for entry in candidates if entry[0] in parks]
 
-    def is_replaced_with_host(self, address: Address, change: Change) -> bool:
-        return change.creates_first and self.is_behind_a_host(address)
-
     def is_behind_a_host(self, address: Address) -> bool:
         instance = self._stored.objects.get(address)
         return bool(instance and any(host.block in instance.dependencies for host in self.hosts))
@@ -210,9 +210,9 @@ class Parking:
     def is_new_nodes(self, address: Address, change: Change) -> bool:
         """Whether a change may make nodes for a new host.
 
-        An autoscaling group may, which the catalog does not know for a node pool.
+        This covers an autoscaling group, which the catalog does not list as a node pool.
         """
-        return self.is_replaced_with_host(address, change) and not self._may_route(address.block)
+        return change.creates_first and self.is_behind_a_host(address) and not self._may_route(address.block)
 
     def _may_route(self, block: str) -> bool:
         if not (node := self._order.facts.graph.nodes.get(block)):

@@ -38,27 +38,27 @@ class Phases:
     def of(self, address: Address, action: str) -> Phase:
         """The phase of one change."""
         parking = self._parking
-        if address.block in self.retiring or (action == "delete" and address in parking.kept):
+        if address.block in self.retire_blocks or (action == "delete" and address in parking.kept):
             return Phase.RETIRE
         if parking.follows(address, action):
             return Phase.SWITCH
         return Phase.BUILD if address.block in parking.successors or address in parking.pools else Phase.FILL
 
     @cached_property
-    def retiring(self) -> set[str]:
+    def retire_blocks(self) -> set[str]:
         """The parked objects' own blocks, and those that one pass would change only after they are gone."""
         order, parking = self._order, self._parking
         found = order.blocks & order.facts.stored.parked_blocks
         if not (found or parking.kept):
             return set()
-        resources = by_resource((a, c) for a, c in order.ready if c.destroys and not parking.allows(a, c))
+        resources = by_resource((a, c) for a, c in order.ready if c.destroys and not parking.may_park(a, c))
 
         def goes_last(resource: Address) -> bool:
             changes = (
                 (user, order.change(user)) for user in order.users(resource) if user not in parking.kept
             )
             return bool(parking.kept_users(resource)) or any(
-                change and (user.block in found or parking.allows(user, change)) for user, change in changes
+                change and (user.block in found or parking.may_park(user, change)) for user, change in changes
             )
 
         while late := [resource for resource in resources if goes_last(resource)]:
@@ -73,13 +73,13 @@ class Phases:
         return (self.until < Phase.SWITCH and has_a_switch) or (self.until < Phase.RETIRE and self._retires)
 
     @cached_property
-    def beyond(self) -> set[str]:
+    def barred_blocks(self) -> set[str]:
         """What the next stage must not reach, even to end a wait: later phases, and all behind those."""
         order, parking = self._order, self._parking
         if not parking.hosts:
             return set()
         return order.pulling_in(self.routers_that_wait) | (
-            self.retiring if self.until < Phase.RETIRE else set()
+            self.retire_blocks if self.until < Phase.RETIRE else set()
         )
 
     @cached_property
@@ -110,10 +110,10 @@ class Phases:
     def _due(self) -> list[Entry]:
         """The changes that need not wait for the last stage."""
         order, parking = self._order, self._parking
-        barred = self.retiring | repeated_blocks(order)
+        barred = self.retire_blocks | repeated_blocks(order)
 
         def goes_last(address: Address, change: Change) -> bool:
-            if change.action != "delete" or not parking.suits(address, change):
+            if change.action != "delete" or not parking.should_park(address, change):
                 return False
             # A rest has no last stage, so a deletion waits only for what uses its object.
             users = (user for user in order.users(address) if user.block != address.block)
@@ -137,7 +137,7 @@ class Phases:
         """Whether the probe destroys what is kept, or anything that has to outlast it."""
         order = self._order
         destroys = any(change.destroys and address in self._parking.kept for address, change in order.ready)
-        return destroys or bool(self.retiring & order.blocks)
+        return destroys or bool(self.retire_blocks & order.blocks)
 
     def _limit_of_the_targets(self) -> Phase:
         """The last phase that the user's -target or -exclude allows.

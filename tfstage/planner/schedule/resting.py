@@ -23,7 +23,8 @@ _SHARED = "shared"  # in place of the setting, for a host that only rests with o
 def rests_of(stored: Inventory, asked: Until | None, hosts: Iterable[Address]) -> dict[Address, Rest]:
     """The rest of each old host that has one, once --until and stages.yaml have had their say.
 
-    A host that nobody has spoken of rests with the others, and stays where it is if those are rolled back.
+    A host with no --until, setting or rest of its own takes the earliest rest of the others.
+    If those are rolled back, it keeps its last one.
     """
     own, others = {}, {}
     for host in hosts:
@@ -50,14 +51,15 @@ def earliest(rests: Mapping[Address, Rest]) -> Phase:
     return min((rest.until for rest in rests.values()), default=Phase.RETIRE)
 
 
-def last_phase(stored: Inventory, asked: Until | None, host: Address) -> Phase:
+def host_until(stored: Inventory, asked: Until | None, host: Address) -> Phase:
     """How far one host's upgrade may go."""
     return earliest(rests_of(stored, asked, [host]))
 
 
-def keeping(stored: Inventory, rests: Mapping[Address, Rest]) -> StateEdit:
-    """The edit after which the journal has just these rests. It is empty if it has them already."""
+def edit_for_rests(stored: Inventory, rests: Mapping[Address, Rest]) -> StateEdit:
+    """The edit that writes these rests into the journal. It is empty if they are there already."""
     kept = stored.journal.rests
+    rests = {**kept, **rests}
     if rests == kept:
         return StateEdit()
     marks = stored.keyed_as_stored({host: {rest.mark} for host, rest in rests.items()})
@@ -69,7 +71,7 @@ def arrival(stored: Inventory) -> StateEdit:
     rests = {host: rest for host, rest in stored.journal.rests.items() if host in stored.parked}
     phase = earliest(rests)
     arrived = {host: rest._replace(reached=max(phase, rest.reached)) for host, rest in rests.items()}
-    return keeping(stored, {**stored.journal.rests, **arrived}) if phase < Phase.RETIRE else StateEdit()
+    return edit_for_rests(stored, arrived) if phase < Phase.RETIRE else StateEdit()
 
 
 def refuse_resting_in_vain(order: OnePass, parking: Parking, losses: Sequence[Loss]) -> None:

@@ -13,7 +13,7 @@ from tfstage.planner.schedule.steps import PlanStep
 
 
 def retiring_losses(facts: Facts, parked: Iterable[Address]) -> list[Loss]:
-    """The parked hosts that are alive. What is in each has the names of its successor's contents."""
+    """A loss for each parked host that still exists. Its contents have the names of its successor's."""
     losses = []
     for old in (old for old in parked if old not in facts.probe.vanished):
         own, *tenants = HostMap(facts).within(facts.stored.parked[old])

@@ -46,13 +46,15 @@ def select(
         return _deleting(order, parking, renamed)
     blind = (instance.address for loss in losses for instance in loss.own.blind)
     reruns = [a for a in blind if a.block not in order.deferred and order.facts.selects(a)]
-    blockers = {name: why for name, why in deferral.blockers.items() if name not in phases.beyond}
+    blockers = {name: why for name, why in deferral.blockers.items() if name not in phases.barred_blocks}
     if blockers or any(loss.parked for loss in losses):
         awaited = awaited_blocks(order, blockers, losses) | (deferral.curing & order.blocks)
-        needed = (awaited | with_their_hosts(order, parking, losses)) - phases.beyond
+        needed = (awaited | with_their_hosts(order, parking, losses)) - phases.barred_blocks
         found = _around(order, parking, phases, reruns, needed)
         if not found.targets:  # nothing shows what ends the wait, so it may be anything
-            found = _around(order, parking, phases, reruns, order.blocks - phases.retiring - phases.beyond)
+            found = _around(
+                order, parking, phases, reruns, order.blocks - phases.retire_blocks - phases.barred_blocks
+            )
         return found._replace(awaited=awaited)
     needed = phases.next_blocks() if parking.kept else set()
     return _around(order, parking, phases, reruns, needed | {a.block for a in reruns}) if needed else None
@@ -67,13 +69,15 @@ def _around(
     """
     needed = {*needed, *going_before_upgrades(order, order.pulled_in(needed))}
     changing, core = order.blocks | {address.block for address in reruns}, core_of(order, parking, needed)
-    barred = volatile_blocks(order) | repeated_blocks(order) | phases.retiring | {a.block for a in reruns}
+    barred = (
+        volatile_blocks(order) | repeated_blocks(order) | phases.retire_blocks | {a.block for a in reruns}
+    )
     blocks = along_with(order, parking, core, barred)
     later = order.deferred | order.pulling_in(changing - blocks)
     now, held = order.entries(blocks), order.entries(order.blocks - blocks)
 
     destroyed = {address for address, change in core.destroyed if not change.deposed}
-    candidates = [entry for entry in now if parking.allows(*entry) and entry[0] not in destroyed]
+    candidates = [entry for entry in now if parking.may_park(*entry) and entry[0] not in destroyed]
     donors = core.donors | donors_for(order, candidates, blocks, order.donors - later)
     blocks |= order.pulled_in(donors)
     parks = parking.choose(candidates, blocks)
@@ -93,7 +97,7 @@ def _around(
     return Selection(now, held, blocks, later, targets, parks=parks, lifted=lifted, destroyed=core.destroyed)
 
 
-def with_lifted(order: OnePass, selection: Selection, addresses: Sequence[Address]) -> Selection:
+def with_deletions(order: OnePass, selection: Selection, addresses: Sequence[Address]) -> Selection:
     """Add to a selection the deletion of these objects, whose own blocks the stage cannot target."""
     deletions = [(a, Change(str(a), Delta(("delete",)), action_reason=BEFORE_ITS_HOST)) for a in addresses]
     parked = collapse((address.parked for address in addresses), order.facts.stored.parked)

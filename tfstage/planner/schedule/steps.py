@@ -81,7 +81,7 @@ class Schedule:
     final: bool  # nothing more can be done for now after these steps
     later: Sequence[Stage] = ()  # each is planned by a later round of this run
     left: Sequence[Stage] = ()  # the phases that only another run can do
-    stops_after: Phase = Phase.RETIRE  # of a final schedule: the last phase that is then done
+    finishes_phase: Phase = Phase.RETIRE  # of a final schedule: the last phase that is then done
     rest: Phase = Phase.RETIRE  # the phase after which the root's upgrades are to rest
     rest_edit: StateEdit = field(default_factory=StateEdit)  # which writes that into the journal first
     losses: Sequence[Loss] = ()

@@ -146,7 +146,7 @@ def _plan_or_wait(run: Run, reviewed: bool, root: Root) -> None:
         first.waiting[name] = reason
         return
     try:
-        first.rounds[name] = _first_round(run, root, run.aim(run.first_stop(name), reviewed=reviewed))
+        first.rounds[name] = _first_round(run, root, run.aim(run.until_now(name), reviewed=reviewed))
     except NotApplied as error:
         if destroying and not root.state.current().resources:
             run.left_out.add(name)  # Nothing is left of it.

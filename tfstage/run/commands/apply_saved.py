@@ -121,7 +121,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
         raise Refused("Saved plan is stale", f"The state has changed since it was made. {AGAIN}")
     stored = {instance.address for instance in state.instances() if instance.address.managed}
     planned.request = request = request_behind(plan, stored, root.topology)
-    root.view.probed = True
+    root.view.has_been_probed = True
     run.roots["."] = root = replace(root, consent=root.consent._replace(request=request))
     root.state.confirm(planned)
     round_ = run.decide(round_from(run, root, planned, run.aim(Phase.RETIRE)))

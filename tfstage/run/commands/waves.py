@@ -7,7 +7,7 @@ from tfstage.engine.plan import decode
 from tfstage.planner.facts.phase import Phase
 from tfstage.planner.history import Began, OutputsKnown
 from tfstage.planner.hosts.warnings import still_parked
-from tfstage.planner.rounds.first_rounds import resting_before
+from tfstage.planner.rounds.first_rounds import upgrade_waited_for
 from tfstage.run.execution.edits import note_arrival
 from tfstage.run.loop import converge
 from tfstage.run.roots.root import Root
@@ -24,11 +24,8 @@ def apply_all(run: Run) -> Failures:
     return _fill(run) or _switch_over(run) or _retire(run)
 
 
-def _converge(run: Run, until: Phase | None, root: Root) -> None:
-    """Run the loop in one root.
-
-    Without `until`, it goes as far as it may before other roots have their turn.
-    """
+def _converge(run: Run, until: Phase, root: Root) -> None:
+    """Run the loop in one root, up to the end of a phase."""
     if leave_out_if_waiting(run, root):
         return
     destroying = root.request.mode == "destroy"
@@ -36,17 +33,20 @@ def _converge(run: Run, until: Phase | None, root: Root) -> None:
     is_outdated = bool(root.history.of(Began)) or any(run.roots[name].history.wrote for name in earlier)
     around = run.first.losses_around(root.name) if destroying else ()
     root.record.status = "failed"
-    aim = run.aim(until or run.first_stop(root.name), around=around)
+    aim = run.aim(until, around=around)
     converge(run, root, aim, None if is_outdated else run.first.rounds.get(root.name))
     root.record.status = "waiting" if _has_stopped_early(root) else "applied"
 
 
 def _fill(run: Run) -> Failures:
-    """Apply all but the roots, such as one for DNS, that need a host which other roots have yet to fill."""
+    """Apply each root as far as it may go now.
+
+    A root that follows an upgraded host, such as one for DNS, waits for the switch-over.
+    """
     filling = {name for root in run.tenants_of(*run.roots) for name in (root.name, *root.relations.after)}
     upgraded = {r.name for r in run.selected if run.tenants_of(r.name) and run.first.may_have_parked(r)}
     roots = [root for root in run.selected if root.name in filling or not upgraded & root.relations.after]
-    return run_all(run.session, roots, partial(_converge, run, None))
+    return run_all(run.session, roots, lambda root: _converge(run, run.until_now(root.name), root))
 
 
 def _switch_over(run: Run) -> Failures:
@@ -57,7 +57,7 @@ def _switch_over(run: Run) -> Failures:
         for root in run.selected
         if _has_stopped_early(root)
         and run.tenants_of(root.name)
-        and min(run.last_stop(root.name), root.history.rest) >= Phase.SWITCH
+        and min(run.run_until(root.name), root.history.rest) >= Phase.SWITCH
     }
 
     def has_news(name: str) -> bool:
@@ -69,7 +69,7 @@ def _switch_over(run: Run) -> Failures:
         if root.name in filled:
             _converge(run, Phase.SWITCH, root)
         elif not root.history.of(Began) or any(map(has_news, root.relations.after)):
-            _converge(run, None, root)
+            _converge(run, run.until_now(root.name), root)
 
     return run_all(run.session, run.selected, if_due) if len(run.roots) > 1 else {}
 
@@ -82,7 +82,7 @@ def _retire(run: Run) -> Failures:
 
 
 def _end(run: Run, root: Root) -> None:
-    last, rest = run.last_stop(root.name), root.history.rest
+    last, rest = run.run_until(root.name), root.history.rest
     if min(last, rest) is Phase.RETIRE:
         return _converge(run, Phase.RETIRE, root)
     root.record.status = "applied"
@@ -95,7 +95,7 @@ def _end(run: Run, root: Root) -> None:
 
 
 def _has_stopped_early(root: Root) -> bool:
-    return root.history.reached not in (None, Phase.RETIRE)
+    return root.history.finished_phase not in (None, Phase.RETIRE)
 
 
 def _values(known: OutputsKnown | None) -> dict[str, object]:
@@ -104,7 +104,7 @@ def _values(known: OutputsKnown | None) -> dict[str, object]:
 
 def leave_out_if_waiting(run: Run, root: Root) -> bool:
     """Leave a root out of the run if it waits for another's switch-over, and tell whether it does."""
-    if owner := run.decide(resting_before(run, root, run.first)):
+    if owner := run.decide(upgrade_waited_for(run, root, run.first)):
         run.left_out.add(root.name)
         detail = "It may send users to the new host, so it waits for a run of all roots with --until=switch."
         root.view.warn_of(

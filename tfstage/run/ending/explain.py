@@ -81,7 +81,7 @@ def explain(run: Run, failures: Mapping[str, TfstageError]) -> None:
     record.outcome = cast(Outcome, min(outcomes, key=_GRAVEST_FIRST.index, default="failed"))
     if not record.state_saved:
         record.outcome = "needs_person"
-    if session.planned_with or any(root.view.probed for root in run.roots.values()):
+    if session.planned_with or any(root.view.has_been_probed for root in run.roots.values()):
         record.next_command = " && ".join(
             [*([] if unsaved else owed), commands[0] if commands else again(run)]
         )
@@ -136,7 +136,7 @@ def situation(run: Run) -> Iterator[str]:
     for root in run.roots.values():
         only_refused = run.session.record.outcome == "refused" and not root.history.wrote
         if (
-            root.view.probed
+            root.view.has_been_probed
             and root.request.mode == "normal"
             and not (root.history.is_unsaved or only_refused)
         ):

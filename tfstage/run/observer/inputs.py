@@ -54,7 +54,7 @@ def _output(run: OpenRoots, root: Root, name: str) -> Output | None:
     if name in stored and not _may_be_left_out(root, name):
         return stored[name]
     # A state leaves out a null output. Only a whole apply or a plan tells it from one that is still to come.
-    if root.history.reached is Phase.RETIRE and request.mode == "normal" and not request.narrowed:
+    if root.history.finished_phase is Phase.RETIRE and request.mode == "normal" and not request.narrowed:
         return Output()
     if not (stored or root.state.current().resources):
         return None

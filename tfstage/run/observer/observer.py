@@ -66,7 +66,7 @@ class _Plans:
     hiding: Mapping[str, str] = field(default_factory=dict)  # variables for the plans that are only read
     pinned: Pinned = field(default_factory=Pinned)  # as in the live-host plan
     with_charts: dict[object, Planned] = field(default_factory=dict)
-    tokens_read: dict[Request, float] = field(default_factory=dict)  # with the time of that
+    renewed: dict[Request, float] = field(default_factory=dict)  # when tokens were last read into the state
     # A key has the request, whether the plan is to be applied, and the number of writes before it.
     by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
@@ -106,8 +106,9 @@ class Observer:
                 return self._chart_plan(root, need)
             case ValuesOf(_, plan):
                 return self.values(root, as_planned(plan))
-            case StateOf(_, beside):
-                return self._state(root, beside)
+            case StateOf():
+                variables = self._variables.get(root.name, {})
+                return Inventory(root.topology, root.state.current(), variables=variables)
             case HostAnswers(_, check):
                 key = check.endpoints, check.ready, check.guesses
                 return self._once(root, key, partial(answers, check, root.folder, root.engine.env))
@@ -145,13 +146,13 @@ class Observer:
             self._plans.pop(other.name, None)
             self._answers.pop(other.name, None)
 
-    def is_due_again(self, root: Root, renewal: Request) -> bool:
-        """Whether to read these tokens now. They serve for a minute, but a tunnel closes with each apply."""
-        read, now = self._plans[root.name].tokens_read, time.monotonic()
-        has_tunnel = any(is_tunnel(parse_address(source).type) for source in renewal.targets)
-        if is_due := has_tunnel or now - read.get(renewal, -math.inf) > _TOKEN_SECONDS:
-            read[renewal] = now
-        return is_due
+    def note_renewal(self, root: Root, renewal: Request) -> None:
+        self._plans[root.name].renewed[renewal] = time.monotonic()
+
+    def is_renewed(self, root: Root, renewal: Request) -> bool:
+        """Whether this round has read these tokens in the last minute. A tunnel closes with each apply."""
+        age = time.monotonic() - self._plans[root.name].renewed.get(renewal, -math.inf)
+        return age < _TOKEN_SECONDS and not any(is_tunnel(parse_address(t).type) for t in renewal.targets)
 
     def release_plans(self, root: Root) -> None:
         """Let the tunnels of a root's plans close, so that the next plan can have their ports."""
@@ -225,9 +226,9 @@ class Observer:
             plans.pop(key).released()
 
     def _live_host_plan(self, root: Root, need: LiveHostPlan) -> tuple[Planned, Set[str]]:
-        reading, with_text = self._for_reading(root), self._session.wants_diffs
+        reading = self._for_reading(root)
         self._plans[root.name].pinned = pinned = pinned_connections(reading, need.providers, need.unblocked)
-        plan = plan_against_live_hosts(reading, pinned, need.request, with_text=with_text)
+        plan = plan_against_live_hosts(reading, pinned, need.request)
         return plan.released(), pinned.incomplete
 
     def _kept(self, root: Root, plan: Planned) -> Planned:
@@ -244,11 +245,6 @@ class Observer:
                 return self._probe(root, Request(targets=tuple(map(str, ids))))
         finally:
             self.forget(root)  # That plan is not the one for its request without the file.
-
-    def _state(self, root: Root, beside: PlanFile | None) -> Inventory:
-        if beside:
-            as_planned(beside).prefetch(json=True)
-        return Inventory(root.topology, root.state.current(), variables=self._variables.get(root.name, {}))
 
     def _verdict(self, root: Root, plan: PlanFile | None, subject: str) -> PolicyVerdict:
         """Ask the policy about a plan or, without one, about the root's preview.

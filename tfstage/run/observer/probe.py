@@ -22,12 +22,12 @@ _REFUSAL = re.compile(
 def run_probe(session: Session, root: Root, request: Request) -> Planned:
     variables = root.topology.variables
     probe = _start(session, root, request)
-    if not root.view.probed and (root.consent.allow_replace or request.replaces or root.encrypted):
+    if not root.view.has_been_probed and (root.consent.allow_replace or request.replaces or root.encrypted):
         root.state.prefetch()
     _note_secrets(session.secrets, variables, root.engine)
     if _ask_for_variables(session, variables, probe.finished()):
         probe = _start(session, root, request).finished()
-    root.view.probed = True
+    root.view.has_been_probed = True
     check_local(root, session.options, probe)
     return probe
 
@@ -42,7 +42,7 @@ def _start(session: Session, root: Root, request: Request) -> Planned:
         return Planned(root.engine, head_start[0], request, head_start[1])
     path = session.options.generate_config_out
     return root.engine.start_plan(
-        request, *([f"-generate-config-out={path}"] if path and not root.view.probed else [])
+        request, *([f"-generate-config-out={path}"] if path and not root.view.has_been_probed else [])
     )
 
 

@@ -48,14 +48,12 @@ def pinned_connections(root: Root, providers: Set[str], unblocked: Set[str]) -> 
         return Pinned(pins.pinned_files(files), {f"TF_VAR_{PINS}": value}, incomplete)
 
 
-def plan_against_live_hosts(root: Root, pinned: Pinned, request: Request, *, with_text: bool) -> Planned:
+def plan_against_live_hosts(root: Root, pinned: Pinned, request: Request) -> Planned:
     with _as_no_shadow():
         engine, top = (
             in_a_shadow(root, dict(pinned.files), pinned.env) if pinned.files else (root.engine, None)
         )
         plan = engine.plan(request, "-lock=false")
-    if with_text and plan.log.changes:
-        plan.prefetch(json=False)
     if top and plan.written:
         for change in plan.json.resource_changes:
             if top.name.encode() in bytes(change.change.after):

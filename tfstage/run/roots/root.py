@@ -28,7 +28,8 @@ class RootView:
         """
         self._session, self._root, self._folder, self._targeted = session, root, folder, targeted
         self._warned: set[str] = set()
-        self.probed = False  # later plans do not repeat the first one's refresh lines
+        # Only a root's first plan prints refresh lines and writes generated configuration.
+        self.has_been_probed = False
 
     def note(self, text: str) -> None:
         self._session.view.note(self._root, text)
@@ -50,7 +51,7 @@ class RootView:
         reads = event and (
             event.type.startswith(("refresh_", "ephemeral_")) or (event.hook and event.hook.action == "read")
         )
-        self._session.view.event(self._root, None if self.probed and reads else event)
+        self._session.view.event(self._root, None if self.has_been_probed and reads else event)
 
     def idle(self) -> None:
         self._session.view.idle(self._root)

@@ -79,7 +79,7 @@ class StateWriter:
             client.create_object(collection, part)
 
     def take_down_fence(self, permit: Permit[Freeing], client: "ApiClient") -> None:
-        """Take back `put_up_fence`, which that permit has let through. A stopped run does this too."""
+        """Remove the fence. Only a caller with a permit may do this, and it also works after a signal."""
         from tfstage.kubernetes import fence
 
         for collection in (fence.POLICIES, fence.BINDINGS):

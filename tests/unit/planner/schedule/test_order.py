@@ -204,7 +204,7 @@ def test_a_narrowed_run_does_all_but_the_deletion(eks, narrowing):
     last = schedule_of(made_up(eks(), [*STORED, OLD], {OLD: "delete"}, **narrowing))
 
     assert (first.steps[0].request.targets, first.final) == ((DNS,), False)
-    assert (last.steps[0].purpose, last.final, last.stops_after) == ("outputs", True, Phase.SWITCH)
+    assert (last.steps[0].purpose, last.final, last.finishes_phase) == ("outputs", True, Phase.SWITCH)
     assert (last.later, list(map(actions, last.left))) == ([], [{OLD: "delete"}])
 
 
@@ -212,7 +212,7 @@ def test_a_narrowed_run_does_all_but_the_deletion(eks, narrowing):
 def test_dns_does_not_move_in_a_run_that_leaves_out_contents(eks, narrowing):
     plan = schedule_of(made_up(eks(), [*STORED, OLD], {DNS: "update"}, **narrowing))
 
-    assert ([step.name for step in plan.steps], plan.stops_after) == (["outputs"], Phase.FILL)
+    assert ([step.name for step in plan.steps], plan.finishes_phase) == (["outputs"], Phase.FILL)
     assert (plan.later, actions(plan.left[0])) == ([], {DNS: "update"})
     assert f"{DNS}: update" in plan.warnings[-1].detail
 
