@@ -1,5 +1,8 @@
 """What keeps a run of several roots from losing or inventing anything."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -236,3 +239,13 @@ def test_destroy_forgets_what_was_in_a_gone_cluster_and_destroys_what_is_in_anot
 
     assert project.cluster("other").request(NAMESPACE)[0] == 404
     assert ids(project, "apps") == ids(project, "platform") == {}
+
+
+def test_the_guard_names_a_root_that_lives_in_a_cluster_without_providers(project):
+    shutil.copytree(Path(__file__).parents[2] / "examples/roots", project.dir, dirs_exist_ok=True)
+    project.tfstage("init")
+    project.apply()
+
+    assert "terraform_data.cluster, which another root lives in." in project.apply(
+        "-var=region=us", fails=UNASKED
+    )

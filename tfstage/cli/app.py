@@ -152,7 +152,7 @@ def _rollback(
     root: Roots = None,
     verbose: Verbose = False,
 ) -> int:
-    """Go back to the old cluster from an upgrade that rests or has failed. Only the state changes."""
+    """Go back to the old cluster of an upgrade. It may rest or have failed. Only the state changes."""
     own = Own(stages, tuple(root or ()), _reports(context, report), verbose)
     return runs.run_rollback(context.args, context.obj, own)
 
@@ -214,7 +214,7 @@ def _show(context: typer.Context) -> None:
 
 @app.command("decrypt", context_settings=_FORWARD, options_metavar="[OPTIONS] [-var ...] FILE")
 def _decrypt(context: typer.Context, stages: Stages = "", root: Roots = None) -> None:
-    """Print an encrypted backup as plaintext, secrets included, for `state push -`."""
+    """Print an encrypted backup as plaintext. It has the secrets too, for `state push -`."""
     from tfstage.cli.flags import parse_options
     from tfstage.run.commands.restore import WHICH_FILE, decrypt
 

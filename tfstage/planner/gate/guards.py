@@ -334,6 +334,8 @@ def _hosts_lost_unasked(stakes: Stakes) -> Objections:
 def _with_what(loss: Loss) -> str:
     if loss.population:
         return f"with {counted(loss.population, 'resource')}"
+    if not loss.declared:
+        return "which another root lives in"
     return "whose contents the configuration has, although the state does not"
 
 
