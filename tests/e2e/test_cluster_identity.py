@@ -12,7 +12,7 @@ from tests.lab.observe import local_state, wait_until
 from tests.lab.reasons import UNASKED
 from tests.lab.servers import free_port
 from tests.lab.staged import AT_GATE, logged, open_gate
-from tests.lab.wrappers import script
+from tests.lab.wrappers import script, wrap_engine
 
 pytestmark = all_engines_if_exhaustive
 RECORDS = "/api/v1/namespaces/default/secrets"
@@ -278,3 +278,21 @@ def test_a_new_cluster_is_not_filled_through_a_file_that_names_another(project):
         project.apply(ALLOW_CLUSTER, ELSEWHERE, fails="reaches another cluster")
 
     assert other.request(NAMESPACE)[0] == 404
+
+
+def test_each_stage_of_a_drain_gets_a_token_of_its_own(project):
+    tokens = deploy_with_tokens(project, "app", "external-dns")  # A controller goes in a stage of its own.
+    project.edit("stand_in.tf", "lab-cloud DELETE", "true")  # The API server stays, to be asked.
+    pause = """if [[ $command == apply && $nth == 2 ]]; then
+      echo waiting >> $LAB_LOGS/gate
+      until [[ -e $LAB_LOGS/open ]] || ((++i > 1200)); do sleep 0.05; done; fi"""
+    wrap_engine(project, after=pause)
+    tokens.issue()
+    run = project.start("destroy", "-auto-approve")
+    wait_until(lambda: project.runs("gate"))
+
+    tokens.expire()
+    tokens.issue()
+    (project.scratch / "open").touch()
+
+    assert (run.wait(), installed(project)) == (0, set())

@@ -1,6 +1,5 @@
 """A run makes no engine call that it can do without, and reads an unrelated object at most twice."""
 
-from tests.lab.actors import write_release
 from tests.lab.names import ELSEWHERE
 from tests.lab.upgrade import UPGRADE, deploy_blue, serving
 from tests.lab.wrappers import calls, wrap_engine
@@ -59,20 +58,3 @@ def test_a_saved_plan_is_applied_without_rendering_its_diff(project):
     project.tfstage("apply", "saved")
 
     assert [words.split()[1] for words in calls(project, "show")] == ["-json"]
-
-
-def test_two_stages_of_a_destroy_share_one_renewal_of_the_token(project):
-    project.write("token.tf", 'data "local_sensitive_file" "token" { filename = "token" }')
-    project.write("token", "fresh")
-    project.use("stand_in", "app", "helm")
-    write_release(project, "external-dns")  # A controller goes in a stage of its own.
-    token = 'data.local_sensitive_file.token.content == "" ? "" : local.access.token'
-    project.edit("app.tf", "local.access.token", token)
-    project.edit("helm.tf", "local.access.token", token)
-    project.deploy()
-    wrap_engine(project)
-
-    project.destroy()
-
-    plans = [words for words in calls(project, "plan") if "-chdir" not in words and "-target" in words]
-    assert ["-destroy" in words for words in plans] == [False, True, True]

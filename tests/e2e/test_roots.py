@@ -81,7 +81,10 @@ def test_needs_and_remote_state_give_the_order_and_destroy_reverses_it(project):
     roots(project, {"top": reader, "middle": middle, "base": KEYS}, middle={"needs": ["base"]})
     project.tfstage("init")
     project.apply()
-    assert re.findall(r"^  \[(\w+)\] ", project.destroy("-no-color"), re.M) == ["top", "middle", "base"]
+    planned = project.tfstage("plan", "-destroy", "-out=saved", "--report=plan.md")
+    for preview in (planned, project.tfstage("show", "saved"), project.read("plan.md")):
+        assert re.findall(r"\[(\w+)\] infrastructure", preview) == ["top", "middle", "base"]
+    project.destroy()
     order = ["zone", "record", "middle", "top"]
     assert project.log("events") == [f"create {n}" for n in order] + [f"destroy {n}" for n in order[::-1]]
 

@@ -62,7 +62,7 @@ class Outline:
         if lone and shown and lone.schedule.single and session.wants_diffs and first.has_changes("."):
             with suppress(TfstageError):
                 native = as_planned(shown).text
-        records = [root.record for root in run.roots.values()]
+        records = session.record.roots
         session.view.preview(
             Preview(
                 [record for record in records if record.name not in run.left_out or record.preview],

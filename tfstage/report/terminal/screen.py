@@ -62,9 +62,8 @@ class Terminal(View):
         write(1, f"\n  {self._paint('Enter a value:', BOLD)} ")
 
     def preview(self, preview: Preview) -> None:
-        in_order = preview.roots[::-1] if preview.mode == "destroy" else preview.roots
         with self.lock:
-            if lines := summary.opening(in_order):
+            if lines := summary.opening(preview.roots):
                 self._speaker = ""
                 self._write(self._paint(lines, BOLD))
             if preview.native:
@@ -72,7 +71,7 @@ class Terminal(View):
                 root = preview.roots[0]
                 return self._diff("".join(summary.chart_changes(root, stage) for stage in root.preview))
             if preview.changes or len(preview.roots) > 1:
-                for root in in_order:
+                for root in preview.roots:
                     self._root_preview(root)
             self._speaker = ""
             counts = Counts.of(*(stage for root in preview.roots for stage in root.preview))

@@ -114,6 +114,8 @@ def _show_text(session: Session, manifest: Manifest) -> None:
         for root in manifest.roots
         if root.involved
     ]
+    if any(root.request.mode == "destroy" for root in manifest.roots):
+        records.reverse()
     session.view.preview(Preview(records, any(record.preview for record in records)))
     for warning in manifest.warnings:
         session.view.diagnostics(warning.root, [Diagnostic("warning", warning.summary, warning.detail)])

@@ -133,10 +133,14 @@ def _put_back(run: Run, root: Root, dropped: Sequence[Address], before: bytes, l
 
 
 def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
-    """Read the providers' tokens again. A destroy plan without a refresh would use those in the state."""
-    root, request = run.roots[step.root], Request("refresh-only", tuple(step.tokens))
-    if not step.tokens or run.observer.is_renewed(root, request):
+    """Read the providers' tokens again. A destroy plan without a refresh would use those in the state.
+
+    Every step does this, however recent the last time was. A cached token may have had only seconds left,
+    and with an expired one Helm reports an uninstall that it has not made.
+    """
+    if not step.tokens:
         return
+    root, request = run.roots[step.root], Request("refresh-only", tuple(step.tokens))
     plan = as_planned(run.observer.fetch(PlanOf(root.name, request)))
     if plan.log.errors or plan.log.vanished or (plan.embedded and plan.embedded.unchanged):
         return
@@ -145,7 +149,6 @@ def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
     renewal = Apply(PlanStep(root.name, "credentials", request, [], limit=frozenset()), plan)
     if errors := run.writer.apply(permit_for(run, renewal, round_)).errors:
         raise ApplyFailed(errors, plan)
-    run.observer.note_renewal(root, request)
 
 
 def free_before(run: Run, round_: Round, stage: Permit[Apply], undo: ExitStack) -> bool:

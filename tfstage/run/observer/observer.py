@@ -1,7 +1,5 @@
 """The one place that answers a rule's needs. It keeps each answer for as long as that holds."""
 
-import math
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -11,13 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from tfstage.catalog.hosts import is_tunnel
 from tfstage.engine.client import Planned, as_planned
 from tfstage.engine.plan import Variable, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import imports_file
-from tfstage.graph.address import Address, parse_address, quote
+from tfstage.graph.address import Address, quote
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation, observe
 from tfstage.planner.needs import (
@@ -55,8 +52,6 @@ if TYPE_CHECKING:
     from tfstage.run.observer.clusters import Clusters
     from tfstage.run.observer.inside import Entrances
 
-_TOKEN_SECONDS = 60
-
 
 @dataclass
 class _Plans:
@@ -66,7 +61,6 @@ class _Plans:
     hiding: Mapping[str, str] = field(default_factory=dict)  # variables for the plans that are only read
     pinned: Pinned = field(default_factory=Pinned)  # as in the live-host plan
     with_charts: dict[object, Planned] = field(default_factory=dict)
-    renewed: dict[Request, float] = field(default_factory=dict)  # when tokens were last read into the state
     # A key has the request, whether the plan is to be applied, and the number of writes before it.
     by_request: dict[tuple[Request, bool, int], Planned] = field(default_factory=dict)
 
@@ -145,14 +139,6 @@ class Observer:
         for other in (root, *self._run.tenants_of(root.name)):
             self._plans.pop(other.name, None)
             self._answers.pop(other.name, None)
-
-    def note_renewal(self, root: Root, renewal: Request) -> None:
-        self._plans[root.name].renewed[renewal] = time.monotonic()
-
-    def is_renewed(self, root: Root, renewal: Request) -> bool:
-        """Whether this round has read these tokens in the last minute. A tunnel closes with each apply."""
-        age = time.monotonic() - self._plans[root.name].renewed.get(renewal, -math.inf)
-        return age < _TOKEN_SECONDS and not any(is_tunnel(parse_address(t).type) for t in renewal.targets)
 
     def release_plans(self, root: Root) -> None:
         """Let the tunnels of a root's plans close, so that the next plan can have their ports."""

@@ -60,6 +60,8 @@ def open_roots(run: OpenRoots, saved: Mapping[str, Request] | None = None) -> No
         if untargeted or uninvoked or name not in (options.own.roots or found):
             run.left_out.add(name)
     session.record.roots = [root.record for root in run.roots.values()]
+    if any(root.request.mode == "destroy" for root in run.roots.values()):
+        session.record.roots.reverse()
 
 
 def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: Collection[Topology]) -> Root:
