@@ -122,13 +122,11 @@ class Waits:
         self, nodes: Sequence[Node], lacks: Lack, is_over: Callable[[], Rule[bool]] | None
     ) -> Wait | None:
         topology = self._root.topology
+        outside = [f"{o.name}:{a}" for o, a in self._earlier if o.topology.is_host(a) or host_type(a.type)]
+        opened = outside or any(gives_access(a.type) or is_attached(a.type) for _, a in self._earlier)
         for name in sorted({node.provider or node.name for node in nodes} or topology.links):
             if not (provider := self._graph.nodes.get(name)):
                 continue
-            outside = [
-                f"{o.name}:{a}" for o, a in self._earlier if o.topology.is_host(a) or host_type(a.type)
-            ]
-            opened = outside or any(gives_access(a.type) or is_attached(a.type) for _, a in self._earlier)
             if giving_access(self._stored, name, self._changed) or (opened and is_hosted(provider.type)):
                 hosts = [*map(str, topology.links.get(name, Link()).hosts), *outside, "its server"]
                 if lacks is Lack.ANSWER:

@@ -156,9 +156,8 @@ def live_host_warnings(facts: Facts, unasked: Mapping[str, str]) -> Iterator[Pro
     # That plan replaces a host together with its contents, which no stage does, and so can have a cycle.
     seen = facts.live_host.seen.errors if facts.live_host else ()
     errors = [e for e in seen if e.cause not in _CURED_BY_A_STAGE and not e.summary.startswith("Cycle:")]
-    if errors := [
-        error for error in errors if not is_false_refusal(facts, error)
-    ]:  # without their detail, which may quote the connection
+    errors = [error for error in errors if not is_false_refusal(facts, error)]
+    if errors:  # Their detail is left out, since it may quote the connection.
         lines = [": ".join(filter(None, [error.address, error.summary])) for error in errors]
         yield Problem(
             "warning",
