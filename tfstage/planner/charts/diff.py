@@ -76,7 +76,13 @@ def _lines(steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy)
             leaf.value.splitlines() if leaf and isinstance(leaf.value, str) else [] for leaf in (old, new)
         )
         rows = [row for row in list(unified_diff(before, after, n=0, lineterm=""))[2:] if row[0] != "@"]
-        return [f"{sign} {path}:", *(f"    {row[0]} {_row(row[1:], secrecy)}" for row in rows[:_MOST_LINES])]
+        added = [row[1:] for row in rows if row[0] == "+"] or [""]
+
+        def shown_row(row: str) -> str:
+            may_be_looked_up = row[0] == "-" and any(_lacks_a_piece(other, row[1:]) for other in added)
+            return f"    {row[0]} {HIDDEN if may_be_looked_up else _row(row[1:], secrecy)}"
+
+        return [f"{sign} {path}:", *map(shown_row, rows[:_MOST_LINES])]
     if old and isinstance(old.value, str) and _lacks_a_piece(texts[1] if new else "", old.value):
         texts[0] = HIDDEN  # A dry run answers no `lookup`, so that piece may come from any Secret.
     texts = list(map(secrecy.value, texts))

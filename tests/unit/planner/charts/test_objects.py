@@ -141,3 +141,11 @@ def test_what_the_dry_run_leaves_out_of_a_value_is_not_shown():
         release(settings_map(url="db://u:looked-up@host")), release(settings_map(url="db://u:@host"))
     )
     assert one.diff == ('~ data.url = (sensitive value) -> "db://u:@host"',)
+
+
+def test_what_the_dry_run_leaves_out_of_one_line_of_a_text_is_not_shown():
+    old, new = (
+        release(settings_map(file=f"port: 1\nurl: db://u:{part}@host\n")) for part in ("looked-up", "")
+    )
+    (one,) = update(old, new)
+    assert one.diff == ("~ data.file:", "    - (sensitive value)", '    + "url: db://u:@host"')
