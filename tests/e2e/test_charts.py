@@ -119,6 +119,36 @@ def test_no_secret_is_shown_wherever_the_chart_puts_it_behind_a_changing_cluster
     project.tfstage("apply", "saved")
 
 
+def test_what_a_chart_has_looked_up_in_another_secret_is_not_shown(project):
+    found = "dig `data` `url` `` (lookup `v1` `Secret` `default` `database`) | b64dec | default `none`"
+    secret = manifest("Secret", "database", stringData={"url": PASSWORD})
+
+    def version(number):
+        copy = manifest("ConfigMap", "copy", data={"url": f"{{{{ {found} }}}}"})
+        chart(project, f"{number}.0.0", copy)
+
+    project.deploy("stand_in", "helm")
+    project.cluster().request("/api/v1/namespaces/default/secrets", "POST", secret)
+    version(1)
+    project.init()
+    project.apply()
+    assert (
+        project.cluster().request("/api/v1/namespaces/default/configmaps/copy")[1]["data"]["url"] == PASSWORD
+    )
+    version(2)
+    project.write("stages.yaml", "policy: {command: [tee, judged.json]}")
+
+    shown, _ = reviewed(project)
+
+    assert '~ data.url = (not shown) -> "none"' in shown and PASSWORD not in shown
+    judged = [
+        one["objects"]
+        for one in json.loads(project.read("judged.json"))["resource_changes"]
+        if "objects" in one
+    ]
+    assert judged and PASSWORD not in str(judged)
+
+
 @pytest.mark.exhaustive
 def test_a_replacement_an_uninstall_and_a_chart_that_cannot_be_rendered(project):
     chart(project, "1.0.0", claim("uploads"), load_balancer("front"))

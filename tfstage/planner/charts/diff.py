@@ -8,14 +8,13 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from tfstage.engine.plan import dig
-from tfstage.planner.charts.manifests import Manifest
+from tfstage.planner.charts.manifests import IDENTITY, Manifest
+from tfstage.planner.charts.old_values import NOT_SHOWN, OldValues
 from tfstage.planner.charts.secrecy import Secrecy, Steps, is_secret_data
 from tfstage.words import HIDDEN, counted
 
 _MOST_LINES = 12
 _LONGEST_VALUE = 100
-_LONG_PIECE = 6
-_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 _VERSION_LABELS = ("helm.sh/chart", "app.kubernetes.io/version", "chart")
 
 
@@ -24,13 +23,11 @@ class _Leaf(NamedTuple):
     is_secret: bool
 
 
-def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy) -> tuple[str, ...]:
+def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy, olds: OldValues) -> tuple[str, ...]:
     """The lines for a new or changed object. Images come first, and metadata last."""
     old, new = dict(_leaves(before, ())) if before else {}, dict(_leaves(after, ()))
     changed = [
-        steps
-        for steps in old | new
-        if old.get(steps) != new.get(steps) and (before or steps not in _IDENTITY)
+        steps for steps in old | new if old.get(steps) != new.get(steps) and (before or steps not in IDENTITY)
     ]
     notable = [steps for steps in changed if not ("labels" in steps and steps[-1] in _VERSION_LABELS)]
     if before and changed and not notable:
@@ -39,7 +36,7 @@ def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy) -> tuple
     lines = [
         line
         for steps in notable[:_MOST_LINES]
-        for line in _lines(steps, old.get(steps), new.get(steps), secrecy)
+        for line in _lines(steps, old.get(steps), new.get(steps), secrecy, olds)
     ]
     is_cut = len(lines) > _MOST_LINES or len(notable) > _MOST_LINES
     return (
@@ -65,7 +62,9 @@ def _leaves(
         yield steps, _Leaf(value, is_secret)
 
 
-def _lines(steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy) -> list[str]:
+def _lines(
+    steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy, olds: OldValues
+) -> list[str]:
     sign, path = "~" if old and new else "+" if new else "-", _path(steps, secrecy)
     sides = [leaf for leaf in (old, new) if leaf]
     if any(leaf.is_secret for leaf in sides) or not secrecy.may_show(steps):
@@ -76,28 +75,22 @@ def _lines(steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy)
             leaf.value.splitlines() if leaf and isinstance(leaf.value, str) else [] for leaf in (old, new)
         )
         rows = [row for row in list(unified_diff(before, after, n=0, lineterm=""))[2:] if row[0] != "@"]
-        added = [row[1:] for row in rows if row[0] == "+"] or [""]
 
         def shown_row(row: str) -> str:
-            may_be_looked_up = row[0] == "-" and any(_lacks_a_piece(other, row[1:]) for other in added)
-            return f"    {row[0]} {HIDDEN if may_be_looked_up else _row(row[1:], secrecy)}"
+            is_shown = row[0] == "+" or olds.may_show(steps, row[1:])
+            return f"    {row[0]} {_row(row[1:], secrecy) if is_shown else NOT_SHOWN}"
 
         return [f"{sign} {path}:", *map(shown_row, rows[:_MOST_LINES])]
-    if old and isinstance(old.value, str) and _lacks_a_piece(texts[1] if new else "", old.value):
-        texts[0] = HIDDEN  # A dry run answers no `lookup`, so that piece may come from any Secret.
+    is_old_shown = not old or olds.may_show(steps, texts[0])
     texts = list(map(secrecy.value, texts))
+    if not is_old_shown:
+        texts[0] = NOT_SHOWN
     start = next((at for at, pair in enumerate(zip_longest(*texts)) if len(set(pair)) > 1), 0)
     shown = (
-        _short(text, start) if isinstance(leaf.value, str) and text != HIDDEN else text
+        _short(text, start) if isinstance(leaf.value, str) and text not in (HIDDEN, NOT_SHOWN) else text
         for leaf, text in zip(sides, texts, strict=True)
     )
     return [f"{sign} {path} = {' -> '.join(shown)}"]
-
-
-def _lacks_a_piece(new: str, old: str) -> bool:
-    """Whether a text is another with one long piece left out."""
-    cuts = range(len(new) + 1) if len(old) - len(new) >= _LONG_PIECE else ()
-    return any(old.startswith(new[:at]) and old.endswith(new[at:]) for at in cuts)
 
 
 def _row(text: str, secrecy: Secrecy) -> str:

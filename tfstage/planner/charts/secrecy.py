@@ -88,8 +88,7 @@ class Secrecy:
         """Whether the value at this place in an object may be shown, once it has been masked."""
         if not self._has_any:  # A chart can look a credential up, or repeat a part of one of its Secrets.
             return not any(_CREDENTIAL.search(str(step)) for step in steps[-2:])
-        is_plain = steps[0] == "spec" and steps[-1] in _PLAIN and not {"annotations", "labels"} & {*steps}
-        return is_plain and not self._has_unknown_ones
+        return is_plain(steps) and not self._has_unknown_ones
 
     def whole(self, value: Any) -> Any:
         """A copy of an object for a policy, without a Secret's data or any secret that can be found in it."""
@@ -113,6 +112,11 @@ class Secrecy:
             text[start:end] for start in range(len(text)) for end in range(start + _SHORT, len(text) + 1)
         )
         return any(base64.b64encode(hashed(part).encode()).decode() in self._stored for part in parts)
+
+
+def is_plain(steps: Steps) -> bool:
+    """Whether a place in an object has one of the few values that a reviewer most needs."""
+    return steps[0] == "spec" and steps[-1] in _PLAIN and not {"annotations", "labels"} & {*steps}
 
 
 def is_secret_data(parent: Mapping[str, Any], key: str) -> bool:

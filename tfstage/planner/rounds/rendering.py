@@ -9,7 +9,7 @@ from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.graph.address import Address
-from tfstage.planner.charts.manifests import Revision, before_and_after
+from tfstage.planner.charts.manifests import INPUTS, Revision, before_and_after
 from tfstage.planner.charts.objects import changed_objects
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.needs import ChartPlan, NoShadow, Rule, StateOf, ValuesOf
@@ -19,7 +19,6 @@ from tfstage.remains import Charts
 from tfstage.words import listed
 
 NOT_YET = "it cannot be planned against its cluster yet"
-_INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set_list", "set_sensitive")
 _NOTHING = Revision({}, None)
 _RENDERED = ("update", "replace", "delete")
 
@@ -123,13 +122,13 @@ def _obstacle(round_: Round, stored: Inventory, item: Item, address: Address) ->
 
 def _difference(real: Change | None, rendered: Revision) -> str:
     """Why a rendering is not of the real change, or "". The provider leaves out a value that is unknown."""
-    if not real or any(real.leaves_unknown([key]) for key in _INPUTS if key != "version"):
+    if not real or any(real.leaves_unknown([key]) for key in INPUTS if key != "version"):
         return "some of its values are known only after apply"
     if rendered.objects is None:
         return "Helm gave no manifest"
     planned = decode(real.change.after)
     if any(
-        planned.get(key) != rendered.attributes.get(key) for key in _INPUTS if not real.leaves_unknown([key])
+        planned.get(key) != rendered.attributes.get(key) for key in INPUTS if not real.leaves_unknown([key])
     ):
         return "a second plan gives it other values"
     return ""

@@ -69,7 +69,7 @@ def test_an_object_stays_the_same_in_another_version_or_with_its_namespace_spelt
 def test_a_diff_is_short_and_shows_the_place_where_a_long_text_differs():
     before = settings_map(file="a\nb\nc", long="x" * 500 + "1")
     after = settings_map(file="a\nB\nc", long="x" * 500 + "2", **{f"key{n}": "new" for n in range(40)})
-    (one,) = update(release(before), release(after))
+    (one,) = update(release(before, values=list(before["data"].values())), release(after))
     assert one.diff[:3] == ("~ data.file:", '    - "b"', '    + "B"')
     assert one.diff[3].endswith('x2"') and len(one.diff[3]) < 250
     assert one.diff[12:] == ("# cut short: 42 values in all",)
@@ -136,16 +136,25 @@ def test_a_sensitive_document_does_not_hide_the_names_that_the_plan_shows():
     ]
 
 
-def test_what_the_dry_run_leaves_out_of_a_value_is_not_shown():
-    (one,) = update(
-        release(settings_map(url="db://u:looked-up@host")), release(settings_map(url="db://u:@host"))
-    )
-    assert one.diff == ('~ data.url = (sensitive value) -> "db://u:@host"',)
+@pytest.mark.parametrize("fallback", ["", "changeme", "looked-uP"])
+@pytest.mark.parametrize("form", ["{}", "db://u:{}@host", "port: 1\nurl: db://u:{}@host\n"])
+def test_a_value_that_the_installed_chart_may_have_looked_up_is_in_no_field(form, fallback):
+    old, new = (settings_map(text=form.format(part)) for part in ("looked-up", fallback))
+    (changed,), (deleted,) = update(release(old), release(new)), update(release(old), release())
+    assert "(not shown)" in str(changed.diff)
+    assert b"looked-up" not in msgspec.json.encode([changed, deleted])
 
 
-def test_what_the_dry_run_leaves_out_of_one_line_of_a_text_is_not_shown():
+def test_an_old_value_is_shown_where_the_inputs_or_the_dry_run_have_its_words():
     old, new = (
-        release(settings_map(file=f"port: 1\nurl: db://u:{part}@host\n")) for part in ("looked-up", "")
+        release(settings_map(url=f"https://{host}:{port}/api"), values=[f"host: {host}"])
+        for host, port in (("a.test", 80), ("b.test", 8080))
     )
     (one,) = update(old, new)
-    assert one.diff == ("~ data.file:", "    - (sensitive value)", '    + "url: db://u:@host"')
+    assert one.diff == ('~ data.url = "https://a.test:80/api" -> "https://b.test:8080/api"',)
+
+
+def test_a_policy_can_select_a_deleted_object_by_its_labels_and_its_size():
+    metadata, spec = {"labels": {"backup": "never"}}, {"resources": {"requests": {"storage": "5Gi"}}}
+    claim = manifest("PersistentVolumeClaim", "uploads", metadata=metadata, spec=spec)
+    assert update(release(claim), release())[0].before == claim
