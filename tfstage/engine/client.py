@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from tfstage.engine.checksums import without_checksums
 from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
 from tfstage.engine.journal import mentions_journal, without_journal
 from tfstage.engine.launcher import Launcher
@@ -54,9 +55,11 @@ class Engine(Launcher):
         listener: Listener,
         *,
         has_constants: bool = False,
+        needs_login: bool = True,
     ) -> None:
         super().__init__(binary, folder, env, flags, scratch, listener.command)
         self.version, self._listener, self._has_constants = version, listener, has_constants
+        self._needs_login = needs_login  # to its backend, with a token that may be in the CLI configuration
         self._plans: list[Child] = []  # Its copies share this list.
 
     def with_env(self, env: Mapping[str, str]) -> "Engine":
@@ -102,9 +105,11 @@ class Engine(Launcher):
         log.finish(code, child.stderr())
         return log
 
-    def show(self, file: Path, *, json: bool) -> Child:
+    def show(self, file: Path, *, json: bool, is_own: bool) -> Child:
+        """Start to render a plan. The providers of one that this run has made have just been checked."""
         options = ["-json"] if json else ["-no-color", *self.flags.showing]
-        return self.start("show", *options, *self.key_variables(), str(file))
+        engine = self._without_checksums() if is_own else self
+        return engine.start("show", *options, *self.key_variables(), str(file))
 
     def start_pull(self, *, cleanup: bool = False) -> Callable[[], bytes]:
         """Start to read the state, and return a function that gives it."""
@@ -112,7 +117,11 @@ class Engine(Launcher):
             path = self.folder / self.state_file
             data = path.read_bytes() if path.is_file() else b""
             return lambda: data
-        return partial(output_of, self.start("state pull", *self.key_variables(), cleanup=cleanup))
+        engine = self if self._needs_login else self._without_checksums()  # This starts no provider.
+        return partial(output_of, engine.start("state pull", *self.key_variables(), cleanup=cleanup))
+
+    def _without_checksums(self) -> "Engine":
+        return self.with_env(without_checksums(self.folder / self.data_dir, self.scratch, self.env))
 
     def key_variables(self) -> Sequence[str]:
         """The variable flags for the commands that do not plan.
@@ -183,7 +192,7 @@ class Planned:
 
     def prefetch(self, *, json: bool) -> Child:
         if json not in self._shows:
-            self._shows[json] = self.engine.show(self.file, json=json)
+            self._shows[json] = self.engine.show(self.file, json=json, is_own=self.child is not None)
         return self._shows[json]
 
     @cached_property

@@ -3,11 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from tfstage.engine.client import Engine
-from tfstage.engine.locations import cli_configuration
+from tfstage.engine.locations import development_overrides
 from tfstage.engine.scratch import mirror, new_folder
 from tfstage.graph.load import load_real_paths
 from tfstage.graph.rewriting import Files
@@ -42,7 +42,7 @@ def in_a_shadow(root: Root, files: Files, env: Mapping[str, str]) -> tuple[Engin
 def require_stand_ins(root: Root) -> None:
     """Raise if the engine would pass over a provider's stand-in, and start that provider among the links."""
     types = {node.type for node in root.topology.graph.nodes.values()}
-    for source in _development_overrides(root.engine.env):
+    for source in development_overrides(root.engine.env):
         if source.rpartition("/")[2] in types:
             raise NoShadow(f"the engine's CLI configuration has dev_overrides for {source}")
 
@@ -63,11 +63,3 @@ def _fill_data_folder(data: Path, real: Path, top: Path) -> None:
                 module["Dir"] = f"{top}{module['Dir']}"
         (data / "modules").mkdir()
         (data / _MODULES).write_text(json.dumps(installed))
-
-
-def _development_overrides(env: Mapping[str, str]) -> Iterator[str]:
-    """The providers that the engine would start from another place than its data folder."""
-    for whole in cli_configuration(env):
-        text = re.sub(r"(?ms)^\s*(?:(?:#|//)[^\n]*|/\*.*?\*/)", "", whole)
-        for block in re.findall(r"\bdev_overrides\s*=?\s*\{([^}]*)", text):
-            yield from re.findall(r'"([^"]+)"\s*=', block)

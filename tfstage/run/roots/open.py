@@ -80,6 +80,7 @@ def _open_root(run: OpenRoots, files: RootFiles, request: Request, every_root: C
         scratch,
         view,
         has_constants=any(variable.const for variable in files.topology.variables.values()),
+        needs_login=files.backend.type in ("cloud", "remote"),
     )
     own, unattended = options.own, bool(options.plan_file or options.auto_approve)
     adopts = own.adopt or options.command == "adopt"
