@@ -1,5 +1,8 @@
 """A run makes no engine call that it can do without, and reads an unrelated object at most twice."""
 
+import re
+
+from tests.lab.engines import ENGINES, on_engine
 from tests.lab.names import ELSEWHERE
 from tests.lab.upgrade import UPGRADE, deploy_blue, serving
 from tests.lab.wrappers import calls, wrap_engine
@@ -49,7 +52,7 @@ def test_no_two_plans_of_a_root_read_a_data_source_at_once(project):
     assert "Could not look" not in project.tfstage("plan", ELSEWHERE)
 
 
-def test_a_saved_plan_is_applied_without_rendering_its_diff(project):
+def test_a_saved_plan_that_destroys_nothing_is_applied_without_a_show(project):
     project.write("main.tf", 'resource "terraform_data" "any" {}')
     project.init()
     project.tfstage("plan", "-out=saved")
@@ -57,4 +60,21 @@ def test_a_saved_plan_is_applied_without_rendering_its_diff(project):
 
     project.tfstage("apply", "saved")
 
-    assert [words.split()[1] for words in calls(project, "show")] == ["-json"]
+    assert (calls(project, "show"), project.addresses()) == ([], {"terraform_data.any"})
+
+
+@on_engine(*ENGINES, "oldest_tofu")
+def test_only_a_plan_that_the_run_has_just_made_is_shown_without_the_providers_checksums(project):
+    project.write("main.tf", 'resource "local_file" "note" {\nfilename = "note"\ncontent = "a"\n}')
+    project.terraform("init")
+    project.terraform("apply", "-auto-approve")
+    project.tfstage("plan", "-destroy", "-out=saved")
+    lock = project.dir / ".terraform.lock.hcl"
+    wrong = re.sub(r'"h1:[^"]*"', f'"h1:{"A" * 43}="', lock.read_text())
+    project.write("wrong.txt", wrong)
+    wrap_engine(project, after="[[ $command != plan ]] || cp wrong.txt .terraform.lock.hcl")
+
+    shown = project.tfstage("plan", "-no-color", "-destroy")
+
+    assert "local_file.note will be destroyed" in shown and "override" not in shown
+    project.tfstage("apply", "saved", fails="checksums")

@@ -18,7 +18,9 @@ from tfstage.settings.model import OnReplace, Until
 # No one-letter option may be declared: typer would find it inside Terraform's flags, as `h` in -refresh.
 app = typer.Typer(
     help="Runs Terraform or OpenTofu in stages, for a root module that creates a cluster and fills it.\n\n"
-    "Write -chdir=DIR before the command. Any command that is not listed here goes to the engine untouched.",
+    "Write -chdir=DIR before the command. Any command that is not listed here goes to the engine untouched. "
+    "Where stages.yaml lists several roots, `validate` checks them all, and the others need --root=NAME "
+    "first.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -17,6 +17,7 @@ from tfstage.engine.checksums import without_checksums
 from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
 from tfstage.engine.journal import mentions_journal, without_journal
 from tfstage.engine.launcher import Launcher
+from tfstage.engine.outline import read_outline
 from tfstage.engine.plan import Delta, Plan, decode, parse_plan
 from tfstage.engine.plan_file import EngineFailed, PlanFile, require_success
 from tfstage.engine.process import Child, raise_if_interrupted
@@ -178,8 +179,12 @@ class Planned:
         """
         return self if all(error.is_false_alarm for error in self.log.errors) else self.checked()
 
+    @cached_property
+    def outline(self) -> Plan | None:
+        return read_outline(self.file)
+
     @property
-    def has_events(self) -> bool:
+    def is_own(self) -> bool:
         return self.child is not None
 
     @property
@@ -192,7 +197,7 @@ class Planned:
 
     def prefetch(self, *, json: bool) -> Child:
         if json not in self._shows:
-            self._shows[json] = self.engine.show(self.file, json=json, is_own=self.child is not None)
+            self._shows[json] = self.engine.show(self.file, json=json, is_own=self.is_own)
         return self._shows[json]
 
     @cached_property

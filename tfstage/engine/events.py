@@ -88,10 +88,7 @@ class Subject(Struct, frozen=True):
     """What a `hook` or a `change` is about."""
 
     resource: Resource = Resource()
-    previous_resource: Resource | None = None
     action: str = ""
-    reason: str = ""
-    importing: Any = None
     id_key: str = ""
     id_value: str = ""
 
@@ -148,9 +145,6 @@ def parse_event(line: bytes) -> Event:
 class Log:
     """One finished plan or apply."""
 
-    changes: list[Subject] = field(default_factory=list)
-    vanished: set[str] = field(default_factory=set)
-    drifted: set[str] = field(default_factory=set)  # changed or deleted outside the engine
     refreshed: set[str] = field(default_factory=set)
     completed: list[Subject] = field(default_factory=list)
     unfinished: Counter[tuple[str, str]] = field(default_factory=Counter)  # by address and action
@@ -160,7 +154,7 @@ class Log:
     summarised: bool = False  # the totals came, which follow every change of a plan
     applyable: bool = False  # the plan changes something, be it only an output
     met_the_stop: bool = False  # the journal's stop has failed this plan, which can be read but not applied
-    about_actions: list[Event] = field(default_factory=list)  # invocations.py reads them
+    completed_actions: list[Event] = field(default_factory=list)  # invocations.py reads them
     text: list[str] = field(default_factory=list)
     planning: list[Event] = field(default_factory=list)  # the events that describe the plan
 
@@ -176,11 +170,9 @@ class Log:
             self.planning.append(event)
         match event.type:
             case "planned_change":
-                self.changes.append(subject)
-            case "resource_drift":
-                self.drifted.add(address)
-                if subject.action == "delete":
-                    self.vanished.add(address)
+                self.applyable |= subject.action != "read"
+            case "planned_action_invocation":
+                self.applyable = True
             case "refresh_complete":
                 self.refreshed.add(address)
             case "apply_start":
@@ -197,16 +189,14 @@ class Log:
                     self.errors.append(event.diagnostic)
                 else:
                     self.warnings.append(event.diagnostic)
-            case "planned_action_invocation" | "action_start" | "action_complete":
-                self.about_actions.append(event)
+            case "action_complete":
+                self.completed_actions.append(event)
             case "text":
                 self.text.append(event.message)
 
     def finish(self, code: int, stderr: str) -> None:
         """Add what only the exit code and stderr tell."""
-        self.applyable = (
-            code == 2 or bool(self.about_actions) or any(change.action != "read" for change in self.changes)
-        )
+        self.applyable |= code == 2
         if code == 0 or (code == 2 and not self.errors and "goroutine " not in stderr):
             return
         if crash := _crash(stderr):

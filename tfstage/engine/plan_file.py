@@ -6,6 +6,7 @@ from typing import Protocol
 
 from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic, Log
+from tfstage.engine.plan import Plan
 from tfstage.engine.request import Request
 from tfstage.errors import TfstageError
 
@@ -23,8 +24,12 @@ class PlanFile(Protocol):
     def log(self) -> Log: ...
 
     @property
-    def has_events(self) -> bool:
-        """Whether the log has the plan's events. A saved plan's log is empty."""
+    def outline(self) -> Plan | None:
+        """What the plan does to each object, without values. None if only its JSON can tell."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether this run has made the plan. A saved one's log is empty, so its refresh is not known."""
 
     @property
     def written(self) -> bool:

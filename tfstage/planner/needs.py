@@ -14,7 +14,7 @@ from tfstage.engine.request import Request
 from tfstage.errors import TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.facts.observation import Observation
+from tfstage.planner.facts.observation import Observation, observe
 from tfstage.planner.hosts.inside import ClusterContents, ClusterToScan
 from tfstage.planner.hosts.questions import IdentityCheck, ReachabilityCheck, Sighting
 from tfstage.planner.review.holding import Reviewed
@@ -158,6 +158,11 @@ class HasWaited(Need[bool]):
     """Whether the run has waited for a person or an apply since a plan was made."""
 
     plan: PlanFile
+
+
+def outline_of(root: str, plan: PlanFile) -> Rule[Observation]:
+    """What a plan does to each object. It has the values too where the plan's file does not tell."""
+    return observe(plan.outline, plan.log) if plan.outline else (yield from ValuesOf(root, plan))
 
 
 def follow(rule: Rule[Answer], fetch: Callable[[Need[Any]], Any]) -> Answer:

@@ -64,11 +64,11 @@ class Round:
     @property
     def moves(self) -> dict[str, str]:
         """The new address of each object that moves."""
-        steps, changes = self.schedule.steps, self.probe.log.changes
+        steps, changes = self.schedule.steps, self.facts.probe.plan.resource_changes
         prepared = any(isinstance(step, PlanStep) and step.moves_first for step in steps)
         moves = self.facts.stored.moves.items()
         found = {str(old): str(new) for old, new in moves if prepared or self.facts.selects(new)}
-        return found | {c.previous_resource.addr: c.resource.addr for c in changes if c.previous_resource}
+        return found | {c.previous_address: c.address for c in changes if c.previous_address}
 
     @property
     def states(self) -> list[Inventory]:

@@ -174,7 +174,7 @@ class Diffs:
             }
         wanted = {item.address for item in items if item.action in ("create", "update", "replace")}
         for role, planned in self._plans.items():
-            drifted = wanted & planned.log.drifted if planned.has_events else wanted
+            drifted = wanted & {change.address for change in (planned.outline or planned.json).resource_drift}
             suspects = {a for a in drifted if self._round.schedule.sources.trusts(role, a)}
             if not suspects:
                 continue

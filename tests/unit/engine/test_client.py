@@ -82,9 +82,9 @@ def test_the_stage_after_an_apply_reads_the_state_that_it_wrote(connect, child):
 def test_only_opentofu_gets_variables_in_other_commands(connect, child, product, variables):
     engine = connect(product=product)
 
-    engine.show(Path("p"), json=True)
+    engine.show(Path("p"), json=True, is_own=True)
     assert words(child) == ["show", "-json", *variables, "p"]
-    engine.show(Path("p"), json=False)
+    engine.show(Path("p"), json=False, is_own=False)
     assert words(child) == ["show", "-no-color", *variables, "p"]
     engine.start_pull()
     assert words(child) == ["state", "pull", *variables]

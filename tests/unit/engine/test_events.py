@@ -30,7 +30,7 @@ def finished(*events, code=0, stderr=""):
     return log
 
 
-def test_a_plan_adds_up_to_its_changes_and_what_its_refresh_found():
+def test_a_plan_adds_up_to_whether_it_changes_anything_and_what_its_refresh_found():
     log = finished(
         about("refresh_complete", "hook", "t.a"),
         about("resource_drift", "change", "t.a", "update"),
@@ -41,8 +41,7 @@ def test_a_plan_adds_up_to_its_changes_and_what_its_refresh_found():
         code=2,
     )
 
-    assert (log.refreshed, log.vanished, log.errors, log.applyable) == ({"t.a"}, {"t.b"}, [], True)
-    assert [(change.resource.addr, change.action) for change in log.changes] == [("t.b", "create")]
+    assert (log.refreshed, log.errors, log.applyable) == ({"t.a"}, [], True)
     assert log.warnings[0].about_targeting
 
 

@@ -4,10 +4,12 @@ import json
 from functools import cache
 from pathlib import Path
 
+from msgspec import structs
+
 from tests.lab.project import PARTS
 from tfstage.engine.events import Log, parse_event
 from tfstage.engine.journal import PARKED
-from tfstage.engine.plan import parse_plan
+from tfstage.engine.plan import Delta, Plan, parse_plan
 from tfstage.engine.request import Request
 from tfstage.engine.state import parse_state
 from tfstage.graph.address import Address, parse_address
@@ -60,6 +62,20 @@ def recorded(case, probe="probe", *, hosts=None, **request):
         parse_state(recorded_state(case)),
         config_only=observed("lookahead"),
         old_host=observed("inspection"),
+    )
+
+
+def without_values(plan):
+    """The outline that a plan's file would give. One that invokes an action has none."""
+    if plan.action_invocations:
+        return None
+
+    def bare(change):
+        importing = None if change.change.importing is None else {}
+        return structs.replace(change, change=Delta(change.change.actions, importing=importing))
+
+    return Plan(
+        resource_changes=[*map(bare, plan.resource_changes)], resource_drift=[*map(bare, plan.resource_drift)]
     )
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from tests.unit.planner.rounds import schedule_of
+from tests.unit.planner.rounds import schedule_of, without_values
 from tfstage.commands import Commands
-from tfstage.engine.events import Log, Resource, Subject
+from tfstage.engine.events import Log
 from tfstage.engine.plan import Change, Delta, Plan
 from tfstage.engine.request import Request
 from tfstage.errors import TfstageError
@@ -35,19 +35,22 @@ class KnownPlan:
     seen: Observation
     log: Log = field(default_factory=Log)
     request: Request = field(default_factory=Request)
-    has_events: bool = True
+    is_own: bool = True
     written: bool = True
     may_have_journal: bool = False
     file: Path = field(default_factory=lambda: Path(f"{next(_numbers)}.tfplan"))
 
+    @property
+    def outline(self):
+        return without_values(self.seen.plan)
+
 
 def plan_with(*items, vanished=(), changes=()):
     """A plan that holds these items. `changes` gives some of them values."""
-    log = Log([Subject(Resource(i.address), action=i.engine_action) for i in items], set(vanished))
     bare = {i.address: Change(i.address, Delta(_ACTIONS.get(i.action, (i.action,)))) for i in items}
     drift = [Change(address, Delta(("delete",))) for address in vanished]
     planned = bare | {change.address: change for change in changes}
-    return KnownPlan(Observation(Plan(resource_changes=[*planned.values()], resource_drift=drift)), log)
+    return KnownPlan(Observation(Plan(resource_changes=[*planned.values()], resource_drift=drift)))
 
 
 class World(Roots):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tests.unit.planner.rounds import recorded, recorded_log, recorded_state
+from tests.unit.planner.rounds import recorded, recorded_log, recorded_state, without_values
 from tfstage.commands import Commands
 from tfstage.engine.client import Planned
 from tfstage.engine.events import Diagnostic, Log, Resource, Subject
@@ -35,7 +35,7 @@ _numbers = count()
 class RecordedPlan(Planned):
     """What a recorded probe holds for the blocks that a request reaches."""
 
-    has_events = written = True
+    is_own = written = True
     may_have_journal = does_nothing = False
     text, embedded = "", None
 
@@ -49,9 +49,9 @@ class RecordedPlan(Planned):
 
         changes = [change for change in facts.probe.plan.resource_changes if is_reached(change.address)]
         self.json = structs.replace(facts.probe.plan, resource_changes=changes)
+        self.outline = without_values(self.json)
         self.log = replace(
             log,
-            changes=[change for change in log.changes if is_reached(change.resource.addr)],
             errors=[error for error in log.errors if is_reached(error.address)],
             warnings=[],
         )

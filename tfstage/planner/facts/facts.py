@@ -43,7 +43,7 @@ class Facts:
     request: Request  # the user's, with the replacements that are still to do
     probe: Observation
     state: State
-    has_values: bool = True  # false if the probe is known from its events alone
+    has_values: bool = True  # false if the probe is known from its outline alone
     probed_all: bool = True  # false for a middle round, whose probe leaves out what is unrelated
     one_pass: bool = False  # in a destroy: the probe is the engine's own destroy plan
     commands: Commands = field(default_factory=Commands)  # for the way out of a refusal

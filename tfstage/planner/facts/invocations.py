@@ -29,11 +29,6 @@ _IN_PLAN_JSON = (
     "lifecycle_action_trigger.triggering_resource_address",
     "lifecycle_action_trigger.action_trigger_event",
 )
-_IN_A_PLANS_EVENT = (
-    "invocation.action_addr.addr",
-    "invocation.lifecycle_trigger.triggering_resource.addr",
-    "invocation.lifecycle_trigger.triggering_event",
-)
 _IN_A_HOOK = ("hook.action.addr", "hook.lifecycle.resource.addr", "hook.lifecycle.trigger_event")
 
 
@@ -67,16 +62,12 @@ def dropped_invocations(
     return [one for one in lost if (one.trigger, one.event.partition("_")[2]) in due]
 
 
-def planned_invocations(log: Log) -> list[Invocation]:
-    return _told(log, "planned_action_invocation", _IN_A_PLANS_EVENT)
-
-
 def invocations_in(plan: Plan) -> list[Invocation]:
     return [_invocation(entry, _IN_PLAN_JSON) for entry in plan.action_invocations]
 
 
 def completed_invocations(log: Log) -> list[Invocation]:
-    return _told(log, "action_complete", _IN_A_HOOK)
+    return [_invocation(msgspec.json.decode(event.line), _IN_A_HOOK) for event in log.completed_actions]
 
 
 def missed_invocations(planned: Sequence[Invocation], log: Log) -> list[Invocation]:
@@ -92,10 +83,6 @@ def missed_invocations(planned: Sequence[Invocation], log: Log) -> list[Invocati
         if trigger in done or (trigger in log.unfinished and one.event != "after_create"):
             missed.append(replace(one, certain=trigger in done))
     return missed
-
-
-def _told(log: Log, kind: str, paths: Sequence[str]) -> list[Invocation]:
-    return [_invocation(msgspec.json.decode(e.line), paths) for e in log.about_actions if e.type == kind]
 
 
 def _invocation(document: Any, paths: Sequence[str]) -> Invocation:

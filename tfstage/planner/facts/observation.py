@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tfstage.changes import Action, Item, deposed_item
-from tfstage.engine.events import Diagnostic, Log, Subject
+from tfstage.engine.events import Diagnostic, Log
 from tfstage.engine.plan import Change, Delta, Plan
 from tfstage.graph.address import Address, parse_address
 
@@ -24,9 +24,6 @@ _ACTIONS: dict[str, Action] = {
     "replace": "replace",
     "delete": "delete",
     "forget": "forget",
-    "remove": "forget",
-    "move": "move",
-    "import": "import",
 }
 BEFORE_ITS_HOST = "delete_before_its_host"  # the one reason that is not the engine's
 _REASONS = {
@@ -64,6 +61,13 @@ class Observation:
             parse_address(c.address)
             for c in self.plan.resource_drift
             if c.action == "delete" and not c.deposed
+        }
+
+    @cached_property
+    def drifted(self) -> set[Address]:
+        """The objects that were changed or deleted outside the engine."""
+        return {
+            parse_address(c.address) for c in self.plan.resource_drift if c.action in ("update", "delete")
         }
 
     @cached_property
@@ -121,30 +125,6 @@ def item_of(change: Change) -> Item:
 
 def items_of_plan(plan: Plan) -> list[Item]:
     return [item_of(change) for change in plan.resource_changes if change.pending]
-
-
-def items_of_events(changes: Iterable[Subject]) -> list[Item]:
-    return [
-        Item(change.resource.addr, action, imported=change.importing is not None)
-        for change in changes
-        if (action := _ACTIONS.get(change.action)) and parse_address(change.resource.addr).managed
-    ]
-
-
-def only_builds(log: Log) -> bool:
-    """Whether a plan's events show only creates, updates, reads, moves and imports.
-
-    Only then do they say enough: they tell neither what forces a replacement nor what is deposed.
-    """
-    return all(change.action in ("create", "update", "read", "move", "import") for change in log.changes)
-
-
-def all_known(log: Log) -> bool:
-    """Whether tfstage knows the action of every change in a log.
-
-    Terraform's events call an action that they have no word for "noop".
-    """
-    return all(change.action in (*_ACTIONS, "read") for change in log.changes)
 
 
 def reason_of(change: Change) -> str:

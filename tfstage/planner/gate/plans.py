@@ -3,24 +3,23 @@
 from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
-from tfstage.changes import DESTRUCTIVE, Invocation, Item, address_of
+from tfstage.changes import Invocation, Item, address_of
 from tfstage.engine.plan_file import PlanFile
 from tfstage.errors import NeedsPerson, Refused
-from tfstage.graph.address import Address, parse_address
+from tfstage.graph.address import Address
 from tfstage.planner.facts.invocations import (
     dropped_invocations,
     invocations_in,
     listed_invocations,
-    planned_invocations,
 )
-from tfstage.planner.facts.observation import all_known, items_of_events, items_of_plan
+from tfstage.planner.facts.observation import items_of_plan
 from tfstage.planner.facts.phase import Phase
 from tfstage.planner.gate.approval import Approval
 from tfstage.planner.gate.guards import Objections, Stakes, destroyed_by, doomed_by
 from tfstage.planner.gate.writes import Apply, DueHook
 from tfstage.planner.history import History
 from tfstage.planner.hosts.parked import parked_hosts
-from tfstage.planner.needs import Rule, ValuesOf
+from tfstage.planner.needs import Rule, ValuesOf, outline_of
 from tfstage.planner.schedule.owed import owed_now
 from tfstage.planner.schedule.resting import host_until
 from tfstage.planner.schedule.teardown import collateral
@@ -39,29 +38,22 @@ class PlanContents(NamedTuple):
     vanished: set[Address]  # what its refresh drops from the state
     invokes: list[Invocation]
     held: Set[str]  # the addresses of all objects in it, changed or not
+    drifted: Set[Address]  # what its refresh finds changed or gone
 
 
 def contents_of(write: Apply) -> Rule[PlanContents]:
-    """Read a plan, from its events where those say enough. The step's items only lend their reasons."""
-    plan, log = write.plan, write.plan.log
+    """Read a plan from its own file. The step's items only lend their reasons."""
     foreseen = {(item.address, item.engine_action): item for item in write.step.items}
-    items, vanished = items_of_events(log.changes), set(map(parse_address, log.vanished))
-    # Events do not tell a deposed object from a current one. So they do only if they hold no surprise.
-    is_surprising = any(i.action in DESTRUCTIVE and (i.address, i.action) not in foreseen for i in items)
-    has_twins = len({item.address for item in items}) < len(items)
-    held = log.refreshed
-    if is_surprising or has_twins or not (plan.has_events and all_known(log)):
-        seen = yield from ValuesOf(write.root, plan)
-        items, vanished = items_of_plan(seen.plan), seen.vanished
-        held = {change.address for change in seen.plan.resource_changes}
-    items = [foreseen.get((item.address, item.action), item) for item in items]
-    return PlanContents(items, vanished, (yield from invocations_of(write.root, plan)), held)
+    seen = yield from outline_of(write.root, write.plan)
+    if any(i.action == "replace" and (i.address, i.action) not in foreseen for i in items_of_plan(seen.plan)):
+        seen = yield from ValuesOf(write.root, write.plan)  # These tell what forces that.
+    items = [foreseen.get((item.address, item.action), item) for item in items_of_plan(seen.plan)]
+    held = {change.address for change in seen.plan.resource_changes}
+    return PlanContents(items, seen.vanished, invocations_in(seen.plan), held, seen.drifted)
 
 
 def invocations_of(root: str, plan: PlanFile) -> Rule[list[Invocation]]:
-    if plan.has_events:
-        return planned_invocations(plan.log)
-    return invocations_in((yield from ValuesOf(root, plan)).plan)
+    return invocations_in((yield from outline_of(root, plan)).plan)
 
 
 def objections_to_plan(write: Apply, contents: PlanContents, stakes: Stakes) -> Objections:

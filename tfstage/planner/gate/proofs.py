@@ -98,9 +98,7 @@ def prove_plan(run: AllRoots, round_: Round | None, write: Apply, contents: Plan
     facts = round_.facts if round_ else (yield from _without_a_refresh(run, write.root))
     if contents.vanished - facts.probe.vanished:  # The probe's word on that host is out of date.
         facts = replace(facts, probe=(yield from ValuesOf(write.root, write.plan)), old_host=None)
-    drifted = write.plan.log.drifted
-    mistaken = (a for a in facts.probe.impostors if str(a) in drifted or not write.plan.has_events)
-    exposure = exposure_of(contents.items, contents.vanished, mistaken)
+    exposure = exposure_of(contents.items, contents.vanished, facts.probe.impostors & contents.drifted)
     clusters, hosts = questions_for(facts, exposure, round_.schedule.waiting if round_ else set())
     filled = {facts.graph.nodes[a.block].provider for a in exposure.written if a.block in facts.graph.nodes}
     clusters = [check for check in clusters if check.at_risk or check.provider in filled]
@@ -203,7 +201,7 @@ def _answerable(round_: Round, hosts: Sequence[ReachabilityCheck]) -> Sequence[R
 
     The engine's own saved plan does not tell what it refreshed. If nothing drifted, all of that answered.
     """
-    if round_.probe.has_events or round_.facts.probe.plan.resource_drift:
+    if round_.probe.is_own or round_.facts.probe.plan.resource_drift:
         return hosts
     return [host for host in hosts if host.askable]
 

@@ -9,8 +9,8 @@ from tfstage.catalog.hosts import can_be_asked, host_type, is_cloud_disk, is_nod
 from tfstage.engine.state import Instance
 from tfstage.graph.address import Address
 from tfstage.planner.configuration.topology import provider_label
-from tfstage.planner.facts.from_events import reaches_own_host
 from tfstage.planner.facts.inventory import Inventory, attribute
+from tfstage.planner.facts.without_values import reaches_own_host
 from tfstage.planner.hosts.candidates import is_guessed
 from tfstage.planner.hosts.consent import Consent
 from tfstage.planner.hosts.disposal import wants_drain

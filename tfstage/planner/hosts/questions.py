@@ -16,8 +16,8 @@ from tfstage.planner.configuration.roles import noun_of
 from tfstage.planner.configuration.topology import provider_label
 from tfstage.planner.facts.endpoints import host_endpoints, provider_endpoints
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.from_events import reaches_own_host
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.without_values import reaches_own_host
 from tfstage.planner.hosts.candidates import how_to_settle
 from tfstage.planner.hosts.contents import ContentsInRoot
 from tfstage.planner.hosts.fingerprint import Fingerprint, fingerprint_of

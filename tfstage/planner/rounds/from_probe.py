@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tfstage.catalog.signatures import Cause
 from tfstage.engine.events import Diagnostic
 from tfstage.engine.journal import STOP_MODULE
+from tfstage.engine.plan import Plan
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
 from tfstage.engine.state import State
@@ -14,10 +15,10 @@ from tfstage.errors import TfstageError
 from tfstage.planner.facts.custom_resources import unrefreshed_manifests
 from tfstage.planner.facts.doubtful import without_doubts
 from tfstage.planner.facts.facts import Facts, LiveHostView, Tenant
-from tfstage.planner.facts.from_events import events_suffice, is_routine, plan_from_events
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.facts.observation import Observation, observe, with_the_undestroyed
 from tfstage.planner.facts.phase import Phase
+from tfstage.planner.facts.without_values import is_routine, outline_suffices, work_in
 from tfstage.planner.gate.authorize import objection_to_round
 from tfstage.planner.gate.proofs import way_out
 from tfstage.planner.hosts.losses import Loss, may_lose_a_host
@@ -209,7 +210,7 @@ def _with_errors_behind(
 def gather(
     run: AllRoots, root: RootModule, probe: PlanFile, aim: Aim, *, values: bool, deferred: Mapping[str, str]
 ) -> Rule[Facts]:
-    """Take the facts from the probe's events, from those and the state, or from the probe's JSON too.
+    """Take the facts from the probe's outline, from that and the state, or from the probe's JSON too.
 
     `values` asks for the JSON, unless the plan is a routine one.
     `deferred` has the blocks that wait for an unfinished stage, each with the reason.
@@ -218,20 +219,27 @@ def gather(
     if not probe.written and log.errors:
         raise EngineFailed(log.errors, log.warnings)
     request = root.request._replace(replaces=probe.request.replaces)
-    has_events = probe.has_events and request.mode == "normal" and not root.consent.unknown_flags
+    is_usual = request.mode == "normal" and not root.consent.unknown_flags
+    outline = observe(probe.outline, log) if probe.outline and is_usual else None
     written = {address for address, action in done if action != "delete"}
-    changes_again = any(change.resource.addr in written for change in log.changes)
-    if has_events and not (deferred or changes_again) and is_routine(topology, log):
+    if outline and any(change.address in written for _, change in work_in(outline)):
+        outline = None  # Only values tell why an object changes again.
+    if outline and not deferred and is_routine(topology, outline):
         has_journal = probe.may_have_journal and (yield from StateOf(root.name)).journal
         if not has_journal:
-            return Facts(topology, request, observe(plan_from_events(log, unchanged=False), log), State())
-    suffice = has_events and request.refresh and events_suffice(topology, log, reasons=aim.with_reasons)
-    values = values or changes_again or not suffice
-    state = (yield from StateOf(root.name)).state
-    if values:
-        seen = yield from ValuesOf(root.name, probe)
+            work = Plan(resource_changes=[change for _, change in work_in(outline)])
+            return Facts(topology, request, observe(work, log), State())
+    if (
+        outline
+        and not values
+        and probe.is_own
+        and request.refresh
+        and outline_suffices(topology, outline, reasons=aim.with_reasons)
+    ):
+        seen = outline
     else:
-        seen = observe(plan_from_events(log, unchanged=True), log)
+        seen = yield from ValuesOf(root.name, probe)
+    state = (yield from StateOf(root.name)).state
     if probe.request.mode == "destroy" and not seen.errors:
         seen = with_the_undestroyed(seen, () if request.narrowed else (i.address for i in state.instances()))
     facts = Facts(
@@ -239,7 +247,7 @@ def gather(
         request,
         seen,
         state,
-        has_values=values,
+        has_values=seen is not outline,
         probed_all=probe.request.targets == request.targets,
         one_pass=probe.request.mode == "destroy"
         and is_one_pass(run, root, Inventory(topology, state), probe),
@@ -267,7 +275,7 @@ def is_alone(run: AllRoots, root: RootModule) -> bool:
 
 def is_one_pass(run: AllRoots, root: RootModule, stored: Inventory, probe: PlanFile) -> bool:
     """Whether a destroy plan can be applied as it is. A saved one is taken as the engine made it."""
-    if not probe.has_events:
+    if not probe.is_own:
         return True
     needs_stages = has_contents(stored) or any(map(stages_would_cure, probe.log.errors))
     return is_alone(run, root) and not (needs_stages or probe.log.met_the_stop)

@@ -13,11 +13,11 @@ from tfstage.engine.state_edit import StateEdit
 from tfstage.errors import NotApplied, TfstageError
 from tfstage.graph.address import Address
 from tfstage.planner.facts.facts import Facts
-from tfstage.planner.facts.observation import Observation, items_of_events
+from tfstage.planner.facts.observation import Observation, items_of_plan
 from tfstage.planner.facts.placement import may_be_inside
 from tfstage.planner.gate.proofs import is_new, prove_round, questions_of_round
 from tfstage.planner.gate.writes import Apply
-from tfstage.planner.needs import PlanOf, Probe, Rule, StateOf
+from tfstage.planner.needs import PlanOf, Probe, Rule, StateOf, outline_of
 from tfstage.planner.roots import AllRoots, RootModule
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.forecast import Forecast, forecast, is_as_forecast
@@ -45,7 +45,7 @@ def next_round(run: AllRoots, root: RootModule, aim: Aim, previous: Round | None
     if round_.refusal:
         return round_
     yield from _require_hosts(run, root, round_)
-    if _may_have_met_silence(run, round_):
+    if (yield from _may_have_met_silence(run, round_)):
         round_ = yield from _whole_round(run, root, aim, owed)
         if round_.refusal:
             return round_
@@ -131,7 +131,7 @@ def _as_forecast(
     if not found or found.probe.log.errors:
         return None
     step = found.schedule.steps[0]
-    probed = items_of_events(found.probe.log.changes)
+    probed = items_of_plan((yield from outline_of(root.name, found.probe)).plan)
     if not (isinstance(step, PlanStep) and is_as_forecast(expected, found.schedule, probed)):
         return None
     steps = [replace(step, request=found.probe.request)]
@@ -181,9 +181,9 @@ def _require_hosts(run: AllRoots, root: RootModule, round_: Round) -> Rule[None]
     yield from prove_round(run, round_)
 
 
-def _may_have_met_silence(run: AllRoots, round_: Round) -> bool:
+def _may_have_met_silence(run: AllRoots, round_: Round) -> Rule[bool]:
     """Whether contents seemed gone from a host that answers now, but may have been silent a moment ago."""
-    vanished = round_.probe.log.vanished
+    vanished = set(map(str, (yield from outline_of(round_.root, round_.probe)).vanished))
     hosts = questions_of_round(round_)[1] if vanished else []
     return any(not vanished.isdisjoint(check.at_risk) and not is_new(run, check) for check in hosts)
 

@@ -74,7 +74,7 @@ def refresh_of(stored: Inventory, addresses: Sequence[Address]) -> Request:
 
 
 def needs_values(facts: Facts, found: Assessment, consent: Consent) -> bool:
-    """Whether facts that were taken from a plan's events have turned out not to be enough."""
+    """Whether facts that were taken from a plan's outline have turned out not to be enough."""
     vanished = any(address.block not in found.deferral.nodes for address in facts.probe.vanished)
     # Only its values may tell that a release is a network plugin.
     gets_nodes = any(needs_nodes(address.type) for address, _ in facts.probe.pending)

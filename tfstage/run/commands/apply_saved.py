@@ -116,7 +116,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     planned = Planned(root.engine, path.absolute(), Request())
     check_local(root, run.session.options, planned)
     root.state.prefetch()
-    plan, state = planned.json, root.state.current()
+    plan, state = planned.outline or planned.json, root.state.current()
     if planned.embedded and planned.embedded.stamp != state.stamp:
         raise Refused("Saved plan is stale", f"The state has changed since it was made. {AGAIN}")
     stored = {instance.address for instance in state.instances() if instance.address.managed}
@@ -124,6 +124,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     root.view.has_been_probed = True
     run.roots["."] = root = replace(root, consent=root.consent._replace(request=request))
     root.state.confirm(planned)
+    run.observer.before_planning["."] = lambda: use_planned_variables(root, planned.json, check=False)
     round_ = run.decide(round_from(run, root, planned, run.aim(Phase.RETIRE)))
     if round_.refusal:
         raise round_.refusal
@@ -132,13 +133,13 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
             "This plan needs stages, but the engine made it in one",
             f"A provider in it was configured before its connection was known. {AGAIN}",
         )
-    use_planned_variables(root, plan, check=False)
     run.observer.remember(root, planned)
     run.decide(prove_round(run, round_))
     round_ = observe_round(run, root, with_scans(run, root, round_))
     if round_.refusal:
         raise round_.refusal
     run.first.rounds["."] = round_ = round_.with_first_plan(planned)
+    plan = round_.facts.probe.plan  # It has the reasons for replacements too.
     stage = Stage(round_.schedule.steps[0].name, "planned", items_of_plan(plan), invokes=invocations_in(plan))
     root.record.preview, root.record.moves = [stage] if stage.has_work else [], round_.moves
     root.history.add(Approved(stage.items))

@@ -111,11 +111,12 @@ def _wait_by_the_clock(run: Run, root: Root, failure: TfstageError, wait: Wait) 
 
 def _backoff(settings: RetrySettings, attempt: int) -> float:
     """The seconds to wait after an attempt. tenacity is loaded only here, since most runs never fail."""
-    from tenacity import RetryCallState, Retrying, wait_exponential_jitter
+    from tenacity import RetryCallState, Retrying, wait_exponential, wait_random
 
     state = RetryCallState(Retrying(), None, (), {})
     state.attempt_number = attempt
-    return wait_exponential_jitter(settings.delay, settings.max_delay, jitter=settings.delay / 2)(state)
+    wait = wait_exponential(settings.delay, settings.max_delay) + wait_random(0, settings.delay / 2)
+    return min(wait(state), settings.max_delay)
 
 
 def _gist(error: TfstageError) -> str:

@@ -21,7 +21,7 @@ from tfstage.planner.gate.deletions import deletions_to_check, false_deletions
 from tfstage.planner.gate.writes import Apply, Edit, Expected, Permit
 from tfstage.planner.history import Applied, OutputsKnown, StageEnded
 from tfstage.planner.hosts.inside_wording import disks_left
-from tfstage.planner.needs import PlanOf
+from tfstage.planner.needs import PlanOf, outline_of
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.next_round import plan_for
 from tfstage.planner.schedule.steps import PlanStep
@@ -142,7 +142,9 @@ def _renew_tokens(run: Run, round_: Round, step: PlanStep) -> None:
         return
     root, request = run.roots[step.root], Request("refresh-only", tuple(step.tokens))
     plan = as_planned(run.observer.fetch(PlanOf(root.name, request)))
-    if plan.log.errors or plan.log.vanished or (plan.embedded and plan.embedded.unchanged):
+    if plan.log.errors or (plan.embedded and plan.embedded.unchanged):
+        return
+    if run.decide(outline_of(root.name, plan)).vanished:
         return
     if points_elsewhere(root.stored(), step.tokens, plan.refreshed_values()):
         return

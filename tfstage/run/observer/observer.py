@@ -80,6 +80,8 @@ class Observer:
     def __init__(self, run: OpenRoots) -> None:
         self._run, self._session = run, run.session
         self.previews: dict[str, PreviewPlans] = {}  # by root, where someone reads or judges the preview
+        # By root: what to do once before its next plan. The variables of a saved plan cost a `show -json`.
+        self.before_planning: dict[str, Callable[[], None]] = {}
         self._plans, self._answers = defaultdict[str, _Plans](_Plans), dict[str, _Answers]()
         self._values, self._verdicts = dict[Path, Observation](), dict[Path, PolicyVerdict]()
         self._reviewed: dict[str, Reviewed | None] = {}
@@ -262,6 +264,8 @@ class Observer:
         return self._reviewed[root.name]
 
     def _with_inputs(self, root: Root) -> Root:
+        if prepare := self.before_planning.pop(root.name, None):
+            prepare()
         if not self._plans[root.name].has_inputs:
             pass_inputs(self._run, root)
             self._plans[root.name].has_inputs = True

@@ -120,15 +120,12 @@ def test_an_action_that_ran_before_a_failed_create_is_not_invoked_again(world):
         plan_with(Item(SCRIPT, "create")),
         Log(errors=[Diagnostic("error", "Busy")]),
     )
-    trigger = {"triggering_resource": {"addr": SCRIPT}, "triggering_event": "BeforeCreate"}
-    planned = {"action_addr": {"addr": "action.a.charge"}, "lifecycle_trigger": trigger}
+    trigger = {"triggering_resource_address": SCRIPT, "action_trigger_event": "BeforeCreate"}
+    plan.seen.plan.action_invocations = [{"address": "action.a.charge", "lifecycle_action_trigger": trigger}]
     hook = {
         "action": {"addr": "action.a.charge"},
         "lifecycle": {"resource": {"addr": SCRIPT}, "trigger_event": "BeforeCreate"},
     }
-    plan.log.add(
-        parse_event(json.dumps({"type": "planned_action_invocation", "invocation": planned}).encode())
-    )
     failed.add(parse_event(json.dumps({"type": "action_complete", "hook": hook}).encode()))
     write = Apply(found.round.schedule.steps[0], plan)
     assert isinstance(found.verdict(write), Permit)
@@ -149,7 +146,6 @@ def test_a_plan_that_holds_an_owed_object_must_replace_it(topology, action, is_l
     facts = made_up(topology(ROOT), STORED, {})
     facts.state.resources[-1].instances[0].dependencies = (str(Mark("replace")),)
     found, plan = World(facts), plan_with(Item(SCRIPT, action))
-    plan.log.refreshed.add(SCRIPT)
 
     verdict = found.verdict(Apply(found.round.schedule.steps[0], plan))
 
