@@ -205,3 +205,19 @@ def test_a_token_that_expired_inside_a_plan_gets_one_new_plan(project):
     assert project.uid(SETTINGS)
     assert len(report(project)["retries"]) == 1
     assert lines_starting(output, "Error: ") == []
+
+
+def test_the_retry_of_an_engines_own_plan_has_that_plans_variables(project):
+    script = "echo ${var.word} >> $LAB_LOGS/words; test -e tried || { touch tried; echo hiccup; exit 1; }"
+    provisioner = f'provisioner "local-exec" {{ command = "{script}" }}'
+    project.write(
+        "main.tf",
+        f'variable "word" {{ default = "unset" }}\nresource "terraform_data" "a" {{\n{provisioner}\n}}',
+    )
+    project.write("stages.yaml", "retry: {delay: 10ms, transient: [hiccup]}\n")
+    project.init()
+    project.tfstage("plan", "-out=saved", "-var=word=planned")
+
+    project.tfstage("apply", "saved")
+
+    assert project.log("words") == ["planned", "planned"]

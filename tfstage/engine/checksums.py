@@ -19,7 +19,7 @@ def without_checksums(data_dir: Path, scratch: Path, env: Mapping[str, str]) -> 
     if development_overrides(env):  # Those are not the installed ones.
         return {}
     installed, found = data_dir.absolute() / "providers", defaultdict[Path, list[Path]](list)
-    for package in installed.glob("*/*/*/*/*"):  # host, namespace, type, version and platform
+    for package in filter(Path.is_dir, installed.glob("*/*/*/*/*")):  # host/namespace/type/version/platform
         found[package.parents[1].relative_to(installed)].append(package)
     # Among several versions or platforms of a provider, the engine must choose.
     pairs = [(source, only) for source, (only, *others) in found.items() if not others]

@@ -33,9 +33,9 @@ def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
     is_read = root.manner == "prompt" or root.consent.policy or run.session.wants_reports
     if not is_read or write.root != round_.root:
         return
-    record, earlier = root.record, run.unrendered[root.name]
+    record = root.record
     items = (item for item in write.step.items if item.address not in record.charts)
-    items_left = [item for item in items if earlier.get(item.address, NOT_YET) == NOT_YET]
+    items_left = [item for item in items if record.unrendered.get(item.address, NOT_YET) == NOT_YET]
     charts, reasons = _render(run, root, round_, write.plan, items_left)
     record.losses += lost_objects(charts)
     if text := chart_changes(record, Stage("", "planned", items_left)):
@@ -65,5 +65,5 @@ def _render(
         raise_if_interrupted()
         reasons = dict.fromkeys(reasons, error.summary)
     root.record.charts = {**root.record.charts, **charts}
-    run.unrendered[root.name] |= reasons
+    root.record.unrendered |= reasons
     return charts, reasons

@@ -1,6 +1,5 @@
 """One command's run."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from tfstage.planner.facts.phase import Phase
@@ -21,9 +20,6 @@ class Run(OpenRoots):
         super().__init__(session)
         self.observer, self.writer = Observer(self), StateWriter(self)
         self.first = FirstRounds()  # what the preview is made of
-        self.unrendered = defaultdict[str, dict[str, str]](
-            dict
-        )  # by root: Helm releases, each with the reason
         self.has_changes = False  # in the preview
 
     def decide(self, rule: Rule[Answer]) -> Answer:
