@@ -188,15 +188,16 @@ def test_a_replacement_is_shown_whole_and_keeps_its_consent(project):
     assert contents(project) == FILLED
 
 
-def test_a_token_that_expired_inside_a_plan_gets_one_new_plan(project):
+def test_a_token_that_expired_inside_a_plan_gets_one_new_plan_with_the_same_variables(project):
     project.deploy("stand_in")
     project.use("app")
     project.edit("app.tf", "local.access.token", "data.local_sensitive_file.token.content")
     project.write("token.tf", 'data "local_sensitive_file" "token" { filename = "../token" }\n')
     project.write("stages.yaml", "retry: {delay: 10ms}\n")
+    project.write("word.tf", 'variable "word" { default = "unset" }\noutput "word" { value = var.word }\n')
     project.write("../token", "expired")
     project.init()
-    project.tfstage("plan", "-out=tfplan")
+    project.tfstage("plan", "-out=tfplan", "-var=word=planned")
     assert (project.dir / "tfplan").read_bytes().startswith(b"PK")
 
     project.write("../token", project.cloud.stand_in_variables["credentials"]["nyc1"]["token"])
@@ -204,20 +205,5 @@ def test_a_token_that_expired_inside_a_plan_gets_one_new_plan(project):
 
     assert project.uid(SETTINGS)
     assert len(report(project)["retries"]) == 1
+    assert project.terraform("output", "-raw", "word") == "planned"
     assert lines_starting(output, "Error: ") == []
-
-
-def test_the_retry_of_an_engines_own_plan_has_that_plans_variables(project):
-    script = "echo ${var.word} >> $LAB_LOGS/words; test -e tried || { touch tried; echo hiccup; exit 1; }"
-    provisioner = f'provisioner "local-exec" {{ command = "{script}" }}'
-    project.write(
-        "main.tf",
-        f'variable "word" {{ default = "unset" }}\nresource "terraform_data" "a" {{\n{provisioner}\n}}',
-    )
-    project.write("stages.yaml", "retry: {delay: 10ms, transient: [hiccup]}\n")
-    project.init()
-    project.tfstage("plan", "-out=saved", "-var=word=planned")
-
-    project.tfstage("apply", "saved")
-
-    assert project.log("words") == ["planned", "planned"]
