@@ -119,28 +119,34 @@ def test_no_secret_is_shown_wherever_the_chart_puts_it_behind_a_changing_cluster
     project.tfstage("apply", "saved")
 
 
-def test_what_a_chart_has_looked_up_in_another_secret_is_not_shown(project):
+@pytest.mark.parametrize(("provider", "new"), [(3, '"none2"'), (2, "(not shown)")])
+def test_what_a_chart_has_looked_up_in_another_secret_is_not_shown(project, provider, new):
     found = "dig `data` `url` `` (lookup `v1` `Secret` `default` `database`) | b64dec | default `none`"
     secret = manifest("Secret", "database", stringData={"url": PASSWORD})
 
     def version(number):
-        copy = manifest("ConfigMap", "copy", data={"url": f"{{{{ {found} }}}}"})
+        copy = manifest("ConfigMap", "copy", data={"url": f"{{{{ {found} }}}}{number}"})
         chart(project, f"{number}.0.0", copy)
 
-    project.deploy("stand_in", "helm")
+    project.use("helm")
+    if provider == 2:
+        project.env["TF_CLI_CONFIG_FILE"] = str(install.cli_config(["helm-2"]))
+        project.edit("helm.tf", "kubernetes = {", "kubernetes {")
+    project.deploy("stand_in")
     project.cluster().request("/api/v1/namespaces/default/secrets", "POST", secret)
     version(1)
     project.init()
     project.apply()
     assert (
-        project.cluster().request("/api/v1/namespaces/default/configmaps/copy")[1]["data"]["url"] == PASSWORD
+        project.cluster().request("/api/v1/namespaces/default/configmaps/copy")[1]["data"]["url"]
+        == f"{PASSWORD}1"
     )
     version(2)
     project.write("stages.yaml", "policy: {command: [tee, judged.json]}")
 
     shown, _ = reviewed(project)
 
-    assert '~ data.url = (not shown) -> "none"' in shown and PASSWORD not in shown
+    assert f"~ data.url = (not shown) -> {new}" in shown and PASSWORD not in shown
     judged = [
         one["objects"]
         for one in json.loads(project.read("judged.json"))["resource_changes"]

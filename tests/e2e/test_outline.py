@@ -29,6 +29,7 @@ resource "local_file" "note" {
 data "local_file" "dropped" { filename = "main.tf" }
 """
 ADDED = """
+variable "given" { type = any }
 resource "terraform_data" "new" {}
 resource "terraform_data" "imported" {}
 data "local_file" "later" { filename = terraform_data.new.id }
@@ -65,12 +66,13 @@ def test_an_outline_says_what_the_json_says(project):
     project.write("main.tf", kept.replace("= 1", "= 3").replace("= 2", "= 1").replace("old_", "new_") + ADDED)
 
     for flag, least in (("-replace=terraform_data.asked", 16), ("-destroy", 12), ("-refresh-only", 0)):
-        project.terraform("plan", "-out=saved", flag)
+        project.terraform("plan", "-out=saved", flag, '-var=given={a = ["b", 1], c = null}')
         plan = parse_plan(project.terraform("show", "-json", "saved").encode())
-        outline = read_outline(project.dir / "saved")
+        outline, variables = read_outline(project.dir / "saved")
 
         assert gist(outline.resource_changes) == gist(plan.resource_changes)
         assert gist(outline.resource_drift) == gist(c for c in plan.resource_drift if c.action != "no-op")
+        assert variables == plan.variable_values() == {"given": {"a": ["b", 1], "c": None}}
         assert len(outline.resource_changes) >= least and outline.complete
     assert [change.address for change in outline.resource_drift] == ["local_file.note"]
 

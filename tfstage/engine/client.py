@@ -17,7 +17,7 @@ from tfstage.engine.checksums import without_checksums
 from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
 from tfstage.engine.journal import mentions_journal, without_journal
 from tfstage.engine.launcher import Launcher
-from tfstage.engine.outline import read_outline
+from tfstage.engine.outline import Outline, read_outline
 from tfstage.engine.plan import Delta, Plan, decode, parse_plan
 from tfstage.engine.plan_file import EngineFailed, PlanFile, require_success
 from tfstage.engine.process import Child, raise_if_interrupted
@@ -106,10 +106,10 @@ class Engine(Launcher):
         log.finish(code, child.stderr())
         return log
 
-    def show(self, file: Path, *, json: bool, is_own: bool) -> Child:
+    def show(self, file: Path, *, json: bool, made_in_this_run: bool) -> Child:
         """Start to render a plan. The providers of one that this run has made have just been checked."""
         options = ["-json"] if json else ["-no-color", *self.flags.showing]
-        engine = self._without_checksums() if is_own else self
+        engine = self._without_checksums() if made_in_this_run else self
         return engine.start("show", *options, *self.key_variables(), str(file))
 
     def start_pull(self, *, cleanup: bool = False) -> Callable[[], bytes]:
@@ -118,7 +118,7 @@ class Engine(Launcher):
             path = self.folder / self.state_file
             data = path.read_bytes() if path.is_file() else b""
             return lambda: data
-        engine = self if self._needs_login else self._without_checksums()  # This starts no provider.
+        engine = self if self._needs_login else self._without_checksums()  # A pull starts no provider.
         return partial(output_of, engine.start("state pull", *self.key_variables(), cleanup=cleanup))
 
     def _without_checksums(self) -> "Engine":
@@ -137,7 +137,7 @@ class Engine(Launcher):
 
 
 class Planned:
-    """A plan file. Each view of it costs an engine call, so each is made when first used."""
+    """A plan file. Most views of it cost an engine call, so each is made when first used."""
 
     def __init__(self, engine: Engine, file: Path, request: Request, child: Child | None = None) -> None:
         self.engine, self.file, self.request, self.child = engine, file, request, child
@@ -179,12 +179,20 @@ class Planned:
         """
         return self if all(error.is_false_alarm for error in self.log.errors) else self.checked()
 
-    @cached_property
+    @property
     def outline(self) -> Plan | None:
+        return self._outline.plan if self._outline else None
+
+    def given_variables(self) -> dict[str, Any]:
+        """The variables' values, near enough to mask them. A plan without an outline gives none this way."""
+        return self._outline.variables if self._outline else {}
+
+    @cached_property
+    def _outline(self) -> Outline | None:
         return read_outline(self.file)
 
     @property
-    def is_own(self) -> bool:
+    def made_in_this_run(self) -> bool:
         return self.child is not None
 
     @property
@@ -197,7 +205,7 @@ class Planned:
 
     def prefetch(self, *, json: bool) -> Child:
         if json not in self._shows:
-            self._shows[json] = self.engine.show(self.file, json=json, is_own=self.is_own)
+            self._shows[json] = self.engine.show(self.file, json=json, made_in_this_run=self.made_in_this_run)
         return self._shows[json]
 
     @cached_property
@@ -222,7 +230,7 @@ class Planned:
     @property
     def does_nothing(self) -> bool:
         """Whether an apply would surely change nothing and write nothing."""
-        is_unchanged = bool(self.child and self.embedded and self.embedded.unchanged)
+        is_unchanged = bool(self.made_in_this_run and self.embedded and self.embedded.unchanged)
         return is_unchanged and not (self.log.applyable or self.engine.flags.state_out)
 
     def prior_objects(self) -> Objects:

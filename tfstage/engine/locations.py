@@ -1,5 +1,6 @@
 """Where the engine keeps its own files."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,13 +17,17 @@ def cli_configuration(env: Mapping[str, str]) -> list[str]:
     if named := env.get("TF_CLI_CONFIG_FILE") or env.get("TERRAFORM_CONFIG"):
         files = [Path(named)]
     else:
-        files = [home / ".terraformrc", home / ".tofurc", *home.glob(".terraform.d/*.tfrc*")]
-        files += Path(env.get("XDG_CONFIG_HOME") or home / ".config").glob("opentofu/*rc")
-    return [file.read_text("utf-8", "replace") for file in files if file.is_file()]
+        config = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
+        files = [home / ".terraformrc", home / ".tofurc"]
+        for folder, pattern in ((home / ".terraform.d", "*.tfrc*"), (config / "opentofu", "*rc")):
+            files += folder.glob(pattern) if os.access(folder, os.R_OK) else ()
+    return [
+        file.read_text("utf-8", "replace") for file in files if os.access(file, os.R_OK) and file.is_file()
+    ]
 
 
 def development_overrides(env: Mapping[str, str]) -> list[str]:
     """The providers that the engine would start from another place than its data folder."""
     text = re.sub(r"(?ms)^\s*(?:(?:#|//)[^\n]*|/\*.*?\*/)", "", "\n".join(cli_configuration(env)))
-    blocks = re.findall(r"\bdev_overrides\s*=?\s*\{([^}]*)", text)
-    return [source for block in blocks for source in re.findall(r'"([^"]+)"\s*=', block)]
+    blocks = re.findall(r'\bdev_overrides["\s=:\[]*\{([^}]*)', text)  # in HCL or in JSON
+    return [source for block in blocks for source in re.findall(r'"([^"]+)"\s*[=:]', block)]

@@ -1,14 +1,16 @@
 """Reads a plan's outline from its file: what it does to each object, without any value.
 
 That takes milliseconds, where `show -json` must start every provider. The file's `tfplan` entry is a protobuf
-message in a private format. So a plan with anything that is not known here has no outline, and its JSON is
-read instead.
+message in a private format. So a plan with a version, a top-level field or a kind of change that is not known
+here has no outline, and its JSON is read instead.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from tfstage.catalog.hosts import has_deletion_policy
 from tfstage.engine.archive import opened, read_entry
@@ -21,11 +23,12 @@ Message = defaultdict[int, list[Any]]  # the values of each field, by its number
 
 # These numbers are those of planfile.proto in both engines.
 _FORMAT = 3
-_VERSION, _CHANGES, _TARGETS, _EXCLUDES, _DRIFT = 1, 3, 5, 6, 18
+_VERSION, _VARIABLES, _CHANGES, _TARGETS, _EXCLUDES, _DRIFT = 1, 2, 3, 5, 6, 18
 # The other known fields of a plan hold no change of an object, and no invocation of an action.
-_KNOWN = {_VERSION, _CHANGES, _TARGETS, _EXCLUDES, _DRIFT, 2, 4, *range(13, 23), 25, 26, 28}
+_KNOWN = {_VERSION, _VARIABLES, _CHANGES, _TARGETS, _EXCLUDES, _DRIFT, 4, *range(13, 23), 25, 26, 28}
 _DEPOSED, _DELTA, _REASON, _ADDRESS, _PREVIOUS_ADDRESS = 7, 9, 12, 13, 14
 _ACTION, _IMPORTING = 1, 5
+_NAME, _VALUE, _PACKED = 1, 2, 1
 _ACTIONS = {
     0: ("no-op",),
     1: ("create",),
@@ -54,7 +57,14 @@ _REASONS = {
 _NUMBER, _BYTES = 0, 2  # the only two of protobuf's wire types that the format uses
 
 
-def read_outline(plan_file: Path) -> Plan | None:
+class Outline(NamedTuple):
+    """What a plan's file tells without the providers' schemas."""
+
+    plan: Plan
+    variables: dict[str, Any]  # those that were given, only for masking: a number may have become a text
+
+
+def read_outline(plan_file: Path) -> Outline | None:
     """None if only the plan's JSON can tell, as when the file is encrypted."""
     try:
         with opened(plan_file) as archive:
@@ -62,15 +72,24 @@ def read_outline(plan_file: Path) -> Plan | None:
         if plan[_VERSION] != [_FORMAT] or not _KNOWN.issuperset(plan):
             return None
         changes, drift = list(_changes(plan[_CHANGES])), list(_changes(plan[_DRIFT]))
-    except (TfstageError, LookupError, TypeError, ValueError):
+        variables = dict(map(_variable, plan[_VARIABLES]))
+    except (TfstageError, LookupError, TypeError, ValueError, msgspec.DecodeError):
         return None
     if any(change.destroys and has_deletion_policy(change.type) for change in changes):
         return None  # A value decides whether that deletes the object or only forgets it.
-    return Plan(
+    found = Plan(
         resource_changes=sorted(changes, key=lambda change: change.address),
         resource_drift=[change for change in drift if change.action != "no-op"],
         complete=not (plan[_TARGETS] or plan[_EXCLUDES]),
     )
+    return Outline(found, variables)
+
+
+def _variable(data: memoryview) -> tuple[str, Any]:
+    """A variable's name and value. That is in MessagePack, with its type in front unless it is null."""
+    entry = _message(data)
+    typed = msgspec.msgpack.decode(_message(entry[_VALUE][-1])[_PACKED][-1])
+    return _text(entry, _NAME), typed and typed[1]
 
 
 def _changes(entries: list[memoryview]) -> Iterator[Change]:

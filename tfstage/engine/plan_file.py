@@ -28,7 +28,7 @@ class PlanFile(Protocol):
         """What the plan does to each object, without values. None if only its JSON can tell."""
 
     @property
-    def is_own(self) -> bool:
+    def made_in_this_run(self) -> bool:
         """Whether this run has made the plan. A saved one's log is empty, so its refresh is not known."""
 
     @property

@@ -24,7 +24,7 @@ from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
 
 
-class Outline:
+class PreviewStages:
     """The stages that a run is expected to have. Their diffs come later, since each costs an engine call."""
 
     def __init__(self, run: Run, *, reviewed: bool) -> None:

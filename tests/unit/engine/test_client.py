@@ -82,9 +82,9 @@ def test_the_stage_after_an_apply_reads_the_state_that_it_wrote(connect, child):
 def test_only_opentofu_gets_variables_in_other_commands(connect, child, product, variables):
     engine = connect(product=product)
 
-    engine.show(Path("p"), json=True, is_own=True)
+    engine.show(Path("p"), json=True, made_in_this_run=True)
     assert words(child) == ["show", "-json", *variables, "p"]
-    engine.show(Path("p"), json=False, is_own=False)
+    engine.show(Path("p"), json=False, made_in_this_run=False)
     assert words(child) == ["show", "-no-color", *variables, "p"]
     engine.start_pull()
     assert words(child) == ["state", "pull", *variables]
@@ -123,7 +123,7 @@ def test_the_listener_sees_only_the_redacted_command(connect):
     assert "-var=a=REDACTED -var-file=b" in shown
 
 
-def test_a_plan_whose_events_end_early_is_not_taken_for_a_smaller_one(connect, child):
+def test_a_plan_whose_events_end_early_fails(connect, child):
     child.return_value.follow.return_value = [b'{"type": "version"}']
 
     with pytest.raises(client.EngineFailed, match="cut short"):

@@ -33,8 +33,6 @@ def finished(*events, code=0, stderr=""):
 def test_a_plan_adds_up_to_whether_it_changes_anything_and_what_its_refresh_found():
     log = finished(
         about("refresh_complete", "hook", "t.a"),
-        about("resource_drift", "change", "t.a", "update"),
-        about("resource_drift", "change", "t.b", "delete"),
         about("planned_change", "change", "t.b", "create"),
         diagnostic("warning", "Resource targeting is in effect"),
         {"type": "from_the_future", "what": [1]},

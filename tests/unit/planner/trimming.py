@@ -44,12 +44,10 @@ def events(output: str) -> list[dict]:
         if event["type"] == "diagnostic":
             about = _only(event["diagnostic"], "severity", "summary", "detail", "address", "range")
             kept.append({"type": "diagnostic", "diagnostic": about})
-        elif event["type"] in ("planned_change", "resource_drift", "refresh_complete"):
-            key = "hook" if "hook" in event else "change"
-            about = _only(event[key], "action", "reason") | {
-                "resource": _only(event[key]["resource"], "addr")
-            }
-            kept.append({"type": event["type"], key: about})
+        elif event["type"] == "refresh_complete":
+            kept.append(
+                {"type": event["type"], "hook": {"resource": _only(event["hook"]["resource"], "addr")}}
+            )
     return kept
 
 

@@ -35,7 +35,7 @@ class KnownPlan:
     seen: Observation
     log: Log = field(default_factory=Log)
     request: Request = field(default_factory=Request)
-    is_own: bool = True
+    made_in_this_run: bool = True
     written: bool = True
     may_have_journal: bool = False
     file: Path = field(default_factory=lambda: Path(f"{next(_numbers)}.tfplan"))

@@ -35,7 +35,7 @@ _numbers = count()
 class RecordedPlan(Planned):
     """What a recorded probe holds for the blocks that a request reaches."""
 
-    is_own = written = True
+    made_in_this_run = written = True
     may_have_journal = does_nothing = False
     text, embedded = "", None
 

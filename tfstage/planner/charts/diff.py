@@ -8,8 +8,8 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from tfstage.engine.plan import dig
-from tfstage.planner.charts.manifests import IDENTITY, Manifest
-from tfstage.planner.charts.old_values import NOT_SHOWN, OldValues
+from tfstage.planner.charts.lookups import NOT_SHOWN, LookupFilter
+from tfstage.planner.charts.manifests import IDENTITY_PATHS, Manifest
 from tfstage.planner.charts.secrecy import Secrecy, Steps, is_secret_data
 from tfstage.words import HIDDEN, counted
 
@@ -23,11 +23,15 @@ class _Leaf(NamedTuple):
     is_secret: bool
 
 
-def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy, olds: OldValues) -> tuple[str, ...]:
+def diff_of(
+    before: Manifest | None, after: Manifest, secrecy: Secrecy, lookups: LookupFilter
+) -> tuple[str, ...]:
     """The lines for a new or changed object. Images come first, and metadata last."""
     old, new = dict(_leaves(before, ())) if before else {}, dict(_leaves(after, ()))
     changed = [
-        steps for steps in old | new if old.get(steps) != new.get(steps) and (before or steps not in IDENTITY)
+        steps
+        for steps in old | new
+        if old.get(steps) != new.get(steps) and (before or steps not in IDENTITY_PATHS)
     ]
     notable = [steps for steps in changed if not ("labels" in steps and steps[-1] in _VERSION_LABELS)]
     if before and changed and not notable:
@@ -36,7 +40,7 @@ def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy, olds: Ol
     lines = [
         line
         for steps in notable[:_MOST_LINES]
-        for line in _lines(steps, old.get(steps), new.get(steps), secrecy, olds)
+        for line in _lines(steps, old.get(steps), new.get(steps), secrecy, lookups)
     ]
     is_cut = len(lines) > _MOST_LINES or len(notable) > _MOST_LINES
     return (
@@ -63,7 +67,7 @@ def _leaves(
 
 
 def _lines(
-    steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy, olds: OldValues
+    steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy, lookups: LookupFilter
 ) -> list[str]:
     sign, path = "~" if old and new else "+" if new else "-", _path(steps, secrecy)
     sides = [leaf for leaf in (old, new) if leaf]
@@ -77,15 +81,15 @@ def _lines(
         rows = [row for row in list(unified_diff(before, after, n=0, lineterm=""))[2:] if row[0] != "@"]
 
         def shown_row(row: str) -> str:
-            is_shown = row[0] == "+" or olds.may_show(steps, row[1:])
+            is_shown = lookups.may_show(steps, row[1:])
             return f"    {row[0]} {_row(row[1:], secrecy) if is_shown else NOT_SHOWN}"
 
         return [f"{sign} {path}:", *map(shown_row, rows[:_MOST_LINES])]
-    is_old_shown = not old or olds.may_show(steps, texts[0])
-    texts = list(map(secrecy.value, texts))
-    if not is_old_shown:
-        texts[0] = NOT_SHOWN
-    start = next((at for at, pair in enumerate(zip_longest(*texts)) if len(set(pair)) > 1), 0)
+    masked = list(map(secrecy.value, texts))
+    start = next((at for at, pair in enumerate(zip_longest(*masked)) if len(set(pair)) > 1), 0)
+    texts = [
+        one if lookups.may_show(steps, text) else NOT_SHOWN for text, one in zip(texts, masked, strict=True)
+    ]
     shown = (
         _short(text, start) if isinstance(leaf.value, str) and text not in (HIDDEN, NOT_SHOWN) else text
         for leaf, text in zip(sides, texts, strict=True)

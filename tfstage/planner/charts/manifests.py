@@ -11,8 +11,8 @@ from tfstage.engine.plan import decode, dig
 from tfstage.graph.address import Address
 from tfstage.planner.facts.observation import Observation
 
-INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set_list", "set_sensitive")
-IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
+RELEASE_INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set_list", "set_sensitive")
+IDENTITY_PATHS = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 
 Manifest = dict[str, Any]
 Identity = tuple[str, str, str, str]  # an object's API group, kind, namespace and name

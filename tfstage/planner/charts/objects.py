@@ -8,8 +8,8 @@ from msgspec import structs
 from tfstage.changes import Action
 from tfstage.engine.plan import dig
 from tfstage.planner.charts.diff import diff_of
+from tfstage.planner.charts.lookups import LookupFilter
 from tfstage.planner.charts.manifests import Identity, Manifest, Revision
-from tfstage.planner.charts.old_values import OldValues
 from tfstage.planner.charts.secrecy import Secrecy
 from tfstage.remains import FRONTS, ChartObject
 
@@ -22,10 +22,15 @@ def changed_objects(action: Action, before: Revision, after: Revision) -> list[C
     """What an update, a replacement or a deletion does. The losses come first."""
     old, new = before.objects or {}, {} if action == "delete" else after.objects or {}
     secrecy, found, room = Secrecy([before, after], [*old.values(), *new.values()]), [], _MOST_DIFF_LINES
-    olds = OldValues([before, after], list(new.values()))
+    lookups = LookupFilter(before, after, list(new.values()))
     for identity in sorted(old | new, key=lambda one: (one[1] not in _WORKLOADS, one[1:])):
         if one := _change_of(
-            identity, old.get(identity), new.get(identity), secrecy, olds, is_uninstalled=action != "update"
+            identity,
+            old.get(identity),
+            new.get(identity),
+            secrecy,
+            lookups,
+            is_uninstalled=action != "update",
         ):
             room -= len(one.diff)
             found.append(one if room >= 0 else structs.replace(one, diff=()))
@@ -37,7 +42,7 @@ def _change_of(
     old: Manifest | None,
     new: Manifest | None,
     secrecy: Secrecy,
-    olds: OldValues,
+    lookups: LookupFilter,
     *,
     is_uninstalled: bool,
 ) -> ChartObject | None:
@@ -59,9 +64,9 @@ def _change_of(
         str(size) if re.fullmatch(r"[\d.]+\w{0,2}", secrecy.name(str(size))) else "",
         (goes and (kind in _HOLD_DATA or takes_claims or was_a_front))
         or (was_a_front and not _makes_a_load_balancer(new)),
-        diff_of(old, new, secrecy, olds) if new else (),
-        olds.for_a_policy(secrecy.whole(old)),
-        secrecy.whole(new),
+        diff_of(old, new, secrecy, lookups) if new else (),
+        secrecy.whole(lookups.for_a_policy(old)),
+        secrecy.whole(lookups.for_a_policy(new)),
     )
 
 

@@ -18,7 +18,7 @@ _IDENTITIES = (
     ("metadata", 0, "first_deployed"),
     ("live_uid",),
 )
-_ACTIONS: dict[str, Action] = {
+_ACTIONS: dict[str, Action] = {  # those that are spelt alike in a plan and in an item
     "create": "create",
     "update": "update",
     "replace": "replace",

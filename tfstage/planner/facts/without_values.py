@@ -35,7 +35,7 @@ def outline_suffices(topology: Topology, seen: Observation, *, reasons: bool) ->
     if any(map(topology.is_host, seen.vanished - {address for address, _ in work})):
         return False
     if replaced and any(
-        node.create_before_destroy or node.triggers or node.forgets or node.prevent_destroy is None
+        node.create_before_destroy or node.triggers or node.prevent_destroy is None
         for node in topology.graph.nodes.values()
     ):
         return False

@@ -46,7 +46,7 @@ def contents_of(write: Apply) -> Rule[PlanContents]:
     foreseen = {(item.address, item.engine_action): item for item in write.step.items}
     seen = yield from outline_of(write.root, write.plan)
     if any(i.action == "replace" and (i.address, i.action) not in foreseen for i in items_of_plan(seen.plan)):
-        seen = yield from ValuesOf(write.root, write.plan)  # These tell what forces that.
+        seen = yield from ValuesOf(write.root, write.plan)  # Only values tell what forces a replacement.
     items = [foreseen.get((item.address, item.action), item) for item in items_of_plan(seen.plan)]
     held = {change.address for change in seen.plan.resource_changes}
     return PlanContents(items, seen.vanished, invocations_in(seen.plan), held, seen.drifted)

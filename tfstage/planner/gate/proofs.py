@@ -201,7 +201,7 @@ def _answerable(round_: Round, hosts: Sequence[ReachabilityCheck]) -> Sequence[R
 
     The engine's own saved plan does not tell what it refreshed. If nothing drifted, all of that answered.
     """
-    if round_.probe.is_own or round_.facts.probe.plan.resource_drift:
+    if round_.probe.made_in_this_run or round_.facts.probe.plan.resource_drift:
         return hosts
     return [host for host in hosts if host.askable]
 

@@ -227,12 +227,13 @@ def gather(
     if outline and not deferred and is_routine(topology, outline):
         has_journal = probe.may_have_journal and (yield from StateOf(root.name)).journal
         if not has_journal:
+            # Without the state, an unchanged or a drifted object would mean nothing.
             work = Plan(resource_changes=[change for _, change in work_in(outline)])
             return Facts(topology, request, observe(work, log), State())
     if (
         outline
         and not values
-        and probe.is_own
+        and probe.made_in_this_run
         and request.refresh
         and outline_suffices(topology, outline, reasons=aim.with_reasons)
     ):
@@ -275,7 +276,7 @@ def is_alone(run: AllRoots, root: RootModule) -> bool:
 
 def is_one_pass(run: AllRoots, root: RootModule, stored: Inventory, probe: PlanFile) -> bool:
     """Whether a destroy plan can be applied as it is. A saved one is taken as the engine made it."""
-    if not probe.is_own:
+    if not probe.made_in_this_run:
         return True
     needs_stages = has_contents(stored) or any(map(stages_would_cure, probe.log.errors))
     return is_alone(run, root) and not (needs_stages or probe.log.met_the_stop)

@@ -9,7 +9,7 @@ from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.graph.address import Address
-from tfstage.planner.charts.manifests import INPUTS, Revision, before_and_after
+from tfstage.planner.charts.manifests import RELEASE_INPUTS, Revision, before_and_after
 from tfstage.planner.charts.objects import changed_objects
 from tfstage.planner.facts.inventory import Inventory
 from tfstage.planner.needs import ChartPlan, NoShadow, Rule, StateOf, ValuesOf
@@ -122,13 +122,15 @@ def _obstacle(round_: Round, stored: Inventory, item: Item, address: Address) ->
 
 def _difference(real: Change | None, rendered: Revision) -> str:
     """Why a rendering is not of the real change, or "". The provider leaves out a value that is unknown."""
-    if not real or any(real.leaves_unknown([key]) for key in INPUTS if key != "version"):
+    if not real or any(real.leaves_unknown([key]) for key in RELEASE_INPUTS if key != "version"):
         return "some of its values are known only after apply"
     if rendered.objects is None:
         return "Helm gave no manifest"
     planned = decode(real.change.after)
     if any(
-        planned.get(key) != rendered.attributes.get(key) for key in INPUTS if not real.leaves_unknown([key])
+        planned.get(key) != rendered.attributes.get(key)
+        for key in RELEASE_INPUTS
+        if not real.leaves_unknown([key])
     ):
         return "a second plan gives it other values"
     return ""

@@ -12,7 +12,7 @@ from tfstage.planner.schedule.targets import batches
 def request_behind(plan: Plan, stored: Set[Address], topology: Topology) -> Request:
     """Work out the request that an engine's saved plan was made with.
 
-    A plan does not record its flags. One that left objects out is held to those that it changes.
+    Plan JSON does not give a plan's flags. One that left objects out is held to those that it changes.
     """
     if stored and not plan.resource_changes:
         return Request("refresh-only")

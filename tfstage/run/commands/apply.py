@@ -22,7 +22,7 @@ from tfstage.run.loop import observe_round
 from tfstage.run.observer.inputs import check_stored_inputs
 from tfstage.run.observer.preview_plans import plans_behind
 from tfstage.run.planfile.save import save_plan
-from tfstage.run.preview import Outline
+from tfstage.run.preview import PreviewStages
 from tfstage.run.prompt import confirm
 from tfstage.run.roots.open import open_roots
 from tfstage.run.roots.root import Root
@@ -96,7 +96,7 @@ def preview_all(run: Run, *, reviewed: bool) -> tuple[bool, Failures]:
     run.left_out |= {
         r.name for r in run.selected if not failures.keys().isdisjoint({r.name, *r.relations.after})
     }
-    session.pending_preview = partial(Outline(run, reviewed=reviewed).show, whole=not failures)
+    session.pending_preview = partial(PreviewStages(run, reviewed=reviewed).show, whole=not failures)
     if stopped := run_all(
         session, list(run.roots.values()), partial(add_consequences, run, reviewed=reviewed), "any"
     ):

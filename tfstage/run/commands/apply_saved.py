@@ -139,7 +139,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     if round_.refusal:
         raise round_.refusal
     run.first.rounds["."] = round_ = round_.with_first_plan(planned)
-    plan = round_.facts.probe.plan  # It has the reasons for replacements too.
+    plan = round_.facts.probe.plan  # That is the JSON, with its reasons, if anything is replaced.
     stage = Stage(round_.schedule.steps[0].name, "planned", items_of_plan(plan), invokes=invocations_in(plan))
     root.record.preview, root.record.moves = [stage] if stage.has_work else [], round_.moves
     root.history.add(Approved(stage.items))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from tfstage.engine.client import Planned, as_planned
-from tfstage.engine.plan import Variable, decode
+from tfstage.engine.plan import Variable
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.engine.request import Request
 from tfstage.engine.scratch import imports_file
@@ -133,6 +133,7 @@ class Observer:
 
     def remember(self, root: Root, plan: Planned, *, to_apply: bool = True) -> None:
         """Let a plan serve again until the root's next write, unless it has failed."""
+        self._note_secrets(root, plan.given_variables())
         if not (plan.log.errors or plan.log.met_the_stop):
             self._plans[root.name].by_request[plan.request, to_apply, root.state.writes] = plan
 
@@ -152,13 +153,11 @@ class Observer:
             if not plan.written:
                 plan.checked()
             try:
-                self._variables[root.name] = variables = plan.json.variables
+                self._variables[root.name] = plan.json.variables
             except EngineFailed:
                 plan.checked()
                 raise
-            for name, variable in root.topology.variables.items():
-                if variable.secret and name in variables:
-                    self._session.secrets.add(decode(variables[name].value))
+            self._note_secrets(root, plan.json.variable_values())
             self._values[plan.file] = observe(plan.json, plan.log)
         return self._values[plan.file]
 
@@ -175,6 +174,12 @@ class Observer:
         from tfstage.run.observer.inside import Entrances
 
         return Entrances(self.clusters, self._session.secrets)
+
+    def _note_secrets(self, root: Root, values: Mapping[str, Any]) -> None:
+        """Learn the sensitive variables, which a provisioner's output or an error may quote."""
+        for name, variable in root.topology.variables.items():
+            if variable.secret and name in values:
+                self._session.secrets.add(values[name])
 
     def _probe(self, root: Root, request: Request) -> Planned:
         self.forget(root)
@@ -264,8 +269,9 @@ class Observer:
         return self._reviewed[root.name]
 
     def _with_inputs(self, root: Root) -> Root:
-        if prepare := self.before_planning.pop(root.name, None):
+        if prepare := self.before_planning.get(root.name):
             prepare()
+            del self.before_planning[root.name]
         if not self._plans[root.name].has_inputs:
             pass_inputs(self._run, root)
             self._plans[root.name].has_inputs = True

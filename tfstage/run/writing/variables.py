@@ -15,7 +15,7 @@ def variables_for(root: Root, planned: Planned) -> tuple[Sequence[str], Mapping[
     """The variables that the apply of a plan needs, as flags and as environment variables."""
     if root.encrypted and not root.engine.version().takes_variables_with_a_plan:
         return (), _keys_as_environment(root, planned)
-    if planned.file.parent != root.engine.scratch and not planned.child:  # the user's own file
+    if planned.file.parent != root.engine.scratch and not planned.made_in_this_run:  # the user's own file
         return root.variable_flags, {}
     needed = root.encrypted or any(variable.ephemeral for variable in root.topology.variables.values())
     return root.engine.flags.variables if needed else (), {}

@@ -16,7 +16,7 @@ SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=Non
 
 def release(*objects, marks=None, **attributes):
     text = json.dumps(dict(enumerate(objects)))
-    return Revision({"manifest": text, "namespace": "shop", **attributes}, marks)
+    return Revision({"manifest": text, "namespace": "shop", "metadata": {}, **attributes}, marks)
 
 
 def update(before, after):
@@ -69,7 +69,7 @@ def test_an_object_stays_the_same_in_another_version_or_with_its_namespace_spelt
 def test_a_diff_is_short_and_shows_the_place_where_a_long_text_differs():
     before = settings_map(file="a\nb\nc", long="x" * 500 + "1")
     after = settings_map(file="a\nB\nc", long="x" * 500 + "2", **{f"key{n}": "new" for n in range(40)})
-    (one,) = update(release(before, values=list(before["data"].values())), release(after))
+    (one,) = update(release(before, values=["b"]), release(after))
     assert one.diff[:3] == ("~ data.file:", '    - "b"', '    + "B"')
     assert one.diff[3].endswith('x2"') and len(one.diff[3]) < 250
     assert one.diff[12:] == ("# cut short: 42 values in all",)
@@ -158,3 +158,15 @@ def test_a_policy_can_select_a_deleted_object_by_its_labels_and_its_size():
     metadata, spec = {"labels": {"backup": "never"}}, {"resources": {"requests": {"storage": "5Gi"}}}
     claim = manifest("PersistentVolumeClaim", "uploads", metadata=metadata, spec=spec)
     assert update(release(claim), release())[0].before == claim
+
+
+def test_a_new_value_may_be_looked_up_too_where_the_dry_run_of_provider_2_has_made_it():
+    given = {"metadata": [{}], "set": [{"name": "level", "value": "debug"}]}
+    (one,) = update(release(**given), release(settings_map(url="looked-up", level="debug"), **given))
+    assert one.diff == ("+ data.url = (not shown)", '+ data.level = "debug"')
+    assert one.after["data"] == {"url": "(not shown)", "level": "debug"}
+
+
+def test_several_numbers_may_be_a_secret():
+    (one,) = update(release(settings_map(card="4111 1111 1111 1111")), release(settings_map(card="")))
+    assert one.diff == ('~ data.card = (not shown) -> ""',)
