@@ -210,15 +210,16 @@ def test_a_token_that_expired_inside_a_plan_gets_one_new_plan_with_the_same_vari
 
 
 @pytest.mark.parametrize("saved", [True, False])
-def test_a_sensitive_variable_from_a_file_is_masked_in_a_provisioners_output(project, saved):
+def test_a_sensitive_variable_from_a_file_or_a_default_is_masked_in_a_provisioners_output(project, saved):
     script = 'provisioner "local-exec" { command = "cat secret.tfvars" }'
     project.write(
         "main.tf", f'variable "key" {{ sensitive = true }}\nresource "terraform_data" "a" {{\n{script}\n}}'
     )
-    project.write("secret.tfvars", 'key = "hunter2-Zq81xk"\n')
+    project.write("secret.tfvars", 'key = "hunter2-Zq81xk" # or hunter3-default\n')
+    project.write("other.tf", 'variable "other" {\nsensitive = true\ndefault = "hunter3-default"\n}')
     project.init()
     project.terraform("plan", "-out=saved", "-var-file=secret.tfvars")
 
     shown = project.tfstage("apply", *(["saved"] if saved else ["-auto-approve", "-var-file=secret.tfvars"]))
 
-    assert 'key = "(sensitive value)"' in shown and "hunter2" not in shown
+    assert 'key = "(sensitive value)"' in shown and "hunter" not in shown

@@ -85,6 +85,7 @@ def _node(scope: Scope, name: str, providers: Providers, *, tofu: bool) -> Node:
         node.sensitive, node.ephemeral = block.flag("sensitive"), block.flag("ephemeral")
         node.const = block.flag("const")
         node.required, node.description = "default" not in block.attributes, block.text("description")
+        node.default = block.text("default")
         if scope.parent and name in scope.inputs:
             sources.append((scope.parent, scope.inputs[name]))
     elif kind is Kind.MODULE and not scope.children[name].folder:

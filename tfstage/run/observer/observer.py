@@ -178,8 +178,8 @@ class Observer:
     def _note_secrets(self, root: Root, values: Mapping[str, Any]) -> None:
         """Learn the sensitive variables, which a provisioner's output or an error may quote."""
         for name, variable in root.topology.variables.items():
-            if variable.secret and name in values:
-                self._session.secrets.add(values[name])
+            if variable.secret:
+                self._session.secrets.add(values.get(name, variable.default))
 
     def _probe(self, root: Root, request: Request) -> Planned:
         self.forget(root)
