@@ -37,7 +37,7 @@ class RecordedPlan(Planned):
 
     made_in_this_run = written = True
     may_have_journal = does_nothing = False
-    text, embedded = "", None
+    text, embedded, outline = "", None, None
 
     def __init__(self, case, request):
         super().__init__(None, Path(f"{next(_numbers)}.tfplan"), request)
