@@ -22,7 +22,7 @@ class ClusterObject(Struct, frozen=True, order=True):
 
 
 class ChartObject(Struct, frozen=True):
-    """What the change of a Helm release does to one object. No field holds a secret."""
+    """What the change of a Helm release does to one object."""
 
     kind: str
     namespace: str
@@ -33,6 +33,7 @@ class ChartObject(Struct, frozen=True):
     diff: tuple[str, ...] = ()
     before: Any = None  # These two are the whole object, for a policy.
     after: Any = None
+    unshown: tuple[str, ...] = ()  # The texts in those two that a `lookup` may have taken from a Secret.
 
     def __str__(self) -> str:
         return (
@@ -40,7 +41,7 @@ class ChartObject(Struct, frozen=True):
         )
 
     def without_values(self) -> "ChartObject":
-        return structs.replace(self, diff=(), before=None, after=None)
+        return structs.replace(self, diff=(), before=None, after=None, unshown=())
 
 
 Charts = Mapping[str, Sequence[ChartObject]]  # by the address of the release

@@ -142,17 +142,15 @@ def test_what_a_chart_has_looked_up_in_another_secret_is_not_shown(project, prov
         == f"{PASSWORD}1"
     )
     version(2)
-    project.write("stages.yaml", "policy: {command: [tee, judged.json]}")
 
     shown, _ = reviewed(project)
 
     assert f"~ data.url = (not shown) -> {new}" in shown and PASSWORD not in shown
-    judged = [
-        one["objects"]
-        for one in json.loads(project.read("judged.json"))["resource_changes"]
-        if "objects" in one
-    ]
-    assert judged and PASSWORD not in str(judged)
+
+    project.write("policy.sh", f"! grep -o '{PASSWORD}[12]'")
+    project.write("stages.yaml", "policy: {command: [sh, policy.sh]}")
+    refusal = project.tfstage("plan", fails="The policy does not pass the plan")
+    assert "(sensitive value)" in refusal.partition("exited with code 1")[2] and PASSWORD not in refusal
 
 
 @pytest.mark.exhaustive

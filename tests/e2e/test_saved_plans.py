@@ -223,3 +223,25 @@ def test_a_sensitive_variable_from_a_file_or_a_default_is_masked_in_a_provisione
     shown = project.tfstage("apply", *(["saved"] if saved else ["-auto-approve", "-var-file=secret.tfvars"]))
 
     assert 'key = "(sensitive value)"' in shown and "hunter" not in shown
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_a_secret_variable_is_masked_whatever_its_shape_and_source(project, saved):
+    declared = {
+        "map": 'default = { key = ["hunter-map"] }',
+        "number": "default = 918273645",
+        "heredoc": "default = <<-END\n  hunter-first\n  hunter-second\n  END",
+        "given_null": 'default = "hunter-fallback"\nnullable = false',
+        "fleeting": "ephemeral = true",
+    }
+    blocks = (f'variable "{name}" {{\nsensitive = true\n{body}\n}}\n' for name, body in declared.items())
+    script = 'provisioner "local-exec" { command = "cat variables.tf terraform.tfvars" }'
+    project.write("variables.tf", "".join(blocks))
+    project.write("main.tf", f'resource "terraform_data" "a" {{\n{script}\n}}')
+    project.write("terraform.tfvars", 'given_null = null\nfleeting = "hunter-file"\n')
+    project.init()
+    project.terraform("plan", "-out=saved")
+
+    shown = project.tfstage("apply", "saved" if saved else "-auto-approve")
+
+    assert 'fleeting = "(sensitive value)"' in shown and "hunter" not in shown and "918273645" not in shown

@@ -141,7 +141,7 @@ class Node:
     ephemeral: bool = False  # variables
     const: bool = False  # a variable that every command of the engine needs
     required: bool = False  # a variable without a default
-    default: str = ""  # a variable's, if that is a plain text
+    default_texts: tuple[str, ...] = ()  # those in a secret variable's default
     description: str = ""  # variables
     estimated: bool = False  # its edges are an over-estimate: unparsed syntax, or a module that is missing
 

@@ -14,7 +14,7 @@ from tfstage.graph.build.declarations import (
 from tfstage.graph.build.providers import Providers
 from tfstage.graph.build.scopes import Scope
 from tfstage.graph.model import Kind, Node, Place
-from tfstage.graph.syntax.arguments import flatten, names, unquoted
+from tfstage.graph.syntax.arguments import flatten, names, unquoted, written_texts
 from tfstage.graph.syntax.tree import Literal, Ref, Steps, Wild, uses
 
 _RESOURCES = frozenset(RESOURCE_KINDS.values())
@@ -85,7 +85,7 @@ def _node(scope: Scope, name: str, providers: Providers, *, tofu: bool) -> Node:
         node.sensitive, node.ephemeral = block.flag("sensitive"), block.flag("ephemeral")
         node.const = block.flag("const")
         node.required, node.description = "default" not in block.attributes, block.text("description")
-        node.default = block.text("default")
+        node.default_texts = tuple(written_texts(block.get("default"))) if node.secret else ()
         if scope.parent and name in scope.inputs:
             sources.append((scope.parent, scope.inputs[name]))
     elif kind is Kind.MODULE and not scope.children[name].folder:

@@ -81,6 +81,16 @@ def literal_strings(arguments: list[Argument]) -> dict[str, str]:
     }
 
 
+def written_texts(value: Expr | None) -> list[str]:
+    """Return the strings and whole numbers in a value that has no references, without its keys."""
+    if isinstance(value, Literal):
+        return [str(value.value)] if type(value.value) in (str, int) else []
+    if isinstance(value, Object):
+        return [text for _, item in value.items for text in written_texts(item)]
+    parts = value.parts if isinstance(value, Tuple | Opaque) else ()
+    return [text for part in parts for text in written_texts(part)]
+
+
 def unquoted(value: Expr | None) -> Expr | None:
     """Read an argument that must be a reference. JSON and Terraform 0.11 write references as strings."""
     if isinstance(value, Literal) and isinstance(value.value, str):

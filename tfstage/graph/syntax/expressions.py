@@ -24,6 +24,7 @@ from tfstage.graph.syntax.tree import (
 )
 
 _STEPS = frozenset({"get_attr", "index", "splat"})
+_INSERTS = ("template_interpolation", "template_directive")
 _WRAPPERS = frozenset(
     {"expression", "literal_value", "collection_value", "template_expr", "for_expr", "operation"}
 )
@@ -62,6 +63,9 @@ class Converter:
                 return Ref(self.text(node))
             case "string_lit" | "quoted_template":
                 return self._template(node, children, depth)
+            case "heredoc_template" if not any(child.type in _INSERTS for child in children):
+                # That is the text as it is written. Its value may have less indentation.
+                return Opaque([Literal("\n".join(self.text(node).splitlines()[1:-1]))])
             case "tuple":
                 return Tuple(self._expressions(children, depth))
             case "object":
@@ -126,7 +130,7 @@ class Converter:
         parts: list[Expr] = []
         at = node.start_byte + 1
         for child in children:
-            if child.type in ("template_interpolation", "template_directive"):
+            if child.type in _INSERTS:
                 start = self._source.index(b"{", child.start_byte) - 1
                 parts += self._literal(at, start)
                 parts.append(_one(self._terms(_children(child), depth)))

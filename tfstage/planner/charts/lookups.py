@@ -1,11 +1,12 @@
 """Keeps out of what is shown the values that a chart may have looked up in the cluster.
 
 A template's `lookup` can copy any Secret there to any place, and nothing tells where it has. So a text is
-shown only if each of its words is also in the release's inputs, or in a dry run that answered no `lookup`.
+shown only if each of its words is also in the release's inputs, in an object's name, or in a dry run that
+answered no `lookup`.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tfstage.engine.plan import leaves
@@ -14,7 +15,6 @@ from tfstage.planner.charts.secrecy import Steps, is_plain
 
 NOT_SHOWN = "(not shown)"
 
-_SELECTED_BY = {*IDENTITY_PATHS, ("metadata", "labels")}
 _WORD = re.compile(r"""[^\s:/=,;"'\[\]{}]+""")
 _TELLS_NOTHING = re.compile(r"true|false|\d{0,5}")  # Such a number is a count or a port.
 
@@ -26,19 +26,20 @@ class LookupFilter:
         inputs = [side.attributes.get(key) for side in (before, after) for key in RELEASE_INPUTS]
         # The dry run of provider 2, where `metadata` is a list, does ask the cluster.
         is_offline = isinstance(before.attributes.get("metadata"), dict)
-        texts = leaves([inputs, [*rendered] if is_offline else []])
+        identities = [list(one) for side in (before, after) for one in side.objects or ()]
+        texts = leaves([inputs, identities, [*rendered] if is_offline else []])
         self._known = {word for text in texts for word in _WORD.findall(text)}
 
     def may_show(self, steps: Steps, text: str) -> bool:
         unknown = " ".join(word for word in _WORD.findall(text) if word not in self._known)
         return is_plain(steps) or bool(_TELLS_NOTHING.fullmatch(unknown))
 
-    def for_a_policy(self, value: Any, steps: Steps = ()) -> Any:
-        """A copy of an object with only those values, and with the names and labels that rules select by."""
-        if value is None or isinstance(value, bool) or steps in _SELECTED_BY or steps[-1:] == ("kind",):
-            return value
-        if isinstance(value, dict):
-            return {key: self.for_a_policy(inner, (*steps, key)) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [self.for_a_policy(inner, (*steps, at)) for at, inner in enumerate(value)]
-        return value if self.may_show(steps, str(value)) else NOT_SHOWN
+    def unshown(self, value: Any, steps: Steps = ()) -> Iterator[str]:
+        """The texts in an object that may not be shown."""
+        if isinstance(value, dict | list):
+            for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from self.unshown(inner, (*steps, step))
+        elif (
+            type(value) in (str, int) and steps not in IDENTITY_PATHS and not self.may_show(steps, str(value))
+        ):
+            yield str(value)

@@ -12,6 +12,7 @@ from tfstage.planner.charts.lookups import LookupFilter
 from tfstage.planner.charts.manifests import Identity, Manifest, Revision
 from tfstage.planner.charts.secrecy import Secrecy
 from tfstage.remains import FRONTS, ChartObject
+from tfstage.words import HIDDEN
 
 _HOLD_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
@@ -56,6 +57,7 @@ def _change_of(
     size = dig(spec, ["resources", "requests", "storage"]) or dig(spec, ["capacity", "storage"]) or ""
     takes_claims = dig(spec, ["persistentVolumeClaimRetentionPolicy", "whenDeleted"]) == "Delete"
     was_a_front = _makes_a_load_balancer(old)
+    before, after = secrecy.whole(old), secrecy.whole(new)
     return ChartObject(
         kind,
         _on_one_line(secrecy.name(namespace)),
@@ -65,8 +67,9 @@ def _change_of(
         (goes and (kind in _HOLD_DATA or takes_claims or was_a_front))
         or (was_a_front and not _makes_a_load_balancer(new)),
         diff_of(old, new, secrecy, lookups) if new else (),
-        secrecy.whole(lookups.for_a_policy(old)),
-        secrecy.whole(lookups.for_a_policy(new)),
+        before,
+        after,
+        tuple(sorted({*lookups.unshown(before), *lookups.unshown(after)} - {HIDDEN})),
     )
 
 

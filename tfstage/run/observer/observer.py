@@ -45,6 +45,7 @@ from tfstage.run.observer.inputs import pass_inputs
 from tfstage.run.observer.policy import ask_policy
 from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.observer.probe import run_probe
+from tfstage.run.observer.secret_variables import secret_values
 from tfstage.run.observer.shadow import Pinned, pinned_connections, plan_against_live_hosts, plan_with_charts
 from tfstage.run.roots.root import OpenRoots, Root
 
@@ -133,7 +134,7 @@ class Observer:
 
     def remember(self, root: Root, plan: Planned, *, to_apply: bool = True) -> None:
         """Let a plan serve again until the root's next write, unless it has failed."""
-        self._note_secrets(root, plan.given_variables())
+        self._session.secrets.add(secret_values(root, plan.given_variables()))
         if not (plan.log.errors or plan.log.met_the_stop):
             self._plans[root.name].by_request[plan.request, to_apply, root.state.writes] = plan
 
@@ -157,7 +158,7 @@ class Observer:
             except EngineFailed:
                 plan.checked()
                 raise
-            self._note_secrets(root, plan.json.variable_values())
+            self._session.secrets.add(secret_values(root, plan.json.variable_values()))
             self._values[plan.file] = observe(plan.json, plan.log)
         return self._values[plan.file]
 
@@ -174,12 +175,6 @@ class Observer:
         from tfstage.run.observer.inside import Entrances
 
         return Entrances(self.clusters, self._session.secrets)
-
-    def _note_secrets(self, root: Root, values: Mapping[str, Any]) -> None:
-        """Learn the sensitive variables, which a provisioner's output or an error may quote."""
-        for name, variable in root.topology.variables.items():
-            if variable.secret:
-                self._session.secrets.add(values.get(name, variable.default))
 
     def _probe(self, root: Root, request: Request) -> Planned:
         self.forget(root)
@@ -250,12 +245,12 @@ class Observer:
             plan, subject = preview.plans["first"], "the plan"
         if not plan:
             whole = with_objects(preview.as_json(root.record.preview), charts)
-            return ask_policy(self._session, msgspec.json.encode(whole), subject)
+            return ask_policy(self._session, msgspec.json.encode(whole), charts, subject)
         if plan.file not in self._verdicts:
             document = as_planned(plan).document()
             if charts:
                 document = msgspec.json.encode(with_objects(msgspec.json.decode(document), charts))
-            self._verdicts[plan.file] = ask_policy(self._session, document, subject)
+            self._verdicts[plan.file] = ask_policy(self._session, document, charts, subject)
         return self._verdicts[plan.file]
 
     def _reviewed_values(self, root: Root, plan: PlanFile | None) -> Reviewed | None:

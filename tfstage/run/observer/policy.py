@@ -7,13 +7,14 @@ import msgspec
 
 from tfstage.errors import Interrupted, TfstageError
 from tfstage.planner.needs import PolicyVerdict
+from tfstage.remains import Charts
 from tfstage.report.formats.plan_json import sensitive_values
 from tfstage.report.secrets import Secrets
 from tfstage.run.host_checks import command_failure
 from tfstage.run.session import Session
 
 
-def ask_policy(session: Session, plan: bytes, subject: str) -> PolicyVerdict:
+def ask_policy(session: Session, plan: bytes, charts: Charts, subject: str) -> PolicyVerdict:
     """Run `policy.command` with a plan's JSON on its standard input."""
     policy, folder = session.settings.policy, (session.settings.path or Path()).parent
     assert policy
@@ -29,4 +30,5 @@ def ask_policy(session: Session, plan: bytes, subject: str) -> PolicyVerdict:
         return PolicyVerdict(subject)
     secrets = Secrets()  # the command has seen them all, and may quote one
     secrets.add(list(sensitive_values(msgspec.json.decode(plan))))
+    secrets.add([text for objects in charts.values() for one in objects for text in one.unshown])
     return PolicyVerdict(subject, secrets.mask(f"`{shlex.join(policy.command)}` {failure}"))

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from tfstage.engine.client import Engine, Planned
-from tfstage.engine.request import Request, assignment
+from tfstage.engine.client import Planned
+from tfstage.engine.request import Request
 from tfstage.errors import NeedsPerson
 from tfstage.graph.model import Node
-from tfstage.report.secrets import Secrets
+from tfstage.run.observer.secret_variables import secret_values
 from tfstage.run.options import Options
 from tfstage.run.prompt import ask
 from tfstage.run.roots.root import Root
@@ -24,8 +24,9 @@ def run_probe(session: Session, root: Root, request: Request) -> Planned:
     probe = _start(session, root, request)
     if not root.view.has_been_probed and (root.consent.allow_replace or request.replaces or root.encrypted):
         root.state.prefetch()
-    _note_secrets(session.secrets, variables, root.engine)
+    session.secrets.add(secret_values(root, {}))
     if _ask_for_variables(session, variables, probe.finished()):
+        session.secrets.add(secret_values(root, {}))
         probe = _start(session, root, request).finished()
     root.view.has_been_probed = True
     check_local(root, session.options, probe)
@@ -46,14 +47,6 @@ def _start(session: Session, root: Root, request: Request) -> Planned:
     )
 
 
-def _note_secrets(secrets: Secrets, variables: Mapping[str, Node], engine: Engine) -> None:
-    """Learn the sensitive variables. An engine's error may quote one, as a failed provisioner's does."""
-    given = [(name, engine.env.get(f"TF_VAR_{name}", "")) for name in variables]
-    for name, text in (*given, *map(assignment, engine.flags.variables)):
-        if name in variables and variables[name].secret:
-            secrets.add(text)
-
-
 def _ask_for_variables(session: Session, variables: Mapping[str, Node], probe: Planned) -> bool:
     unset = (re.search(r'variable "([^"]+)"', e.detail) for e in probe.log.errors if e.summary == _UNSET)
     names = sorted(found[1] for found in unset if found and found[1] in variables)
@@ -68,7 +61,6 @@ def _ask_for_variables(session: Session, variables: Mapping[str, Node], probe: P
                     return False
                 session.answers[name] = answer
             probe.engine.env[f"TF_VAR_{name}"] = session.answers[name]
-    _note_secrets(session.secrets, variables, probe.engine)
     return True
 
 

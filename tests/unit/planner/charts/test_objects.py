@@ -138,11 +138,12 @@ def test_a_sensitive_document_does_not_hide_the_names_that_the_plan_shows():
 
 @pytest.mark.parametrize("fallback", ["", "changeme", "looked-uP"])
 @pytest.mark.parametrize("form", ["{}", "db://u:{}@host", "port: 1\nurl: db://u:{}@host\n"])
-def test_a_value_that_the_installed_chart_may_have_looked_up_is_in_no_field(form, fallback):
+def test_a_value_that_the_installed_chart_may_have_looked_up_is_kept_for_a_policy_alone(form, fallback):
     old, new = (settings_map(text=form.format(part)) for part in ("looked-up", fallback))
     (changed,), (deleted,) = update(release(old), release(new)), update(release(old), release())
     assert "(not shown)" in str(changed.diff)
-    assert b"looked-up" not in msgspec.json.encode([changed, deleted])
+    assert "looked-up" not in str(changed.diff)
+    assert changed.unshown == deleted.unshown == (form.format("looked-up"),)
 
 
 def test_an_old_value_is_shown_where_the_inputs_or_the_dry_run_have_its_words():
@@ -154,8 +155,8 @@ def test_an_old_value_is_shown_where_the_inputs_or_the_dry_run_have_its_words():
     assert one.diff == ('~ data.url = "https://a.test:80/api" -> "https://b.test:8080/api"',)
 
 
-def test_a_policy_can_select_a_deleted_object_by_its_labels_and_its_size():
-    metadata, spec = {"labels": {"backup": "never"}}, {"resources": {"requests": {"storage": "5Gi"}}}
+def test_a_policy_gets_a_deleted_object_whole():
+    metadata, spec = {"annotations": {"backup": "never"}}, {"resources": {"requests": {"storage": "5Gi"}}}
     claim = manifest("PersistentVolumeClaim", "uploads", metadata=metadata, spec=spec)
     assert update(release(claim), release())[0].before == claim
 
@@ -164,7 +165,7 @@ def test_a_new_value_may_be_looked_up_too_where_the_dry_run_of_provider_2_has_ma
     given = {"metadata": [{}], "set": [{"name": "level", "value": "debug"}]}
     (one,) = update(release(**given), release(settings_map(url="looked-up", level="debug"), **given))
     assert one.diff == ("+ data.url = (not shown)", '+ data.level = "debug"')
-    assert one.after["data"] == {"url": "(not shown)", "level": "debug"}
+    assert one.after["data"] == {"url": "looked-up", "level": "debug"} and one.unshown == ("looked-up",)
 
 
 def test_several_numbers_may_be_a_secret():
