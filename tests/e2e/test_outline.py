@@ -93,3 +93,14 @@ def test_a_plan_with_anything_unknown_has_no_outline(project, edit):
         odd.writestr("tfplan", edit(saved.read("tfplan")))
 
     assert read_outline(project.dir / "saved") and read_outline(project.dir / "odd") is None
+
+
+def test_a_deposed_object_counts_as_destroyed_beside_the_creation_of_its_block(project):
+    project.write("main.tf", 'resource "terraform_data" "a" {}')
+    project.init()
+    project.apply()
+    state = json.loads(project.read("terraform.tfstate"))
+    state["resources"][0]["instances"][0]["deposed"] = "00000001"
+    project.write("terraform.tfstate", json.dumps(state))
+
+    assert "Resources: 1 added, 0 changed, 1 destroyed" in project.apply()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tfstage.changes import Action, Counts, Item, Stage
+from tfstage.changes import Action, Counts, Item, Stage, address_of, is_deposed
 from tfstage.engine.process import interrupted
 from tfstage.errors import Interrupted, TfstageError
 from tfstage.planner.facts.invocations import completed_invocations
@@ -87,6 +87,9 @@ def record_history(run: Run) -> None:
 def _counts(applied: Applied) -> Counts:
     # The engine also reports a deletion where deletion_policy has only abandoned the object.
     log, spared = applied.log, {item.address for item in applied.items if item.action in ("create", "forget")}
+    spared -= {
+        str(address_of(item)) for item in applied.items if is_deposed(item) and item.action == "delete"
+    }
     actions = [d.action for d in log.completed if d.action != "delete" or d.resource.addr not in spared]
     whole = Counts() if log.errors else Counts.of(Stage("", "applied", list(applied.items)))
     return Counts(
