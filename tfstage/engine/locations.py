@@ -30,4 +30,4 @@ def development_overrides(env: Mapping[str, str]) -> list[str]:
     """The providers that the engine would start from another place than its data folder."""
     text = re.sub(r"(?ms)^\s*(?:(?:#|//)[^\n]*|/\*.*?\*/)", "", "\n".join(cli_configuration(env)))
     blocks = re.findall(r'\bdev_overrides["\s=:\[]*\{([^}]*)', text)  # in HCL or in JSON
-    return [source for block in blocks for source in re.findall(r'"([^"]+)"\s*[=:]', block)]
+    return [source for block in blocks for source in re.findall(r'([\w./-]+)"?\s*[=:]', block)]

@@ -23,6 +23,7 @@ def test_the_engine_chooses_among_several_versions_of_a_provider(tmp_path):
     "text",
     [
         'provider_installation {\n  dev_overrides {\n    "test/one" = "/built"\n  }\n}',
+        'provider_installation {\n  dev_overrides { one = "/built" }\n}',
         '{"provider_installation": [{"dev_overrides": [{"test/one": "/built"}]}]}',
     ],
 )
