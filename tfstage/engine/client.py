@@ -183,6 +183,11 @@ class Planned:
     def outline(self) -> Plan | None:
         return self._outline.plan if self._outline else None
 
+    @property
+    def outline_or_json(self) -> Plan:
+        """Whichever costs less, for a reader who needs no values. JSON that has been read costs nothing."""
+        return self.json if "json" in vars(self) else self.outline or self.json
+
     def given_variables(self) -> dict[str, Any]:
         """The variables' values, near enough to mask them. A plan without an outline gives none this way."""
         return self._outline.variables if self._outline else {}

@@ -122,14 +122,15 @@ def _number(message: Message, field: int) -> int:
 
 
 def _message(data: memoryview) -> Message:
-    found, at = Message(list), 0
-    while at < len(data):
+    found: Message = defaultdict(list)
+    at, end = 0, len(data)
+    while at < end:
         key, at = _varint(data, at)
-        field, wire_type = divmod(key, 8)
+        field, wire_type = key >> 3, key & 7
         number, at = _varint(data, at)
         if wire_type == _NUMBER:
             found[field].append(number)
-        elif wire_type == _BYTES and at + number <= len(data):
+        elif wire_type == _BYTES and at + number <= end:
             found[field].append(data[at : at + number])
             at += number
         else:
@@ -139,6 +140,8 @@ def _message(data: memoryview) -> Message:
 
 def _varint(data: memoryview, at: int) -> tuple[int, int]:
     """The number at a place, and the place after it. Each byte has seven of its bits, the lowest first."""
+    if data[at] < 0x80:  # Nearly all are that short.
+        return data[at], at + 1
     number = 0
     for shift in range(0, 70, 7):
         byte, at = data[at], at + 1

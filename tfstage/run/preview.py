@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from tfstage.changes import DELETED_OUTSIDE, Item, Stage, address_of, is_deposed
 from tfstage.engine.client import as_planned
@@ -151,6 +152,7 @@ class Diffs:
     def __init__(self, round_: Round) -> None:
         self._round, self._preview_plans = round_, plans_behind(round_)
         self._plans = self._preview_plans.plans
+        self._role = cache(self._find_role)
 
     def prefetch(self, items: Iterable[Item]) -> None:
         """Have the engine render the plans with these items' diffs side by side."""
@@ -174,7 +176,7 @@ class Diffs:
             }
         wanted = {item.address for item in items if item.action in ("create", "update", "replace")}
         for role, planned in self._plans.items():
-            drifted = wanted & {change.address for change in (planned.outline or planned.json).resource_drift}
+            drifted = wanted & {change.address for change in planned.outline_or_json.resource_drift}
             suspects = {a for a in drifted if self._round.schedule.sources.trusts(role, a)}
             if not suspects:
                 continue
@@ -187,7 +189,7 @@ class Diffs:
             address: what for address, what in found.items() if what and parse_address(address) not in lost
         }
 
-    def _role(self, item: Item) -> Role | None:
+    def _find_role(self, item: Item) -> Role | None:
         """The role of the plan that has an item's diff.
 
         It is None where the item's name says as much, as for what comes back as it was.

@@ -282,6 +282,8 @@ def _refused_hosts(doomed: Doomed, stakes: Stakes) -> Objections:
 
 def _refusing_entry(stored: Inventory, address: Address) -> str:
     """Name the entry of stages.yaml that refuses, as the end of a sentence. "" if there is none."""
+    if not any(given.on_replace == "refuse" for given in stored.topology.settings.values()):
+        return ""  # That spares a search for each of many objects.
     for entry, given in stored.entries_for(address).items():
         if given.on_replace == "refuse" and entry == address:
             return "on_replace is refuse."

@@ -147,10 +147,11 @@ def _marked(value: Any, unknown: Any, sensitive: Any) -> Any:
         return value
 
     def inner(step: str | int) -> Any:
-        return _marked(*(dig(tree, [step]) for tree in (value, unknown, sensitive)))
+        return _marked(dig(value, [step]), dig(unknown, [step]), dig(sensitive, [step]))
 
     if isinstance(value, dict):
-        return {key: inner(key) for key in (*value, *(unknown or ()))}
+        marked = (*(unknown or ()), *(key for key in sensitive or () if key in value))
+        return value | {key: inner(key) for key in marked}
     return list(map(inner, range(len(value)))) if isinstance(value, list) else value
 
 

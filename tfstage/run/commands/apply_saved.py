@@ -116,7 +116,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     planned = Planned(root.engine, path.absolute(), Request())
     check_local(root, run.session.options, planned)
     root.state.prefetch()
-    plan, state = planned.outline or planned.json, root.state.current()
+    plan, state = planned.outline_or_json, root.state.current()
     if planned.embedded and planned.embedded.stamp != state.stamp:
         raise Refused("Saved plan is stale", f"The state has changed since it was made. {AGAIN}")
     stored = {instance.address for instance in state.instances() if instance.address.managed}

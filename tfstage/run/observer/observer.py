@@ -134,7 +134,8 @@ class Observer:
 
     def remember(self, root: Root, plan: Planned, *, to_apply: bool = True) -> None:
         """Let a plan serve again until the root's next write, unless it has failed."""
-        self._session.secrets.add(secret_values(root, plan.given_variables()))
+        if any(variable.secret for variable in root.topology.variables.values()):  # Reading them takes time.
+            self._session.secrets.add(secret_values(root, plan.given_variables()))
         if not (plan.log.errors or plan.log.met_the_stop):
             self._plans[root.name].by_request[plan.request, to_apply, root.state.writes] = plan
 
