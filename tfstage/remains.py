@@ -31,17 +31,18 @@ class ChartObject(Struct, frozen=True):
     size: str = ""  # of a claim or a volume
     is_lost: bool = False  # Its data or its address goes, and does not come back.
     diff: tuple[str, ...] = ()
-    before: Any = None  # These two are the whole object, for a policy.
+    before: Any = None  # These two have the public part of the object.
     after: Any = None
-    unshown: tuple[str, ...] = ()  # The texts in those two that a `lookup` may have taken from a Secret.
+    whole: tuple[Any, Any] | None = None  # Those with the rest, which only a policy gets. It is never stored.
 
     def __str__(self) -> str:
         return (
             f"{ClusterObject(self.kind, self.namespace, self.name)}{f' ({self.size})' if self.size else ''}"
         )
 
-    def without_values(self) -> "ChartObject":
-        return structs.replace(self, diff=(), before=None, after=None, unshown=())
+    def to_store(self, *, with_values: bool) -> "ChartObject":
+        stored = structs.replace(self, whole=None)
+        return stored if with_values else structs.replace(stored, diff=(), before=None, after=None)
 
 
 Charts = Mapping[str, Sequence[ChartObject]]  # by the address of the release

@@ -3,6 +3,7 @@
 import json
 import shutil
 from base64 import b64encode
+from zipfile import ZipFile
 
 import pytest
 
@@ -119,38 +120,67 @@ def test_no_secret_is_shown_wherever_the_chart_puts_it_behind_a_changing_cluster
     project.tfstage("apply", "saved")
 
 
-@pytest.mark.parametrize(("provider", "new"), [(3, '"none2"'), (2, "(not shown)")])
-def test_what_a_chart_has_looked_up_in_another_secret_is_not_shown(project, provider, new):
-    found = "dig `data` `url` `` (lookup `v1` `Secret` `default` `database`) | b64dec | default `none`"
+@pytest.mark.parametrize("provider", [3, 2])
+def test_what_a_chart_has_looked_up_in_another_secret_is_shown_at_no_place(project, provider):
+    found = "{{ dig `data` `url` `` (lookup `v1` `Secret` `default` `database`) | b64dec | default `none` }}"
     secret = manifest("Secret", "database", stringData={"url": PASSWORD})
 
     def version(number):
-        copy = manifest("ConfigMap", "copy", data={"url": f"{{{{ {found} }}}}{number}"})
-        chart(project, f"{number}.0.0", copy)
+        """Each version is an archive of its own, as in a repository."""
+        data = {
+            "url": f"{found}{number}",
+            f"{found}{number}": "on",
+            "level": f"{{{{ .Values.level }}}}{number}",
+        }
+        more = 'values = ["level: $${a}%%{b}"]'
+        chart(
+            project,
+            f"{number}.0.0",
+            manifest("ConfigMap", "copy", data=data),
+            web(f"{found}:{number}"),
+            more=more,
+        )
+        shutil.make_archive(project.dir / f"shop-{number}", "gztar", project.dir, "shop")
+        project.edit("shop.tf", '}/shop"', f'}}/shop-{number}.tar.gz"')
 
     project.use("helm")
     if provider == 2:
         project.env["TF_CLI_CONFIG_FILE"] = str(install.cli_config(["helm-2"]))
         project.edit("helm.tf", "kubernetes = {", "kubernetes {")
-    project.deploy("stand_in")
+    project.use("stand_in")
+    project.edit("stand_in.tf", "{ region = var.region,", "{ size = 1, region = var.region,")
+    project.deploy()
     project.cluster().request("/api/v1/namespaces/default/secrets", "POST", secret)
     version(1)
     project.init()
     project.apply()
-    assert (
-        project.cluster().request("/api/v1/namespaces/default/configmaps/copy")[1]["data"]["url"]
-        == f"{PASSWORD}1"
-    )
+    copy = project.cluster().request("/api/v1/namespaces/default/configmaps/copy")[1]
+    assert copy["data"]["url"] == f"{PASSWORD}1"
     version(2)
+    project.edit("stand_in.tf", "size = 1", "size = 2")
 
-    shown, _ = reviewed(project)
+    shown = reviewed(project)[0]
+    with ZipFile(project.dir / "saved") as saved:
+        assert PASSWORD.encode() not in saved.read("manifest.json")
 
-    assert f"~ data.url = (not shown) -> {new}" in shown and PASSWORD not in shown
+    assert "~ data.url = (not shown) -> " in shown and "- data.(not shown)" in shown and PASSWORD not in shown
+    assert '~ data.level = "${a}%{b}1" -> "${a}%{b}2"' in shown
 
     project.write("policy.sh", f"! grep -o '{PASSWORD}[12]'")
     project.write("stages.yaml", "policy: {command: [sh, policy.sh]}")
-    refusal = project.tfstage("plan", fails="The policy does not pass the plan")
-    assert "(sensitive value)" in refusal.partition("exited with code 1")[2] and PASSWORD not in refusal
+    for command in (["plan"], ["apply", "saved"]):
+        refusal = project.tfstage(*command, fails="The policy does not pass")
+        assert "(sensitive value)" in refusal.partition("exited with code 1")[2] and PASSWORD not in refusal
+
+
+def test_a_policy_judges_the_values_of_a_release_that_reuses_its_old_ones(project):
+    copy = manifest("ConfigMap", "copy", data={"text": "{{ required `no key` .Values.key }}"})
+    more = f'set_sensitive = [{{ name = "key", value = "{PASSWORD}" }}]'
+    chart(project, "1.0.0", copy, web("shop:1.0"), more=more)
+    project.deploy("stand_in", "helm")
+    chart(project, "2.0.0", copy, web("shop:latest"), more="reuse_values = true")
+    project.write("stages.yaml", "policy: {command: [sh, -c, '! grep -q shop:latest']}")
+    assert PASSWORD not in project.tfstage("plan", fails="The policy does not pass")
 
 
 @pytest.mark.exhaustive

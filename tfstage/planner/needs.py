@@ -72,6 +72,14 @@ class LiveHostPlan(Need[tuple[PlanFile, Set[str]]]):
     unblocked: Set[str] = frozenset()  # data sources and module calls that lose their depends_on there
 
 
+class ChartTemplate(NamedTuple):
+    """A `helm_template` to add beside a provider's block."""
+
+    provider: str
+    provider_key: str  # such as `["eu"]`, where OpenTofu's provider has for_each
+    arguments: Mapping[str, Any]
+
+
 @dataclass(frozen=True)
 class ChartPlan(Need[PlanFile]):
     """A plan in a shadow, where these Helm providers render their charts. It is read, and never applied.
@@ -81,6 +89,7 @@ class ChartPlan(Need[PlanFile]):
 
     providers: Set[str]
     request: Request
+    templates: Mapping[str, ChartTemplate]  # by address
 
 
 @dataclass(frozen=True)

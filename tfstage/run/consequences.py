@@ -28,16 +28,24 @@ def add_consequences(run: Run, root: Root, *, reviewed: bool) -> None:
 
 
 def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
-    """Render the releases of a stage that the preview could not reach, if anyone reads or judges that."""
+    """Render the releases of a stage that the preview could not reach, if anyone reads or judges that.
+
+    A policy also needs those of a saved plan rendered again, since that has only their public part.
+    """
     root = run.roots[write.root]
     is_read = root.manner == "prompt" or root.consent.policy or run.session.wants_reports
     if not is_read or write.root != round_.root:
         return
     record = root.record
-    items = (item for item in write.step.items if item.address not in record.charts)
+    done = {
+        address
+        for address, objects in record.charts.items()
+        if not root.consent.policy or all(one.whole for one in objects)
+    }
+    items = (item for item in write.step.items if item.address not in done)
     items_left = [item for item in items if record.unrendered.get(item.address, NOT_YET) == NOT_YET]
     charts, reasons = _render(run, root, round_, write.plan, items_left)
-    record.losses += lost_objects(charts)
+    record.losses += [loss for loss in lost_objects(charts) if loss not in record.losses]
     if text := chart_changes(record, Stage("", "planned", items_left)):
         run.session.flush_preview()
         root.view.note(text)

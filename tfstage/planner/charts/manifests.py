@@ -3,8 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import yaml
 
 from tfstage.catalog.hosts import has_no_namespace
 from tfstage.engine.plan import decode, dig
@@ -15,6 +18,7 @@ RELEASE_INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set
 IDENTITY_PATHS = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 
 Manifest = dict[str, Any]
+Steps = tuple[str | int, ...]  # the path to a value in an object
 Identity = tuple[str, str, str, str]  # an object's API group, kind, namespace and name
 
 
@@ -77,6 +81,26 @@ def before_and_after(
             after = Revision(decode(change.change.after) or {}, decode(change.change.after_sensitive))
         found[address] = before, after
     return found
+
+
+def templated_objects(text: str) -> Iterator[Manifest]:
+    """The objects in the output of `helm_template`, with each value as the text that the chart has."""
+    with suppress(yaml.YAMLError):  # What cannot be read is then not public.
+        for document in yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            yield from _items(document)
+
+
+def children(value: Any) -> Iterable[tuple[str | int, Any]]:
+    """What is inside a map or a list. The items of a list go by their names, where each has its own."""
+    if not isinstance(value, list):
+        return value.items() if isinstance(value, dict) else ()
+    names = [dig(item, ["name"]) for item in value]
+    is_named = len({name for name in names if isinstance(name, str)}) == len(value)
+    return zip(names, value, strict=True) if is_named else enumerate(value)
+
+
+def spelt(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _items(document: Any) -> list[Manifest]:

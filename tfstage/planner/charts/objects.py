@@ -2,35 +2,40 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from msgspec import structs
 
 from tfstage.changes import Action
 from tfstage.engine.plan import dig
 from tfstage.planner.charts.diff import diff_of
-from tfstage.planner.charts.lookups import LookupFilter
 from tfstage.planner.charts.manifests import Identity, Manifest, Revision
+from tfstage.planner.charts.public import Public
 from tfstage.planner.charts.secrecy import Secrecy
 from tfstage.remains import FRONTS, ChartObject
-from tfstage.words import HIDDEN
 
 _HOLD_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 _MOST_DIFF_LINES = 300  # for one release. The objects after that are only named.
 
 
-def changed_objects(action: Action, before: Revision, after: Revision) -> list[ChartObject]:
-    """What an update, a replacement or a deletion does. The losses come first."""
+def changed_objects(
+    action: Action, before: Revision, after: Revision, templated: Sequence[Manifest]
+) -> list[ChartObject]:
+    """What an update, a replacement or a deletion does. The losses come first.
+
+    `templated` is what the chart renders without its secrets, on both sides of the change.
+    """
     old, new = before.objects or {}, {} if action == "delete" else after.objects or {}
-    secrecy, found, room = Secrecy([before, after], [*old.values(), *new.values()]), [], _MOST_DIFF_LINES
-    lookups = LookupFilter(before, after, list(new.values()))
+    secrecy = Secrecy([before, after], [*old.values(), *new.values(), *templated])
+    public, found, room = Public(templated, before), [], _MOST_DIFF_LINES
     for identity in sorted(old | new, key=lambda one: (one[1] not in _WORKLOADS, one[1:])):
         if one := _change_of(
             identity,
             old.get(identity),
             new.get(identity),
             secrecy,
-            lookups,
+            public,
             is_uninstalled=action != "update",
         ):
             room -= len(one.diff)
@@ -43,7 +48,7 @@ def _change_of(
     old: Manifest | None,
     new: Manifest | None,
     secrecy: Secrecy,
-    lookups: LookupFilter,
+    public: Public,
     *,
     is_uninstalled: bool,
 ) -> ChartObject | None:
@@ -66,10 +71,10 @@ def _change_of(
         str(size) if re.fullmatch(r"[\d.]+\w{0,2}", secrecy.name(str(size))) else "",
         (goes and (kind in _HOLD_DATA or takes_claims or was_a_front))
         or (was_a_front and not _makes_a_load_balancer(new)),
-        diff_of(old, new, secrecy, lookups) if new else (),
-        before,
-        after,
-        tuple(sorted({*lookups.unshown(before), *lookups.unshown(after)} - {HIDDEN})),
+        diff_of(old, new, secrecy, public) if new else (),
+        before and public.part_of(before),
+        after and public.part_of(after),
+        (before, after),
     )
 
 

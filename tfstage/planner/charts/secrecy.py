@@ -1,7 +1,6 @@
-"""Keeps secrets out of what is shown of a release's objects.
+"""Finds the secrets that tfstage knows in a release's objects: its sensitive values, and its Secrets' data.
 
-A chart can put a sensitive value anywhere, and in any form. So where a release has one, a diff has only the
-paths that change, and the few values that a reviewer most needs, unless a secret shows in those.
+That is all that guards a name, and what a policy is given. A diff must also be public (`public.py`).
 """
 
 import base64
@@ -15,19 +14,15 @@ from typing import Any
 import yaml
 
 from tfstage.engine.plan import dig, leaves, marked
-from tfstage.planner.charts.manifests import Manifest, Revision, hashed
+from tfstage.planner.charts.manifests import Manifest, Revision, Steps
 from tfstage.words import HIDDEN
 
 _NAMES = ("name", "namespace", "chart", "version")
-_PLAIN = ("image", "replicas", "storage", "storageClassName", "cpu", "memory", "type")
 _CREDENTIAL = re.compile(
     r"pass(w|ph|$)|secret(?!s|name|(key)?ref)|token|credential|authoriz|(api|access|private)_?key", re.I
 )
 _RUN = 8  # So many letters and digits in a row give a secret away, however the chart has cut or joined it.
 _SHORT = 4  # A shorter secret is found only where it stands by itself.
-_LONGEST_SEARCHED = 300
-
-Steps = Sequence[str | int]
 
 
 class _Finder:
@@ -61,41 +56,22 @@ class Secrecy:
 
     def __init__(self, sides: Sequence[Revision], objects: Iterable[Manifest]) -> None:
         given = {text for side in sides for text in _sensitive_inputs(side)}
-        # No plan has a write-only value, nor one that Helm has kept from an earlier revision.
-        self._has_unknown_ones = any(
-            side.attributes.get("set_wo_revision")
-            or side.attributes.get("reuse_values")
-            or side.attributes.get("status") not in (None, "deployed")
-            for side in sides
-        )
-        self._has_any = bool(given) or self._has_unknown_ones
-        # The provider leaves `stringData` as it is, and has only a hash of each value in `data`.
-        self._stored = {text for one in objects for text in _secret_data(one)}
-        self._given = _Finder(given, _RUN)
-        self._in_secrets = _Finder((text for text in self._stored if len(text) >= _SHORT), 2 * _RUN)
+        stored = {text for one in objects for text in _secret_data(one) if len(text) >= _SHORT}
+        self._given, self._in_secrets = _Finder(given, _RUN), _Finder(stored, 2 * _RUN)
 
     def name(self, text: str) -> str:
         """Mask a name or a key. That a chart also stores it in a Secret does not make it one."""
         return self._given.masked(text)
 
     def value(self, text: str) -> str:
-        """Mask one line of a diff. It is hidden whole if it holds a value of a Secret's `data`, or may."""
-        if self._stored and (len(text) > _LONGEST_SEARCHED or any(map(self._holds_data, _decodings(text)))):
-            return HIDDEN
-        return self._masked(text)
-
-    def may_show(self, steps: Steps) -> bool:
-        """Whether the value at this place in an object may be shown, once it has been masked."""
-        if not self._has_any:  # A chart can look a credential up, or repeat a part of one of its Secrets.
-            return not any(_CREDENTIAL.search(str(step)) for step in steps[-2:])
-        return is_plain(steps) and not self._has_unknown_ones
+        return HIDDEN.join(map(self._in_secrets.masked, self._given.masked(text).split(HIDDEN)))
 
     def whole(self, value: Any) -> Any:
-        """A copy of an object for a policy, without a Secret's data or any secret that can be found in it."""
+        """A copy of an object without a Secret's data or any secret that can be found in it."""
         if isinstance(value, list):
             return list(map(self.whole, value))
         if not isinstance(value, dict):
-            text = HIDDEN if self._has_unknown_ones else self._masked(str(value))
+            text = self.value(str(value))
             return value if text == str(value) or value is None or isinstance(value, bool) else text
         return {
             self.name(key): dict.fromkeys(map(self.name, inner), HIDDEN)
@@ -104,19 +80,10 @@ class Secrecy:
             for key, inner in value.items()
         }
 
-    def _masked(self, text: str) -> str:
-        return HIDDEN.join(map(self._in_secrets.masked, self._given.masked(text).split(HIDDEN)))
 
-    def _holds_data(self, text: str) -> bool:
-        parts = (
-            text[start:end] for start in range(len(text)) for end in range(start + _SHORT, len(text) + 1)
-        )
-        return any(base64.b64encode(hashed(part).encode()).decode() in self._stored for part in parts)
-
-
-def is_plain(steps: Steps) -> bool:
-    """Whether a place in an object has one of the few values that a reviewer most needs."""
-    return steps[0] == "spec" and steps[-1] in _PLAIN and not {"annotations", "labels"} & {*steps}
+def is_a_credential(steps: Steps) -> bool:
+    """Whether a place is named like one. A chart may repeat only a part of one of its Secrets there."""
+    return any(_CREDENTIAL.search(str(step)) for step in steps[-2:])
 
 
 def is_secret_data(parent: Mapping[str, Any], key: str) -> bool:
@@ -129,7 +96,16 @@ def _secret_data(value: Any) -> Iterator[str]:
         yield from (text for inner in value for text in _secret_data(inner))
     elif isinstance(value, dict):
         for key, inner in value.items():
-            yield from leaves(inner) if is_secret_data(value, key) else _secret_data(inner)
+            if not is_secret_data(value, key):
+                yield from _secret_data(inner)
+            else:
+                yield from leaves(inner) if key == "stringData" else _decoded(leaves(inner))
+
+
+def _decoded(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        with suppress(ValueError):
+            yield base64.b64decode(text).decode()
 
 
 def _sensitive_inputs(side: Revision) -> set[str]:
@@ -145,7 +121,6 @@ def _sensitive_inputs(side: Revision) -> set[str]:
             found |= {text for text in leaves(yaml.load(document, yaml.BaseLoader)) if len(text) >= _SHORT}
         except (yaml.YAMLError, RecursionError):
             found.add(document)
-        found.add("-")  # The document counts, although no value in it may be long enough to find.
     shown = {str(side.attributes.get(key)) for key in _NAMES}
     return (found - shown - {"true", "false", "null"}) | leaves(sensitive(*_NAMES, "postrender"))
 
@@ -170,11 +145,3 @@ def _forms(text: str) -> Iterator[str]:
         yield base64.b64encode(bytes(offset) + data).decode()[
             (offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3
         ]
-
-
-def _decodings(text: str) -> Iterator[str]:
-    """A text, and what each word of it would be if it were base64."""
-    yield text
-    for word in re.findall(r"[A-Za-z0-9+/]{6,}", text):
-        with suppress(ValueError):
-            yield base64.b64decode(f"{word}==").decode()

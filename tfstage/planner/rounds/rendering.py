@@ -1,5 +1,6 @@
 """Has the Helm provider render the releases that a preview changes. That informs, and never stops a run."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.graph.address import Address
-from tfstage.planner.charts.manifests import RELEASE_INPUTS, Revision, before_and_after
+from tfstage.planner.charts.manifests import RELEASE_INPUTS, Revision, before_and_after, templated_objects
 from tfstage.planner.charts.objects import changed_objects
+from tfstage.planner.charts.templates import template_arguments
 from tfstage.planner.facts.inventory import Inventory
-from tfstage.planner.needs import ChartPlan, NoShadow, Rule, StateOf, ValuesOf
+from tfstage.planner.facts.placement import provider_key
+from tfstage.planner.needs import ChartPlan, ChartTemplate, NoShadow, Rule, StateOf, ValuesOf
 from tfstage.planner.round import Round
 from tfstage.planner.schedule.schedule import refresh_of
 from tfstage.remains import Charts
@@ -28,29 +31,41 @@ class Rendering(NamedTuple):
 
     releases: Mapping[Address, tuple[Revision, Revision]]
     errors: Mapping[str, str]
+    templated: Mapping[Address, Sequence[str]] = {}  # the YAML that each chart renders without its secrets
 
 
 def render(
-    stored: Inventory, addresses: Sequence[Address], replaces: Sequence[str] | None
+    stored: Inventory, changes: Mapping[Address, Change | None], replaces: Sequence[str] | None
 ) -> Rule[Rendering]:
     """Make one plan, targeted at these releases. Without `replaces` it only reads them as they are."""
-    request = refresh_of(stored, addresses)
+    request = refresh_of(stored, list(changes))
     if replaces is not None:
         request = request._replace(mode="normal", replaces=tuple(replaces))
-    nodes = stored.topology.graph.nodes
-    providers = {
-        stored.provider(stored.objects[a]).name if a in stored.objects else nodes[a.block].provider
-        for a in addresses
-    }
+    nodes, providers = stored.topology.graph.nodes, set[str]()
+    templates, owners = dict[str, ChartTemplate](), dict[str, Address]()
+    for address, change in changes.items():
+        instance = stored.objects.get(address)
+        provider = stored.provider(instance).name if instance else nodes[address.block].provider
+        if provider not in nodes:
+            continue
+        providers.add(provider)
+        for arguments in template_arguments(change) if change else ():
+            name = f"{provider.rpartition('provider.')[0]}data.helm_template.tfstage_{len(templates)}"
+            templates[name] = ChartTemplate(provider, provider_key(instance) if instance else "", arguments)
+            owners[name] = address
     try:
-        plan = yield from ChartPlan(stored.root, providers & nodes.keys(), request)
+        plan = yield from ChartPlan(stored.root, providers, request, templates)
         seen = yield from ValuesOf(stored.root, plan)
     except (EngineFailed, NoShadow) as error:
         return Rendering({}, {"": error.summary})
     # An error's detail may quote a chart's values, and so may the summaries of provider 2.
-    errors = {error.address: _reason(error) for error in seen.errors}
+    errors = {error.address: _reason(error) for error in seen.errors if error.address not in templates}
     errors |= {"": "something that it needs could not be planned for that"} if errors else {}
-    return Rendering(before_and_after(seen, addresses), errors)
+    templated = defaultdict[Address, list[str]](list)
+    for name, values, _ in seen.plan.data_sources():
+        if name in owners:
+            templated[owners[name]].append(decode(values).get("manifest") or "")
+    return Rendering(before_and_after(seen, changes), errors, templated)
 
 
 def _reason(error: Diagnostic) -> str:
@@ -77,21 +92,26 @@ def charts_of(round_: Round, plan: PlanFile, items: Sequence[Item]) -> Rule[tupl
         return {}, reasons
     upgrades, charts = any(item.action != "delete" for item in items), {}
     replaces = [*plan.request.replaces, *(item.address for item in items if item.action == "replace")]
-    addresses = list(dict.fromkeys(stored_at[item.address] for item in items))
-    rendering = yield from render(stored, addresses, list(dict.fromkeys(replaces)) if upgrades else None)
+    changes = {}
+    for address in (stored_at[item.address] for item in items):
+        waits = address.block in round_.schedule.waiting
+        real = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, plan))
+        changes[address] = real.changes.get(address)
+    rendering = yield from render(stored, changes, list(dict.fromkeys(replaces)) if upgrades else None)
     for item in items:
         address, why = stored_at[item.address], ""
         before, after = rendering.releases.get(address, (_NOTHING, _NOTHING))
         if before.objects is None or (item.action != "delete" and after.objects is None):
             why = rendering.errors.get(str(address)) or rendering.errors.get("", "")
         if item.action != "delete" and not why:
-            waits = address.block in round_.schedule.waiting
-            real = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, plan))
-            why = _difference(real.changes.get(address), after)
+            why = _difference(changes[address], after)
         if before.objects is None:
             why = why or "Helm gave no manifest"
         elif not why or item.action == "replace":  # What that uninstalls is known.
-            charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after)
+            templated = [
+                one for text in rendering.templated.get(address, ()) for one in templated_objects(text)
+            ]
+            charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after, templated)
         if why := why or before.gap or after.gap:
             reasons[item.address] = why
     return charts, reasons

@@ -7,7 +7,7 @@ no early stage may do that before the object has gone.
 from collections.abc import Iterable, Sequence, Set
 
 from tfstage.catalog.signatures import Lack
-from tfstage.engine.plan import decode, dig
+from tfstage.engine.plan import Change, decode, dig
 from tfstage.errors import Refused
 from tfstage.graph.address import Address
 from tfstage.planner.facts.custom_resources import may_install_crds
@@ -17,17 +17,17 @@ from tfstage.planner.schedule.order import Entry, OnePass
 from tfstage.words import listed
 
 
-def charts_to_render(facts: Facts, waiting: Set[str]) -> list[Address]:
+def charts_to_render(facts: Facts, waiting: Set[str]) -> dict[Address, Change]:
     """The releases whose new CRDs decide whether a version is taken away. There are rarely any."""
-    charts = [
-        a
+    charts = {
+        a: c
         for a, c in facts.probe.pending
         if a.type == "helm_release" and c.action == "update" and a.block not in waiting
-    ]
+    }
     if not (charts and waiting and (stored := _custom_resources(facts))):
-        return []
+        return {}
     lacks_a_kind = any(error.signature.lacks is Lack.KIND for error in facts.probe.errors)
-    return charts if lacks_a_kind or any(address.block in waiting for address in stored) else []
+    return charts if lacks_a_kind or any(address.block in waiting for address in stored) else {}
 
 
 def going_before_upgrades(order: OnePass, blocks: Set[str]) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from tfstage.changes import REPLACING, Item, Stage, address_of, deposed_item, is_deposed
 from tfstage.engine.plan import marked
 from tfstage.graph.address import Address, ModuleCall, parse_address
-from tfstage.remains import Charts
+from tfstage.remains import ChartObject, Charts
 
 Json = dict[str, Any]
 
@@ -103,12 +103,17 @@ def _invocations(
 
 def with_objects(plan: Json, charts: Charts) -> Json:
     """Add to each release's entry the objects that its change creates, changes and deletes."""
-    keys = ("kind", "namespace", "name", "action", "before", "after")
     for entry in plan.get("resource_changes") or ():
         is_changed = entry["change"]["actions"] not in (["no-op"], ["create"])
         if is_changed and (objects := charts.get(_name(entry))) is not None:
-            entry["objects"] = [{key: getattr(one, key) for key in keys} for one in objects]
+            entry["objects"] = list(map(_chart_object, objects))
     return plan
+
+
+def _chart_object(one: ChartObject) -> Json:
+    before, after = one.whole or (one.before, one.after)
+    names = {key: getattr(one, key) for key in ("kind", "namespace", "name", "action")}
+    return {**names, "before": before, "after": after}
 
 
 def sensitive_values(plan: Json) -> Iterator[Any]:

@@ -201,7 +201,7 @@ class Observer:
     def _chart_plan(self, root: Root, need: ChartPlan) -> Planned:
         plans, key = self._plans[root.name], (frozenset(need.providers), need.request, root.state.writes)
         if key not in plans.with_charts:
-            made = plan_with_charts(self._for_reading(root), plans.pinned, need.providers, need.request)
+            made = plan_with_charts(self._for_reading(root), plans.pinned, need)
             plans.with_charts[key] = made.released()
         return plans.with_charts[key]
 

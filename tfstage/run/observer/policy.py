@@ -30,5 +30,13 @@ def ask_policy(session: Session, plan: bytes, charts: Charts, subject: str) -> P
         return PolicyVerdict(subject)
     secrets = Secrets()  # the command has seen them all, and may quote one
     secrets.add(list(sensitive_values(msgspec.json.decode(plan))))
-    secrets.add([text for objects in charts.values() for one in objects for text in one.unshown])
+    for one in (one for objects in charts.values() for one in objects):
+        secrets.add(list(_texts(one.whole) - _texts([one.before, one.after])))
     return PolicyVerdict(subject, secrets.mask(f"`{shlex.join(policy.command)}` {failure}"))
+
+
+def _texts(value: object) -> set[str]:
+    """The keys and the values anywhere in a value."""
+    if isinstance(value, dict):
+        return _texts(list(value.items()))
+    return set[str]().union(*map(_texts, value)) if isinstance(value, list | tuple) else {str(value)}

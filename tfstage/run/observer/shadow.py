@@ -15,7 +15,7 @@ from tfstage.graph.model import Kind
 from tfstage.graph.pinning import PINS
 from tfstage.graph.provider_output import ANCHOR, OUTPUT
 from tfstage.graph.unblocking import without_depends_on
-from tfstage.planner.needs import NoShadow
+from tfstage.planner.needs import ChartPlan, NoShadow
 from tfstage.planner.schedule.extra_plans import reading_request
 from tfstage.run.observer.shadow_folder import in_a_shadow, require_stand_ins
 from tfstage.run.roots.root import Root
@@ -61,22 +61,39 @@ def plan_against_live_hosts(root: Root, pinned: Pinned, request: Request) -> Pla
     return plan
 
 
-def plan_with_charts(root: Root, pinned: Pinned, providers: Set[str], request: Request) -> Planned:
-    """Plan while these Helm providers render their charts.
+def plan_with_charts(root: Root, pinned: Pinned, need: ChartPlan) -> Planned:
+    """Plan while Helm providers render their charts.
 
-    In JSON the setting is spelt alike for provider 2, where it is a block, and for provider 3.
+    The added files are JSON, which spells the blocks of provider 2 and the attributes of provider 3 alike.
     """
-    files = dict(pinned.files)
-    for number, name in enumerate(sorted(providers)):
+    files, request = dict(pinned.files), need.request
+
+    def add(provider: str, name: str, blocks: Mapping[str, Any]) -> None:
+        folder = Path(root.topology.graph.nodes[provider].place.file).parent
+        files[str(folder / f"{name}.tf.json")] = json.dumps(blocks)
+
+    for number, name in enumerate(sorted(need.providers)):
         kind, _, alias = name.rpartition("provider.")[2].partition(".")
         block = {"experiments": {"manifest": True}, **({"alias": alias} if alias else {})}
-        folder = Path(root.topology.graph.nodes[name].place.file).parent
-        files[str(folder / f"tfstage_charts_{number}_override.tf.json")] = json.dumps(
-            {"provider": {kind: block}}
-        )
+        add(name, f"tfstage_charts_{number}_override", {"provider": {kind: block}})
+    for address, (provider, key, arguments) in need.templates.items():
+        name = address.rpartition(".")[2]
+        block = {"provider": provider.rpartition("provider.")[2] + key, **_literal(arguments)}
+        add(provider, name, {"data": {"helm_template": {name: block}}})
+    if request.targets:
+        request = request._replace(targets=(*request.targets, *need.templates))
     require_stand_ins(root)
     with _as_no_shadow():
         return in_a_shadow(root, files, pinned.env)[0].plan(request, "-lock=false")
+
+
+def _literal(value: Any) -> Any:
+    """A value for a .tf.json file, in which every string is a template."""
+    if isinstance(value, Mapping):
+        return {key: _literal(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_literal, value))
+    return f"${{{quote(value)}}}" if isinstance(value, str) else value
 
 
 @contextmanager

@@ -64,7 +64,7 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         rest=round_.schedule.rest if round_ else Phase.RETIRE,
         upgrades=shown.upgrades,
         charts={
-            address: [one.without_values() if root.encrypted else one for one in objects]
+            address: [one.to_store(with_values=not root.encrypted) for one in objects]
             for address, objects in shown.charts.items()
         },
         losses=shown.losses,

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.lab.actors import load_balancer, manifest
-from tfstage.planner.charts.manifests import Revision, hashed
+from tfstage.planner.charts.manifests import Revision, hashed, templated_objects
 from tfstage.planner.charts.objects import changed_objects
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -19,8 +19,10 @@ def release(*objects, marks=None, **attributes):
     return Revision({"manifest": text, "namespace": "shop", "metadata": {}, **attributes}, marks)
 
 
-def update(before, after):
-    return changed_objects("update", before, after)
+def update(before, after, public=None):
+    """Unless `public` says otherwise, the chart renders the same without its secrets."""
+    both = [*before.objects.values(), *after.objects.values()]
+    return changed_objects("update", before, after, both if public is None else public)
 
 
 def settings_map(**data):
@@ -69,7 +71,7 @@ def test_an_object_stays_the_same_in_another_version_or_with_its_namespace_spelt
 def test_a_diff_is_short_and_shows_the_place_where_a_long_text_differs():
     before = settings_map(file="a\nb\nc", long="x" * 500 + "1")
     after = settings_map(file="a\nB\nc", long="x" * 500 + "2", **{f"key{n}": "new" for n in range(40)})
-    (one,) = update(release(before, values=["b"]), release(after))
+    (one,) = update(release(before), release(after))
     assert one.diff[:3] == ("~ data.file:", '    - "b"', '    + "B"')
     assert one.diff[3].endswith('x2"') and len(one.diff[3]) < 250
     assert one.diff[12:] == ("# cut short: 42 values in all",)
@@ -86,12 +88,14 @@ def test_a_sensitive_value_is_in_no_field_in_plain_or_in_base64(secret, prefix):
     after = release(
         manifest("Widget", secret, spec=places), values=[json.dumps({"a": secret})], marks={"values": [True]}
     )
-    (one,) = update(release(), after)
+    (one,) = update(
+        release(), after, [manifest("Widget", "a", spec=dict.fromkeys(["image", "type", "other"], ""))]
+    )
     assert (
-        secret not in str([one.name, one.diff, one.after])
+        secret not in str([one.name, one.diff, one.whole])
         and encoded not in msgspec.json.encode(one).decode()
     )
-    assert "+ spec.other = (sensitive value)" in one.diff
+    assert "+ spec.other = (not shown)" in one.diff
 
 
 def test_a_secrets_data_is_hidden_in_other_objects_too():
@@ -100,20 +104,15 @@ def test_a_secrets_data_is_hidden_in_other_objects_too():
     copies = settings_map(
         url="db://u:generated1@host", encoded=b64encode(b"generated1").decode(), text="is literal-one"
     )
-    shown, secret = update(release(), release(login, copies))
+    templated = manifest("Secret", "login", data={"a": b64encode(b"generated1").decode()})
+    shown, secret = update(release(), release(login, copies), [login, templated, copies])
     assert shown.diff == (
-        "+ data.url = (sensitive value)",
-        "+ data.encoded = (sensitive value)",
+        '+ data.url = "db://u:(sensitive value)@host"',
+        '+ data.encoded = "(sensitive value)=="',
         '+ data.text = "is (sensitive value)"',
     )
     assert secret.diff == ("+ data.a = (sensitive value)", "+ stringData.b = (sensitive value)")
-    assert "literal-one" not in str(secret.after)
-
-
-@pytest.mark.parametrize("attributes", [{"set_wo_revision": 1}, {"reuse_values": True}])
-def test_no_value_is_shown_where_no_plan_has_the_secrets(attributes):
-    (one,) = update(release(), release(manifest("Pod", "a", spec={"image": "b"}), **attributes))
-    assert one.diff == ("+ spec.image = (sensitive value)",)
+    assert "literal-one" not in str(secret.whole)
 
 
 def test_a_name_cannot_start_a_line_of_its_own():
@@ -136,38 +135,61 @@ def test_a_sensitive_document_does_not_hide_the_names_that_the_plan_shows():
     ]
 
 
-@pytest.mark.parametrize("fallback", ["", "changeme", "looked-uP"])
-@pytest.mark.parametrize("form", ["{}", "db://u:{}@host", "port: 1\nurl: db://u:{}@host\n"])
-def test_a_value_that_the_installed_chart_may_have_looked_up_is_kept_for_a_policy_alone(form, fallback):
-    old, new = (settings_map(text=form.format(part)) for part in ("looked-up", fallback))
-    (changed,), (deleted,) = update(release(old), release(new)), update(release(old), release())
-    assert "(not shown)" in str(changed.diff)
-    assert "looked-up" not in str(changed.diff)
-    assert changed.unshown == deleted.unshown == (form.format("looked-up"),)
+def places(text):
+    """An object with a text at each kind of place."""
+    container = {
+        "name": "main",
+        "image": f"shop:{text}",
+        "env": [{"name": text, "value": "on"}],
+        "args": [text],
+    }
+    data = {text: "on", "url": f"db://u:{text}@host", "file": f"port: 1\nurl: {text}\n"}
+    number = int(text) if text.isdigit() else text
+    return manifest("Widget", "a", data=data, spec={"replicas": number, "containers": [container]})
 
 
-def test_an_old_value_is_shown_where_the_inputs_or_the_dry_run_have_its_words():
-    old, new = (
-        release(settings_map(url=f"https://{host}:{port}/api"), values=[f"host: {host}"])
-        for host, port in (("a.test", 80), ("b.test", 8080))
+@pytest.mark.parametrize("secret", ["looked-up", "4821", "true", "main", "9.7"])
+@pytest.mark.parametrize("side", [0, 1])
+def test_only_a_policy_gets_what_the_chart_does_not_render_without_its_secrets(secret, side):
+    objects = [places("fallback"), places("fallback")]
+    objects[side] = places(secret)
+    (one,) = update(*map(release, objects), [places("fallback")])
+    stored = msgspec.json.encode(one.to_store(with_values=True)).decode()
+    assert secret not in re.sub(r'containers\.main|"name":"main"', "", stored)
+    assert 'shop:fallback"' in one.diff[0] and f"{'-+'[side]} data.(not shown)" in one.diff
+    assert one.whole == tuple(objects)
+
+
+def test_a_public_value_is_stored_beside_one_that_is_not():
+    (one,) = update(
+        release(),
+        release(settings_map(url="looked-up", level="debug")),
+        [settings_map(url="", level="debug")],
     )
-    (one,) = update(old, new)
-    assert one.diff == ('~ data.url = "https://a.test:80/api" -> "https://b.test:8080/api"',)
-
-
-def test_a_policy_gets_a_deleted_object_whole():
-    metadata, spec = {"annotations": {"backup": "never"}}, {"resources": {"requests": {"storage": "5Gi"}}}
-    claim = manifest("PersistentVolumeClaim", "uploads", metadata=metadata, spec=spec)
-    assert update(release(claim), release())[0].before == claim
-
-
-def test_a_new_value_may_be_looked_up_too_where_the_dry_run_of_provider_2_has_made_it():
-    given = {"metadata": [{}], "set": [{"name": "level", "value": "debug"}]}
-    (one,) = update(release(**given), release(settings_map(url="looked-up", level="debug"), **given))
     assert one.diff == ("+ data.url = (not shown)", '+ data.level = "debug"')
-    assert one.after["data"] == {"url": "looked-up", "level": "debug"} and one.unshown == ("looked-up",)
+    assert one.after == settings_map(url="(not shown)", level="debug")
 
 
-def test_several_numbers_may_be_a_secret():
-    (one,) = update(release(settings_map(card="4111 1111 1111 1111")), release(settings_map(card="")))
-    assert one.diff == ('~ data.card = (not shown) -> ""',)
+@pytest.mark.parametrize("metadata", [{"app_version": "v1.4.2"}, [{"app_version": "v1.4.2"}]])
+def test_a_local_charts_old_image_is_shown_where_the_state_has_its_version(metadata):
+    old, new = (manifest("Pod", "a", spec={"image": f"shop:{tag}"}) for tag in ("1.4.2", "2.0.0"))
+    (one,) = update(release(old, metadata=metadata), release(new), [new])
+    assert one.diff == ('~ spec.image = "shop:1.4.2" -> "shop:2.0.0"',)
+    assert update(release(old), release(new), [new])[0].diff == (
+        '~ spec.image = (not shown) -> "shop:2.0.0"',
+    )
+
+
+def test_an_object_is_only_named_where_its_chart_cannot_be_rendered_without_secrets():
+    (one,) = update(release(settings_map(a="old")), release(settings_map(a="new")), [])
+    assert (str(one), one.action) == ("ConfigMap shop/settings", "update")
+    assert one.diff == ("# no diff, since its chart could not be rendered without secrets",)
+
+
+def test_the_yaml_of_a_template_is_compared_with_the_json_of_a_release():
+    text = (
+        "---\n# Source: a\n---\nkind: Pod\nspec:\n  on: true\n  port: 80\n  none: {}\n  signs:\n  - =\n---\n{"
+    )
+    spec = {"on": True, "port": 80, "none": {}, "signs": ["="]}
+    (one,) = update(release(), release(manifest("Pod", "a", spec=spec)), list(templated_objects(text)))
+    assert one.after["spec"] == spec
