@@ -33,7 +33,7 @@ class ChartObject(Struct, frozen=True):
     diff: tuple[str, ...] = ()
     before: Any = None  # These two have the public part of the object.
     after: Any = None
-    whole: tuple[Any, Any] | None = None  # Those with the rest, which only a policy gets. It is never stored.
+    for_policy: tuple[Any, Any] | None = None  # Those two with what is not public. It is never stored.
 
     def __str__(self) -> str:
         return (
@@ -41,7 +41,7 @@ class ChartObject(Struct, frozen=True):
         )
 
     def to_store(self, *, with_values: bool) -> "ChartObject":
-        stored = structs.replace(self, whole=None)
+        stored = structs.replace(self, for_policy=None)
         return stored if with_values else structs.replace(stored, diff=(), before=None, after=None)
 
 

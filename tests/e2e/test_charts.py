@@ -168,9 +168,11 @@ def test_what_a_chart_has_looked_up_in_another_secret_is_shown_at_no_place(proje
 
     project.write("policy.sh", f"! grep -o '{PASSWORD}[12]'")
     project.write("stages.yaml", "policy: {command: [sh, policy.sh]}")
+    state = project.read("terraform.tfstate")
     for command in (["plan"], ["apply", "saved"]):
         refusal = project.tfstage(*command, fails="The policy does not pass")
         assert "(sensitive value)" in refusal.partition("exited with code 1")[2] and PASSWORD not in refusal
+    assert project.read("terraform.tfstate") == state
 
 
 def test_a_policy_judges_the_values_of_a_release_that_reuses_its_old_ones(project):

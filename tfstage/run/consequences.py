@@ -19,30 +19,27 @@ from tfstage.run.run import Run
 def add_consequences(run: Run, root: Root, *, reviewed: bool) -> None:
     record, round_ = root.record, run.first.rounds.get(root.name)
     if reviewed:
-        items = [item for stage in record.preview for item in stage.items]
-        _render(run, root, round_, round_.probe if round_ else None, items)
+        render_preview(run, root)
     record.losses = [
         *(lost_hosts(round_.schedule, record.remains) if round_ else ()),
         *lost_objects(record.charts),
     ]
 
 
-def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
-    """Render the releases of a stage that the preview could not reach, if anyone reads or judges that.
+def render_preview(run: Run, root: Root) -> None:
+    round_ = run.first.rounds.get(root.name)
+    items = [item for stage in root.record.preview for item in stage.items]
+    _render(run, root, round_, round_.probe if round_ else None, items)
 
-    A policy also needs those of a saved plan rendered again, since that has only their public part.
-    """
+
+def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
+    """Render the releases of a stage that the preview could not reach, if anyone reads or judges that."""
     root = run.roots[write.root]
     is_read = root.manner == "prompt" or root.consent.policy or run.session.wants_reports
     if not is_read or write.root != round_.root:
         return
     record = root.record
-    done = {
-        address
-        for address, objects in record.charts.items()
-        if not root.consent.policy or all(one.whole for one in objects)
-    }
-    items = (item for item in write.step.items if item.address not in done)
+    items = (item for item in write.step.items if item.address not in record.charts)
     items_left = [item for item in items if record.unrendered.get(item.address, NOT_YET) == NOT_YET]
     charts, reasons = _render(run, root, round_, write.plan, items_left)
     record.losses += [loss for loss in lost_objects(charts) if loss not in record.losses]

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import unified_diff
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from tfstage.planner.charts.manifests import IDENTITY_PATHS, Manifest, Steps, children, spelt
+from tfstage.planner.charts.manifests import IDENTITY_PATHS, Manifest, Steps, as_text, children
 from tfstage.planner.charts.public import NOT_SHOWN, Public
 from tfstage.planner.charts.secrecy import Secrecy, is_a_credential, is_secret_data
 from tfstage.words import HIDDEN, counted
@@ -36,13 +36,13 @@ def diff_of(before: Manifest | None, after: Manifest, secrecy: Secrecy, public: 
     if before and changed and not notable:
         return ("# only its version labels",)
     notable.sort(key=lambda steps: (steps[-1] != "image", "metadata" in steps))
-    groups = (_lines(steps, old.get(steps), new.get(steps), secrecy, public) for steps in notable)
-    lines = [line for group in dict.fromkeys(islice(groups, _MOST_LINES)) for line in group]
-    is_cut = len(lines) > _MOST_LINES or len(notable) > _MOST_LINES
-    return (
-        *lines[:_MOST_LINES],
-        *([f"# cut short: {counted(len(notable), 'value')} in all"] if is_cut else []),
-    )
+    lines = list[str]()
+    for steps in notable:
+        group = _lines(steps, old.get(steps), new.get(steps), secrecy, public)
+        lines += () if group[0] in lines else group  # Keys that are not shown read alike.
+        if len(lines) > _MOST_LINES:
+            return (*lines[:_MOST_LINES], f"# cut short: {counted(len(notable), 'value')} in all")
+    return tuple(lines)
 
 
 def _leaves(value: Any, steps: Steps, *, is_secret: bool = False) -> Iterator[tuple[Steps, _Leaf]]:
@@ -62,9 +62,9 @@ def _lines(
     steps: Steps, old: _Leaf | None, new: _Leaf | None, secrecy: Secrecy, public: Public
 ) -> tuple[str, ...]:
     sign = "~" if old and new else "+" if new else "-"
-    known = tuple(step for at, step in enumerate(steps, 1) if public.has_place(steps[:at]))
-    if known != steps:
-        return (f"{sign} {_path(known, secrecy)}{'.' * bool(known)}{NOT_SHOWN}",)
+    public_steps = tuple(step for at, step in enumerate(steps, 1) if public.has_place(steps[:at]))
+    if public_steps != steps:
+        return (f"{sign} {_path(public_steps, secrecy)}{'.' * bool(public_steps)}{NOT_SHOWN}",)
     head, sides = f"{sign} {_path(steps, secrecy)}", [leaf.value for leaf in (old, new) if leaf]
     if any(leaf and leaf.is_secret for leaf in (old, new)) or is_a_credential(steps):
         return (f"{head} = {HIDDEN}",)
@@ -76,11 +76,11 @@ def _lines(
         """One line of a text that has several, such as a file in a config map."""
         return HIDDEN if is_a_credential((re.split("[:=]", text)[0].strip(),)) else _short(masked(text), 0)
 
-    if any("\n" in spelt(value) for value in sides):
-        before, after = (spelt(leaf.value).splitlines() if leaf else [] for leaf in (old, new))
+    if any("\n" in as_text(value) for value in sides):
+        before, after = (as_text(leaf.value).splitlines() if leaf else [] for leaf in (old, new))
         rows = [one for one in list(unified_diff(before, after, n=0, lineterm=""))[2:] if one[0] != "@"]
         return (f"{head}:", *(f"    {one[0]} {row(one[1:])}" for one in rows[:_MOST_LINES]))
-    texts = [masked(spelt(value)) for value in sides]
+    texts = [masked(as_text(value)) for value in sides]
     start = next((at for at, pair in enumerate(zip_longest(*texts)) if len(set(pair)) > 1), 0)
     shown = (
         _short(text, start) if isinstance(one, str) else text for one, text in zip(sides, texts, strict=True)

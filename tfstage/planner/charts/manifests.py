@@ -83,11 +83,19 @@ def before_and_after(
     return found
 
 
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Leaves as text what Helm does: a date, and the sign `=`."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
 def templated_objects(text: str) -> Iterator[Manifest]:
-    """The objects in the output of `helm_template`, with each value as the text that the chart has."""
-    with suppress(yaml.YAMLError):  # What cannot be read is then not public.
-        for document in yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            yield from _items(document)
+    """The objects in the output of `helm_template`."""
+    with suppress(yaml.YAMLError, ValueError, TypeError):  # What cannot be read is then not public.
+        for document in yaml.load_all(text, _Loader):
+            yield from _items(json.loads(json.dumps(document)))  # As in a release, each key is then a text.
 
 
 def children(value: Any) -> Iterable[tuple[str | int, Any]]:
@@ -99,7 +107,7 @@ def children(value: Any) -> Iterable[tuple[str | int, Any]]:
     return zip(names, value, strict=True) if is_named else enumerate(value)
 
 
-def spelt(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 

@@ -62,7 +62,7 @@ def _change_of(
     size = dig(spec, ["resources", "requests", "storage"]) or dig(spec, ["capacity", "storage"]) or ""
     takes_claims = dig(spec, ["persistentVolumeClaimRetentionPolicy", "whenDeleted"]) == "Delete"
     was_a_front = _makes_a_load_balancer(old)
-    before, after = secrecy.whole(old), secrecy.whole(new)
+    before, after = secrecy.masked_object(old), secrecy.masked_object(new)
     return ChartObject(
         kind,
         _on_one_line(secrecy.name(namespace)),

@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tfstage.engine.plan import dig, leaves
-from tfstage.planner.charts.manifests import IDENTITY_PATHS, Manifest, Revision, Steps, children, spelt
+from tfstage.engine.plan import dig
+from tfstage.planner.charts.manifests import IDENTITY_PATHS, Manifest, Revision, Steps, as_text, children
 
 NOT_SHOWN = "(not shown)"
 
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
+_ANY_VERSION = "\n"  # No line has that.
 
 
 class Public:
@@ -27,7 +28,8 @@ class Public:
         # A local chart has only its new files left to render. The state still tells its old versions.
         metadata = installed.attributes.get("metadata")
         metadata = metadata[0] if metadata and isinstance(metadata, list) else metadata
-        self._old_versions = " ".join(leaves([dig(metadata, [key]) for key in ("version", "app_version")]))
+        versions = _VERSION.findall(f"{dig(metadata, ['version'])} {dig(metadata, ['app_version'])}")
+        self._old_versions = {*versions, *(".".join(one.split(".")[:2]) for one in versions)}
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -43,7 +45,7 @@ class Public:
     def part_of(self, value: Any, steps: Steps = ()) -> Any:
         """A copy of an object, in which each key and value that is not public is replaced."""
         if not (inner := list(children(value))):
-            return value if self.has_text(steps, spelt(value)) else NOT_SHOWN
+            return value if self.has_text(steps, as_text(value)) else NOT_SHOWN
         parts = [
             (step, self.part_of(one, (*steps, step))) if self.has_place((*steps, step)) else (NOT_SHOWN,) * 2
             for step, one in inner
@@ -52,15 +54,15 @@ class Public:
 
     def _learn(self, value: Any, steps: Steps) -> None:
         known, inner = self._lines[_place(steps)], list(children(value))
-        for line in () if inner else spelt(value).splitlines():
-            known |= {line, _VERSION.sub("\n", line)}
+        for line in () if inner else as_text(value).splitlines():
+            known |= {line, _VERSION.sub(_ANY_VERSION, line)}
         for step, one in inner:
             self._learn(one, (*steps, step))
 
     def _forms(self, line: str) -> Iterator[str]:
-        """A line as it is, and with a line break for each of the installed chart's versions."""
+        """A line as it is, and with any version in place of the installed chart's own."""
         yield line
-        yield _VERSION.sub(lambda found: "\n" if found[0] in self._old_versions else found[0], line)
+        yield _VERSION.sub(lambda found: _ANY_VERSION if found[0] in self._old_versions else found[0], line)
 
 
 def _place(steps: Steps) -> Steps:

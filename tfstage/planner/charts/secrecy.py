@@ -52,10 +52,11 @@ class _Finder:
 
 
 class Secrecy:
-    """What may be shown of one release, given that release and its objects before and after a change."""
+    """Masks the secrets of one release, given that release and its objects before and after a change."""
 
     def __init__(self, sides: Sequence[Revision], objects: Iterable[Manifest]) -> None:
         given = {text for side in sides for text in _sensitive_inputs(side)}
+        # A release has only a hash of each value in `data`. The output of `helm_template` has the value.
         stored = {text for one in objects for text in _secret_data(one) if len(text) >= _SHORT}
         self._given, self._in_secrets = _Finder(given, _RUN), _Finder(stored, 2 * _RUN)
 
@@ -66,17 +67,17 @@ class Secrecy:
     def value(self, text: str) -> str:
         return HIDDEN.join(map(self._in_secrets.masked, self._given.masked(text).split(HIDDEN)))
 
-    def whole(self, value: Any) -> Any:
+    def masked_object(self, value: Any) -> Any:
         """A copy of an object without a Secret's data or any secret that can be found in it."""
         if isinstance(value, list):
-            return list(map(self.whole, value))
+            return list(map(self.masked_object, value))
         if not isinstance(value, dict):
             text = self.value(str(value))
             return value if text == str(value) or value is None or isinstance(value, bool) else text
         return {
             self.name(key): dict.fromkeys(map(self.name, inner), HIDDEN)
             if is_secret_data(value, key)
-            else self.whole(inner)
+            else self.masked_object(inner)
             for key, inner in value.items()
         }
 

@@ -10,7 +10,13 @@ from tfstage.engine.events import Diagnostic
 from tfstage.engine.plan import Change, decode
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.graph.address import Address
-from tfstage.planner.charts.manifests import RELEASE_INPUTS, Revision, before_and_after, templated_objects
+from tfstage.planner.charts.manifests import (
+    RELEASE_INPUTS,
+    Manifest,
+    Revision,
+    before_and_after,
+    templated_objects,
+)
 from tfstage.planner.charts.objects import changed_objects
 from tfstage.planner.charts.templates import template_arguments
 from tfstage.planner.facts.inventory import Inventory
@@ -31,7 +37,7 @@ class Rendering(NamedTuple):
 
     releases: Mapping[Address, tuple[Revision, Revision]]
     errors: Mapping[str, str]
-    templated: Mapping[Address, Sequence[str]] = {}  # the YAML that each chart renders without its secrets
+    templated: Mapping[Address, Sequence[Manifest]] = {}  # what each chart renders without its secrets
 
 
 def render(
@@ -61,10 +67,10 @@ def render(
     # An error's detail may quote a chart's values, and so may the summaries of provider 2.
     errors = {error.address: _reason(error) for error in seen.errors if error.address not in templates}
     errors |= {"": "something that it needs could not be planned for that"} if errors else {}
-    templated = defaultdict[Address, list[str]](list)
+    templated = defaultdict[Address, list[Manifest]](list)
     for name, values, _ in seen.plan.data_sources():
         if name in owners:
-            templated[owners[name]].append(decode(values).get("manifest") or "")
+            templated[owners[name]] += templated_objects(decode(values).get("manifest") or "")
     return Rendering(before_and_after(seen, changes), errors, templated)
 
 
@@ -108,9 +114,7 @@ def charts_of(round_: Round, plan: PlanFile, items: Sequence[Item]) -> Rule[tupl
         if before.objects is None:
             why = why or "Helm gave no manifest"
         elif not why or item.action == "replace":  # What that uninstalls is known.
-            templated = [
-                one for text in rendering.templated.get(address, ()) for one in templated_objects(text)
-            ]
+            templated = rendering.templated.get(address, ())
             charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after, templated)
         if why := why or before.gap or after.gap:
             reasons[item.address] = why

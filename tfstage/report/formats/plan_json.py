@@ -111,7 +111,7 @@ def with_objects(plan: Json, charts: Charts) -> Json:
 
 
 def _chart_object(one: ChartObject) -> Json:
-    before, after = one.whole or (one.before, one.after)
+    before, after = one.for_policy or (one.before, one.after)
     names = {key: getattr(one, key) for key in ("kind", "namespace", "name", "action")}
     return {**names, "before": before, "after": after}
 

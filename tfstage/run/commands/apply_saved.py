@@ -25,7 +25,7 @@ from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.commands.apply import judge_previews, plan_all, refusals
 from tfstage.run.commands.waves import apply_all
-from tfstage.run.consequences import add_consequences
+from tfstage.run.consequences import add_consequences, render_preview
 from tfstage.run.ending.next_command import again
 from tfstage.run.loop import observe_round
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
@@ -49,8 +49,6 @@ def _apply_staged(run: Run, path: Path) -> Failures:
     """Apply a staged plan. It is refused before anything is changed, in whichever root the cause is."""
     manifest, files = unpack(path)
     saved_plans, first = open_staged(run, manifest, files), run.first
-    if refused := judge_previews(run):
-        return refused
     failures = plan_all(run, reviewed=any(root.sources for root in manifest.roots)) | refusals(first)
     for name in first.waiting:
         if unset := unset_ephemeral(run.roots[name]):
@@ -70,7 +68,11 @@ def _apply_staged(run: Run, path: Path) -> Failures:
         except TfstageError as refusal:
             failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))
-    return failures or apply_all(run)
+    for root in run.roots.values():
+        if root.consent.policy and not failures:
+            render_preview(run, root)
+            root.view.warn_of(not_rendered(root.record.unrendered))
+    return failures or judge_previews(run) or apply_all(run)
 
 
 def _require_same_rest(round_: Round, saved: SavedRoot) -> None:

@@ -199,6 +199,7 @@ class Observer:
         return plan
 
     def _chart_plan(self, root: Root, need: ChartPlan) -> Planned:
+        """The schedule and the preview share this plan. Its templates follow from its request."""
         plans, key = self._plans[root.name], (frozenset(need.providers), need.request, root.state.writes)
         if key not in plans.with_charts:
             made = plan_with_charts(self._for_reading(root), plans.pinned, need)

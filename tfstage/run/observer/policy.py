@@ -1,5 +1,6 @@
 """Asks `policy.command` about a plan. Its verdict is for the gate to act on."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -31,12 +32,14 @@ def ask_policy(session: Session, plan: bytes, charts: Charts, subject: str) -> P
     secrets = Secrets()  # the command has seen them all, and may quote one
     secrets.add(list(sensitive_values(msgspec.json.decode(plan))))
     for one in (one for objects in charts.values() for one in objects):
-        secrets.add(list(_texts(one.whole) - _texts([one.before, one.after])))
+        secrets.add(list(_texts(one.for_policy) - _texts([one.before, one.after])))
     return PolicyVerdict(subject, secrets.mask(f"`{shlex.join(policy.command)}` {failure}"))
 
 
 def _texts(value: object) -> set[str]:
-    """The keys and the values anywhere in a value."""
+    """The keys and the values anywhere in a value, and the words of each, since a rule may quote a part."""
     if isinstance(value, dict):
         return _texts(list(value.items()))
-    return set[str]().union(*map(_texts, value)) if isinstance(value, list | tuple) else {str(value)}
+    if isinstance(value, list | tuple):
+        return set[str]().union(*map(_texts, value))
+    return {str(value), *re.split(r"""[\s:/@=,;"']""", str(value))}

@@ -92,7 +92,7 @@ def test_a_sensitive_value_is_in_no_field_in_plain_or_in_base64(secret, prefix):
         release(), after, [manifest("Widget", "a", spec=dict.fromkeys(["image", "type", "other"], ""))]
     )
     assert (
-        secret not in str([one.name, one.diff, one.whole])
+        secret not in str([one.name, one.diff, one.for_policy])
         and encoded not in msgspec.json.encode(one).decode()
     )
     assert "+ spec.other = (not shown)" in one.diff
@@ -112,7 +112,7 @@ def test_a_secrets_data_is_hidden_in_other_objects_too():
         '+ data.text = "is (sensitive value)"',
     )
     assert secret.diff == ("+ data.a = (sensitive value)", "+ stringData.b = (sensitive value)")
-    assert "literal-one" not in str(secret.whole)
+    assert "literal-one" not in str(secret.for_policy)
 
 
 def test_a_name_cannot_start_a_line_of_its_own():
@@ -157,7 +157,7 @@ def test_only_a_policy_gets_what_the_chart_does_not_render_without_its_secrets(s
     stored = msgspec.json.encode(one.to_store(with_values=True)).decode()
     assert secret not in re.sub(r'containers\.main|"name":"main"', "", stored)
     assert 'shop:fallback"' in one.diff[0] and f"{'-+'[side]} data.(not shown)" in one.diff
-    assert one.whole == tuple(objects)
+    assert one.for_policy == tuple(objects)
 
 
 def test_a_public_value_is_stored_beside_one_that_is_not():
@@ -187,9 +187,14 @@ def test_an_object_is_only_named_where_its_chart_cannot_be_rendered_without_secr
 
 
 def test_the_yaml_of_a_template_is_compared_with_the_json_of_a_release():
-    text = (
-        "---\n# Source: a\n---\nkind: Pod\nspec:\n  on: true\n  port: 80\n  none: {}\n  signs:\n  - =\n---\n{"
-    )
-    spec = {"on": True, "port": 80, "none": {}, "signs": ["="]}
+    pod = "kind: Pod\nspec: {is: yes, 80: 0644, day: 2020-01-02, none: {}, signs: [=]}"
+    text = f"---\n# Source: a\n---\n{pod}\n---\n{{"
+    spec = {"is": True, "80": 420, "day": "2020-01-02", "none": {}, "signs": ["="]}
     (one,) = update(release(), release(manifest("Pod", "a", spec=spec)), list(templated_objects(text)))
     assert one.after["spec"] == spec
+
+
+def test_keys_that_are_not_shown_take_one_line():
+    hidden = {f"key{number}": "a" for number in range(20)}
+    (one,) = update(release(), release(settings_map(**hidden, z="a")), [settings_map(z="a")])
+    assert one.diff == ("+ data.(not shown)", '+ data.z = "a"')
