@@ -1,6 +1,7 @@
 """The objects that the change of a Helm release creates, changes and deletes, as a reviewer sees them."""
 
 import json
+import re
 import shutil
 from base64 import b64encode
 from zipfile import ZipFile
@@ -88,12 +89,16 @@ def test_no_secret_is_shown_wherever_the_chart_puts_it_behind_a_changing_cluster
         places = {key: f"{{{{ .Values.password{form} }}}}" for key, form in forms.items()}
         more = f'set_sensitive = [{{ name = "password", value = "{PASSWORD}{number}" }}]'
         login = manifest("Secret", "login", stringData={"token": f"own-secret-{number}"})
+        hook = {"annotations": {"helm.sh/hook": "pre-install"}}
+        early = manifest("Secret", "early", metadata=hook, stringData={"token": f"hook-secret-{number}"})
+        places["repeated"] = early["stringData"]["token"]
         named = manifest("ConfigMap", "{{ .Values.password }}", data=places)
         chart(
             project,
             f"{number}.0.0",
             web(f"shop:{number}.0"),
             login,
+            early,
             named,
             manifest("ConfigMap", "password", data=places),
             more=more,
@@ -114,6 +119,7 @@ def test_no_secret_is_shown_wherever_the_chart_puts_it_behind_a_changing_cluster
     for secret in (
         PASSWORD,
         "own-secret",
+        "hook-secret",
         *(b64encode(f"{u}{PASSWORD}".encode()).decode()[:12] for u in ("", "u:")),
     ):
         assert secret.lower() not in shown.lower()
@@ -173,6 +179,57 @@ def test_what_a_chart_has_looked_up_in_another_secret_is_shown_at_no_place(proje
         refusal = project.tfstage(*command, fails="The policy does not pass")
         assert "(sensitive value)" in refusal.partition("exited with code 1")[2] and PASSWORD not in refusal
     assert project.read("terraform.tfstate") == state
+
+
+@pytest.mark.parametrize("provider", [3, 2])
+def test_the_engines_own_diff_does_not_repeat_a_secret_under_metadata(project, engine, provider):
+    def version(number):
+        chart(
+            project,
+            f"{number}.0.0",
+            web("shop"),
+            more=f'values = [sensitive("key: {PASSWORD}"), "level: a{number}"]',
+        )
+        project.write("shop/templates/NOTES.txt", "Log in with\n\n}\nEOT\n  {{ .Values.key | upper }}\n")
+
+    project.use("stand_in", "helm")
+    if provider == 2:
+        project.env["TF_CLI_CONFIG_FILE"] = str(install.cli_config(["helm-2"]))
+        project.edit("helm.tf", "kubernetes = {", "kubernetes {")
+    version(1)
+    project.deploy()
+    version(2)
+    for args in ((), ("-replace=helm_release.shop",), ("-destroy", "-target=helm_release.shop")):
+        shown, _ = reviewed(project, *args)
+        assert PASSWORD not in shown.lower() and '"level: a1"' in shown and re.search(r"revision += 1", shown)
+    if engine != "oldest":
+        project.write("shop.tf", "removed {\nfrom = helm_release.shop\nlifecycle { destroy = false }\n}")
+        assert PASSWORD not in project.tfstage("plan").lower()
+
+
+def test_a_chart_that_needs_its_secret_has_no_diff_and_holds_up_no_other_release(project):
+    def version(number):
+        copy = manifest(
+            "ConfigMap", "copy", data={"text": f"{{{{ required `no key` .Values.key }}}}{number}"}
+        )
+        chart(project, f"{number}.0.0", copy, more=f'values = [sensitive("key: {PASSWORD}")]')
+        shutil.rmtree(project.dir / "inner/shop", ignore_errors=True)
+        for moved in ("shop", "shop.tf"):
+            (project.dir / moved).rename(project.dir / "inner" / moved)
+        write_release(
+            project, "data", claim(f"c{number}"), more=f"timeout = {number}00\ndepends_on = [module.inner]"
+        )
+
+    project.use("stand_in", "helm")
+    project.use("helm", into="inner")
+    project.write("inner/access.tf", 'variable "access" {}\nlocals { access = var.access }')
+    project.write("main.tf", 'module "inner" {\nsource = "./inner"\naccess = local.access\n}')
+    version(1)
+    project.deploy()
+    version(2)
+    shown, actions = reviewed(project)
+    assert actions == {"ConfigMap/copy": "update"} and "# no diff, since" in shown and PASSWORD not in shown
+    assert "This run loses PersistentVolumeClaim default/c1" in shown and '.storage = "50Gi"' in shown
 
 
 def test_a_policy_judges_the_values_of_a_release_that_reuses_its_old_ones(project):

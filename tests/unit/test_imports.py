@@ -29,7 +29,7 @@ BELOW = {
         "engine.request", "engine.state", "engine.state_edit",
     ],
     "report": ["engine.events", "engine.plan", "graph.address", *SHARED],
-    "engine": ["graph.address", "catalog.hosts", "catalog.signatures"],
+    "engine": ["graph.address", "catalog.hosts", "catalog.signatures", "words"],
     "kubernetes": ["engine.process", "catalog.variables", "remains"],
     "settings": ["graph.address", "words"],
     "catalog": [],

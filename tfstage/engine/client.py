@@ -20,6 +20,7 @@ from tfstage.engine.launcher import Launcher
 from tfstage.engine.outline import Outline, read_outline
 from tfstage.engine.plan import Delta, Plan, decode, parse_plan
 from tfstage.engine.plan_file import EngineFailed, PlanFile, require_success
+from tfstage.engine.plan_text import without_helm_secrets
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.scratch import require_room
@@ -226,7 +227,7 @@ class Planned:
 
     @cached_property
     def text(self) -> str:
-        return output_of(self.prefetch(json=False)).decode(errors="replace")
+        return without_helm_secrets(output_of(self.prefetch(json=False)).decode(errors="replace"))
 
     @cached_property
     def embedded(self) -> Embedded | None:

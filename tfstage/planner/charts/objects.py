@@ -11,7 +11,7 @@ from tfstage.engine.plan import dig
 from tfstage.planner.charts.diff import diff_of
 from tfstage.planner.charts.manifests import Identity, Manifest, Revision
 from tfstage.planner.charts.public import Public
-from tfstage.planner.charts.secrecy import Secrecy
+from tfstage.planner.charts.secrecy import Secrecy, without_secret_data
 from tfstage.remains import FRONTS, ChartObject
 
 _HOLD_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
@@ -62,7 +62,7 @@ def _change_of(
     size = dig(spec, ["resources", "requests", "storage"]) or dig(spec, ["capacity", "storage"]) or ""
     takes_claims = dig(spec, ["persistentVolumeClaimRetentionPolicy", "whenDeleted"]) == "Delete"
     was_a_front = _makes_a_load_balancer(old)
-    before, after = secrecy.masked_object(old), secrecy.masked_object(new)
+    before, after = without_secret_data(old), without_secret_data(new)
     return ChartObject(
         kind,
         _on_one_line(secrecy.name(namespace)),
@@ -72,8 +72,8 @@ def _change_of(
         (goes and (kind in _HOLD_DATA or takes_claims or was_a_front))
         or (was_a_front and not _makes_a_load_balancer(new)),
         diff_of(old, new, secrecy, public) if new else (),
-        before and public.part_of(before),
-        after and public.part_of(after),
+        before and public.part_of(secrecy.masked_object(before)),
+        after and public.part_of(secrecy.masked_object(after)),
         (before, after),
     )
 

@@ -1,6 +1,6 @@
 """Finds the secrets that tfstage knows in a release's objects: its sensitive values, and its Secrets' data.
 
-That is all that guards a name, and what a policy is given. A diff must also be public (`public.py`).
+That is all that guards an object's name. A diff must also be public (`public.py`).
 """
 
 import base64
@@ -55,31 +55,47 @@ class Secrecy:
     """Masks the secrets of one release, given that release and its objects before and after a change."""
 
     def __init__(self, sides: Sequence[Revision], objects: Iterable[Manifest]) -> None:
-        given = {text for side in sides for text in _sensitive_inputs(side)}
+        given = {text for side in sides for text in sensitive_inputs(side)}
         # A release has only a hash of each value in `data`. The output of `helm_template` has the value.
-        stored = {text for one in objects for text in _secret_data(one) if len(text) >= _SHORT}
-        self._given, self._in_secrets = _Finder(given, _RUN), _Finder(stored, 2 * _RUN)
+        stored = long_enough(text for one in objects for text in _secret_data(one))
+        stored |= {word for text in stored for word in words_in(text) if len(word) >= _RUN}  # as in a URL
+        self._in_names = _Finder(given, _RUN)
+        self._given, self._in_secrets = _Finder(long_enough(given), _RUN), _Finder(stored, 2 * _RUN)
 
     def name(self, text: str) -> str:
         """Mask a name or a key. That a chart also stores it in a Secret does not make it one."""
-        return self._given.masked(text)
+        return self._in_names.masked(text)
 
     def value(self, text: str) -> str:
+        """Mask a public value. A very short secret is in that only by chance."""
         return HIDDEN.join(map(self._in_secrets.masked, self._given.masked(text).split(HIDDEN)))
 
     def masked_object(self, value: Any) -> Any:
-        """A copy of an object without a Secret's data or any secret that can be found in it."""
         if isinstance(value, list):
             return list(map(self.masked_object, value))
-        if not isinstance(value, dict):
-            text = self.value(str(value))
-            return value if text == str(value) or value is None or isinstance(value, bool) else text
-        return {
-            self.name(key): dict.fromkeys(map(self.name, inner), HIDDEN)
-            if is_secret_data(value, key)
-            else self.masked_object(inner)
-            for key, inner in value.items()
-        }
+        if isinstance(value, dict):
+            return {self.name(key): self.masked_object(inner) for key, inner in value.items()}
+        text = self.value(str(value))
+        return value if text == str(value) or value is None or isinstance(value, bool) else text
+
+
+def without_secret_data(value: Any) -> Any:
+    """A copy of an object in which each Secret has only its keys."""
+    if not isinstance(value, dict):
+        return list(map(without_secret_data, value)) if isinstance(value, list) else value
+    return {
+        key: dict.fromkeys(inner, HIDDEN) if is_secret_data(value, key) else without_secret_data(inner)
+        for key, inner in value.items()
+    }
+
+
+def long_enough(secrets: Iterable[str]) -> set[str]:
+    """The secrets that can be told from other text."""
+    return {text for text in secrets if len(text) >= _SHORT}
+
+
+def words_in(text: str) -> list[str]:
+    return re.split(r"""[\s:/@=,;"']""", text)
 
 
 def is_a_credential(steps: Steps) -> bool:
@@ -109,7 +125,7 @@ def _decoded(texts: Iterable[str]) -> Iterator[str]:
             yield base64.b64decode(text).decode()
 
 
-def _sensitive_inputs(side: Revision) -> set[str]:
+def sensitive_inputs(side: Revision) -> set[str]:
     """Each sensitive text that a release is given. Those that the plan shows as its names are none."""
 
     def sensitive(*keys: str) -> list[Any]:
@@ -119,7 +135,7 @@ def _sensitive_inputs(side: Revision) -> set[str]:
     found = {part for text in leaves(entries) for part in (text, *re.split(r"[{},]", text))}
     for document in leaves(sensitive("values")):
         try:
-            found |= {text for text in leaves(yaml.load(document, yaml.BaseLoader)) if len(text) >= _SHORT}
+            found |= long_enough(leaves(yaml.load(document, yaml.BaseLoader)))
         except (yaml.YAMLError, RecursionError):
             found.add(document)
     shown = {str(side.attributes.get(key)) for key in _NAMES}

@@ -3,56 +3,62 @@
 That data source answers no `lookup`. So nothing that it renders comes from a Secret in the cluster.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
-from tfstage.engine.plan import Change, decode, dig, marked
+from tfstage.engine.plan import Change, decode, dig, leaves, marked
+from tfstage.planner.charts.manifests import Revision
+from tfstage.planner.charts.secrecy import long_enough, sensitive_inputs
 
 _CHART = ("name", "namespace", "repository", "chart", "version", "devel")
 _LOGIN = tuple(f"repository_{key}" for key in ("username", "password", "key_file", "cert_file", "ca_file"))
 # With `validate` the chart sees the cluster's version and its APIs, as it does when it is installed.
-_SETTINGS = {"validate": True, "disable_openapi_validation": True, "disable_webhooks": True}
-_STAND_IN = "stand-in-value"  # A chart may insist on a password.
+_SETTINGS = {"validate": True, "disable_openapi_validation": True}
+_STAND_IN = "tfstage-stand-in-0123456789abcde"  # A chart may insist on a password, and on a long one.
 
 
 def template_arguments(change: Change) -> Iterator[dict[str, Any]]:
     """The data source's arguments for the release as it is today, and as this change would leave it."""
     delta = change.change
-    before, after = decode(delta.before) or {}, decode(delta.after) or {}
-    marks = [decode(delta.before_sensitive), decode(delta.after_sensitive)]
-    for side in (before, after):
-        if side.get("chart") and side.get("name"):
-            login = after if after.get("repository") == side.get("repository") else side  # A token expires.
+    before = Revision(decode(delta.before) or {}, decode(delta.before_sensitive))
+    after = Revision(decode(delta.after) or {}, decode(delta.after_sensitive))
+    for side, other in ((before, after), (after, before)):
+        given, newest = side.attributes, after.attributes
+        if given.get("chart") and given.get("name"):
+            login = (
+                newest if newest.get("repository") == given.get("repository") else given
+            )  # A token expires.
             arguments = {
-                **{key: side.get(key) for key in _CHART},
+                **{key: given.get(key) for key in _CHART},
                 **{key: login.get(key) for key in (*_LOGIN, "pass_credentials")},
-                **_inputs(side, marks),
+                **_inputs(side, long_enough(sensitive_inputs(other) - sensitive_inputs(side))),
             }
             yield {key: value for key, value in arguments.items() if value} | _SETTINGS
 
 
-def _inputs(side: Mapping[str, Any], marks: list[Any]) -> dict[str, list[Any]]:
-    """The chart's values, without any that either side of the change has as sensitive."""
+def _inputs(side: Revision, unmarked: Set[str]) -> dict[str, list[Any]]:
+    """The chart's values without the sensitive ones. `unmarked` are sensitive on the other side alone."""
+
+    def is_sensitive(key: str, at: int, entry: Any) -> bool:
+        is_marked = dig(side.sensitive, [key]) is True or [*marked(entry, dig(side.sensitive, [key, at]))]
+        return bool(is_marked) or any(secret in text for text in leaves(entry) for secret in unmarked)
 
     def entries(key: str, *, sensitive: bool) -> list[Any]:
-        given = enumerate(side.get(key) or ())
-        return [entry for at, entry in given if entry and _is_marked(entry, key, at, marks) == sensitive]
+        given = enumerate(side.attributes.get(key) or ())
+        return [entry for at, entry in given if entry and is_sensitive(key, at, entry) == sensitive]
 
-    secret = [*entries("set", sensitive=True), *filter(None, side.get("set_sensitive") or ())]
+    secret = [*entries("set", sensitive=True), *filter(None, side.attributes.get("set_sensitive") or ())]
+    sets = [
+        *(_entry(entry, entry.get("value")) for entry in entries("set", sensitive=False)),
+        *(_entry(entry, _stand_in(entry.get("value"))) for entry in secret),
+    ]
     return {
         "values": entries("values", sensitive=False),
         "set_list": [
             one for one in entries("set_list", sensitive=False) if one.get("name") and one.get("value")
         ],
-        "set": [
-            *(_entry(entry, entry.get("value")) for entry in entries("set", sensitive=False)),
-            *(_entry(entry, _stand_in(entry.get("value"))) for entry in secret),
-        ],
+        "set": list({one["name"]: one for one in sets}.values()),  # The data source keeps no order.
     }
-
-
-def _is_marked(entry: Any, key: str, at: int, marks: list[Any]) -> bool:
-    return any(dig(one, [key]) is True or [*marked(entry, dig(one, [key, at]))] for one in marks)
 
 
 def _entry(entry: Mapping[str, Any], value: str | None) -> dict[str, str]:

@@ -65,7 +65,7 @@ def render(
     except (EngineFailed, NoShadow) as error:
         return Rendering({}, {"": error.summary})
     # An error's detail may quote a chart's values, and so may the summaries of provider 2.
-    errors = {error.address: _reason(error) for error in seen.errors if error.address not in templates}
+    errors = {error.address: _reason(error) for error in seen.errors}
     errors |= {"": "something that it needs could not be planned for that"} if errors else {}
     templated = defaultdict[Address, list[Manifest]](list)
     for name, values, _ in seen.plan.data_sources():

@@ -69,7 +69,7 @@ def _apply_staged(run: Run, path: Path) -> Failures:
             failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))
     for root in run.roots.values():
-        if root.consent.policy and not failures:
+        if root.consent.policy and not failures:  # The file has only the public part of a release's objects.
             render_preview(run, root)
             root.view.warn_of(not_rendered(root.record.unrendered))
     return failures or judge_previews(run) or apply_all(run)

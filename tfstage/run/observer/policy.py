@@ -1,12 +1,12 @@
 """Asks `policy.command` about a plan. Its verdict is for the gate to act on."""
 
-import re
 import shlex
 from pathlib import Path
 
 import msgspec
 
 from tfstage.errors import Interrupted, TfstageError
+from tfstage.planner.charts.secrecy import words_in
 from tfstage.planner.needs import PolicyVerdict
 from tfstage.remains import Charts
 from tfstage.report.formats.plan_json import sensitive_values
@@ -42,4 +42,4 @@ def _texts(value: object) -> set[str]:
         return _texts(list(value.items()))
     if isinstance(value, list | tuple):
         return set[str]().union(*map(_texts, value))
-    return {str(value), *re.split(r"""[\s:/@=,;"']""", str(value))}
+    return {str(value), *words_in(str(value))}

@@ -79,7 +79,9 @@ def plan_with_charts(root: Root, pinned: Pinned, need: ChartPlan) -> Planned:
     for address, (provider, key, arguments) in need.templates.items():
         name = address.rpartition(".")[2]
         block = {"provider": provider.rpartition("provider.")[2] + key, **_literal(arguments)}
-        add(provider, name, {"data": {"helm_template": {name: block}}})
+        # In a check its error is only a warning, which holds up nothing that depends on its module.
+        holds = {"condition": f"${{data.helm_template.{name}.id != null}}", "error_message": "-"}
+        add(provider, name, {"check": {name: {"data": {"helm_template": {name: block}}, "assert": holds}}})
     if request.targets:
         request = request._replace(targets=(*request.targets, *need.templates))
     require_stand_ins(root)

@@ -91,8 +91,9 @@ def test_a_sensitive_value_is_in_no_field_in_plain_or_in_base64(secret, prefix):
     (one,) = update(
         release(), after, [manifest("Widget", "a", spec=dict.fromkeys(["image", "type", "other"], ""))]
     )
+    one = one.to_store(with_values=True)
     assert (
-        secret not in str([one.name, one.diff, one.for_policy])
+        secret not in str([one.name, one.diff, one.after])
         and encoded not in msgspec.json.encode(one).decode()
     )
     assert "+ spec.other = (not shown)" in one.diff
@@ -198,3 +199,22 @@ def test_keys_that_are_not_shown_take_one_line():
     hidden = {f"key{number}": "a" for number in range(20)}
     (one,) = update(release(), release(settings_map(**hidden, z="a")), [settings_map(z="a")])
     assert one.diff == ("+ data.(not shown)", '+ data.z = "a"')
+
+
+def test_a_policy_gets_an_image_whatever_else_has_its_words():
+    pod, login = (
+        manifest("Pod", "a", spec={"image": "shop:latest"}),
+        manifest("Secret", "a", stringData={"a": "shop"}),
+    )
+    after = release(pod, login, values=["tag: latest\nkey: image"], marks={"values": [True]})
+    shown, secret = update(release(), after, [login])
+    assert shown.for_policy == (None, pod) and "latest" not in str([shown.diff, shown.after])
+    assert secret.for_policy[1]["stringData"] == {"a": "(sensitive value)"}
+
+
+def test_a_word_of_a_secret_is_hidden_but_not_a_digit_that_provider_2_has_marked():
+    login = manifest("Secret", "a", stringData={"url": "db://app:Zq7hunter@db"})
+    after = release(
+        login, settings_map(args="-p Zq7hunter", v="1.2"), set=[{"value": "2"}], marks={"set": True}
+    )
+    assert update(release(), after)[0].diff == ('+ data.args = "-p (sensitive value)"', '+ data.v = "1.2"')

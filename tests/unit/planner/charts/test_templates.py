@@ -22,15 +22,21 @@ def test_no_template_gets_a_value_that_either_side_has_as_sensitive(side, marks)
         "values": ["a: open", "b: hunter2"],
         "set": [{"name": "c", "value": "hunter2"}, {"name": "d", "value": "false"}],
         "set_list": [{"name": "e", "value": ["hunter2"]}],
-        "set_sensitive": [{"name": "f", "value": "hunter2"}],
+        "set_sensitive": [{"name": "f", "value": "hunter3"}],
     }
     old, new = arguments(given, given, **{side: {"values": [False, True], "set": marks, "set_list": marks}})
-    assert old == new and "hunter2" not in str(new) and new["values"] == ["a: open"]
-    assert {one["name"]: one["value"] for one in new["set"]} == {
-        "c": "stand-in-value",
-        "d": "false",
-        "f": "stand-in-value",
+    assert "hunter" not in str(old) and "hunter" not in str(new) and new["values"] == ["a: open"]
+    assert [one["value"][:16] for one in new["set"] if one["name"] != "d"] == ["tfstage-stand-in"] * 2
+    assert {"name": "d", "value": "false", "type": "auto"} in new["set"]
+
+
+def test_a_document_that_moves_keeps_its_own_mark():
+    before, after = {"values": ["tag: v1", "a: hunter2"]}, {"values": ["b: 1", "tag: v2", "a: hunter2"]}
+    marks = {
+        "before_sensitive": {"values": [False, True]},
+        "after_sensitive": {"values": [False, False, True]},
     }
+    assert [one["values"] for one in arguments(before, after, **marks)] == [["tag: v1"], ["b: 1", "tag: v2"]]
 
 
 @pytest.mark.parametrize(

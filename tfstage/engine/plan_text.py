@@ -1,0 +1,32 @@
+"""Hides what the engine's text of a plan shows of a Helm release's secrets.
+
+The provider repeats a release's merged values and its rendered notes under `metadata`, and marks neither as
+sensitive. The release's own arguments show the change of its values.
+"""
+
+import re
+
+from tfstage.words import HIDDEN
+
+_RELEASE = re.compile(r'(?ms)^.{3,4}resource "helm_release" .*?^ {0,4}}$')  # What is forgotten is indented less.
+
+
+def _attribute(names: str, indent: str) -> re.Pattern[str]:
+    """Matches an attribute: its first line, those that are indented more, and the one that closes it."""
+    inside = r"(?:\n(?P=indent) {3}.*|\n *$)*(?:\n(?P=indent) {2}(?:[)\]}]|EOT).*)?"
+    return re.compile(rf"(?m)^(?P<head>(?P<indent>{indent})[-+~ ] (?:{names}) += )(?P<value>.*{inside})")
+
+
+_METADATA = _attribute("metadata", " {4,6}")
+_ECHO = _attribute("values|notes", " +")
+_TELLS_NOTHING = re.compile(r'(""|null|"null"|jsonencode\(\{\}\)|\(known after apply\)| -> )+')
+
+
+def without_helm_secrets(text: str) -> str:
+    def echo(found: re.Match[str]) -> str:
+        return found[0] if _TELLS_NOTHING.fullmatch(found["value"]) else found["head"] + HIDDEN
+
+    def release(found: re.Match[str]) -> str:
+        return _METADATA.sub(lambda metadata: _ECHO.sub(echo, metadata[0]), found[0])
+
+    return _RELEASE.sub(release, text) if '"helm_release"' in text else text
