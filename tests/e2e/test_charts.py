@@ -184,18 +184,14 @@ def test_what_a_chart_has_looked_up_in_another_secret_is_shown_at_no_place(proje
 @pytest.mark.parametrize("provider", [3, 2])
 def test_the_engines_own_diff_does_not_repeat_a_secret_under_metadata(project, engine, provider):
     def version(number):
-        chart(
-            project,
-            f"{number}.0.0",
-            web("shop"),
-            more=f'values = [sensitive("key: {PASSWORD}"), "level: a{number}"]',
-        )
+        values = f'values = [sensitive("key: {PASSWORD}"), "level: a{number}"]'
+        chart(project, f"{number}.0.0", web(f"{{{{ .Values.key }}}}:{number}"), more=values)
         project.write("shop/templates/NOTES.txt", "Log in with\n\n}\nEOT\n  {{ .Values.key | upper }}\n")
 
     project.use("stand_in", "helm")
     if provider == 2:
         project.env["TF_CLI_CONFIG_FILE"] = str(install.cli_config(["helm-2"]))
-        project.edit("helm.tf", "kubernetes = {", "kubernetes {")
+        project.edit("helm.tf", "kubernetes = {", "experiments { manifest = true }\nkubernetes {")
     version(1)
     project.deploy()
     version(2)
@@ -230,6 +226,28 @@ def test_a_chart_that_needs_its_secret_has_no_diff_and_holds_up_no_other_release
     shown, actions = reviewed(project)
     assert actions == {"ConfigMap/copy": "update"} and "# no diff, since" in shown and PASSWORD not in shown
     assert "This run loses PersistentVolumeClaim default/c1" in shown and '.storage = "50Gi"' in shown
+
+
+def test_a_policy_does_not_judge_todays_image_in_place_of_a_saved_one(project):
+    project.write("stages.yaml", "roots: {a: {path: .}, b: {path: b}}")
+    project.write("b/main.tf", 'resource "terraform_data" "other" {}')
+    project.write("tag.tf", 'data "local_file" "tag" { filename = "tag" }')
+    project.write("tag", "1")
+    chart(
+        project,
+        "1.0.0",
+        web("shop:{{ .Values.tag }}"),
+        more='values = ["tag: ${data.local_file.tag.content}"]',
+    )
+    project.use("stand_in", "helm")
+    project.init()
+    project.apply()
+    project.write("tag", "latest")
+    project.tfstage("plan", "-out=saved")
+    project.edit("stages.yaml", "roots", "policy: {command: [sh, -c, '! grep -q shop:latest']}\nroots")
+    project.tfstage("apply", "saved", fails="The policy does not pass")
+    project.write("tag", "2")
+    project.tfstage("apply", "saved", fails="helm_release.shop: a second plan gives it other values")
 
 
 def test_a_policy_judges_the_values_of_a_release_that_reuses_its_old_ones(project):

@@ -1,14 +1,15 @@
 """Hides what the engine's text of a plan shows of a Helm release's secrets.
 
 The provider repeats a release's merged values and its rendered notes under `metadata`, and marks neither as
-sensitive. The release's own arguments show the change of its values.
+sensitive. Nor does it mark the rendered objects, where the user has turned `experiments.manifest` on.
 """
 
 import re
 
 from tfstage.words import HIDDEN
 
-_RELEASE = re.compile(r'(?ms)^.{3,4}resource "helm_release" .*?^ {0,4}}$')  # What is forgotten is indented less.
+# The engines indent less where an object is forgotten.
+_RELEASE = re.compile(r'(?ms)^.{3,4}resource "helm_release" .*?^ {0,4}}$')
 
 
 def _attribute(names: str, indent: str) -> re.Pattern[str]:
@@ -17,7 +18,8 @@ def _attribute(names: str, indent: str) -> re.Pattern[str]:
     return re.compile(rf"(?m)^(?P<head>(?P<indent>{indent})[-+~ ] (?:{names}) += )(?P<value>.*{inside})")
 
 
-_METADATA = _attribute("metadata", " {4,6}")
+_METADATA = _attribute("metadata", " {2,6}")
+_OBJECTS = _attribute("manifest|resources", " {2,6}")
 _ECHO = _attribute("values|notes", " +")
 _TELLS_NOTHING = re.compile(r'(""|null|"null"|jsonencode\(\{\}\)|\(known after apply\)| -> )+')
 
@@ -27,6 +29,6 @@ def without_helm_secrets(text: str) -> str:
         return found[0] if _TELLS_NOTHING.fullmatch(found["value"]) else found["head"] + HIDDEN
 
     def release(found: re.Match[str]) -> str:
-        return _METADATA.sub(lambda metadata: _ECHO.sub(echo, metadata[0]), found[0])
+        return _METADATA.sub(lambda metadata: _ECHO.sub(echo, metadata[0]), _OBJECTS.sub(echo, found[0]))
 
     return _RELEASE.sub(release, text) if '"helm_release"' in text else text

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tfstage.changes import Item, Stage, address_of
 from tfstage.engine.plan_file import PlanFile
 from tfstage.engine.process import raise_if_interrupted
-from tfstage.errors import TfstageError
+from tfstage.errors import Refused, TfstageError
 from tfstage.planner.gate.writes import Apply
 from tfstage.planner.round import Round
 from tfstage.planner.rounds.rendering import NOT_YET, changed_releases, charts_of, not_rendered
@@ -14,22 +14,36 @@ from tfstage.remains import Charts
 from tfstage.report.terminal.summary import chart_changes
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
+from tfstage.words import listed
 
 
 def add_consequences(run: Run, root: Root, *, reviewed: bool) -> None:
     record, round_ = root.record, run.first.rounds.get(root.name)
     if reviewed:
-        render_preview(run, root)
+        _render_preview(run, root, round_.probe if round_ else None)
     record.losses = [
         *(lost_hosts(round_.schedule, record.remains) if round_ else ()),
         *lost_objects(record.charts),
     ]
 
 
-def render_preview(run: Run, root: Root) -> None:
-    round_ = run.first.rounds.get(root.name)
+def render_again(run: Run, root: Root, saved: Charts) -> None:
+    """Render a saved plan's releases for a policy. Raise if that would now lack objects that the plan had."""
+    round_, record = run.first.rounds.get(root.name), root.record
+    # A plan of one stage is applied as it was saved. With more, today's values are held to the saved ones.
+    as_saved = round_.first_plan if round_ and round_.schedule.single else None
+    _render_preview(run, root, as_saved or (round_.probe if round_ else None))
+    lacking = {address: why for address, why in record.unrendered.items() if why != NOT_YET}
+    if gone := sorted(saved.keys() & lacking.keys() - record.charts.keys()):
+        reasons = listed(f"{address}: {lacking[address]}" for address in gone)
+        detail = f"{reasons}\n\nNothing was applied. Make and review a new plan."
+        raise Refused("The saved plan's releases cannot be rendered again for the policy", detail)
+    root.view.warn_of(not_rendered(lacking))
+
+
+def _render_preview(run: Run, root: Root, plan: PlanFile | None) -> None:
     items = [item for stage in root.record.preview for item in stage.items]
-    _render(run, root, round_, round_.probe if round_ else None, items)
+    _render(run, root, run.first.rounds.get(root.name), plan, items)
 
 
 def show_late_charts(run: Run, round_: Round, write: Apply) -> None:

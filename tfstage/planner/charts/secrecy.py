@@ -95,7 +95,8 @@ def long_enough(secrets: Iterable[str]) -> set[str]:
 
 
 def words_in(text: str) -> list[str]:
-    return re.split(r"""[\s:/@=,;"']""", text)
+    """The parts between the signs that join a URL or a setting, and between any signs."""
+    return [*re.split(r"""[\s:/@=,;&<>"']""", text), *re.findall(r"\w+", text)]
 
 
 def is_a_credential(steps: Steps) -> bool:

@@ -25,7 +25,7 @@ from tfstage.planner.rounds.scans import with_scans
 from tfstage.planner.schedule.steps import PlanStep
 from tfstage.run.commands.apply import judge_previews, plan_all, refusals
 from tfstage.run.commands.waves import apply_all
-from tfstage.run.consequences import add_consequences, render_preview
+from tfstage.run.consequences import add_consequences, render_again
 from tfstage.run.ending.next_command import again
 from tfstage.run.loop import observe_round
 from tfstage.run.observer.preview_plans import PreviewPlans, plans_behind
@@ -68,10 +68,12 @@ def _apply_staged(run: Run, path: Path) -> Failures:
         except TfstageError as refusal:
             failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))
-    for root in run.roots.values():
-        if root.consent.policy and not failures:  # The file has only the public part of a release's objects.
-            render_preview(run, root)
-            root.view.warn_of(not_rendered(root.record.unrendered))
+    for one in manifest.roots:
+        if not failures and one.name in run.roots and run.roots[one.name].consent.policy:
+            try:
+                render_again(run, run.roots[one.name], one.charts)
+            except Refused as refusal:
+                failures[one.name] = refusal
     return failures or judge_previews(run) or apply_all(run)
 
 
