@@ -25,9 +25,9 @@ def template_arguments(change: Change) -> Iterator[dict[str, Any]]:
     for side, other in ((before, after), (after, before)):
         given, newest = side.attributes, after.attributes
         if given.get("chart") and given.get("name"):
-            login = (
-                newest if newest.get("repository") == given.get("repository") else given
-            )  # A token expires.
+            # A stored token may have expired, but the new one is for the new chart's source alone.
+            is_same_source = all(newest.get(key) == given.get(key) for key in ("repository", "chart"))
+            login = newest if is_same_source else given
             arguments = {
                 **{key: given.get(key) for key in _CHART},
                 **{key: login.get(key) for key in (*_LOGIN, "pass_credentials")},

@@ -44,6 +44,7 @@ def test_a_document_that_moves_keeps_its_own_mark():
     [
         ({"repository_password": "fresh"}, ["fresh", "fresh"]),
         ({"repository_password": "fresh", "repository": "oci://other.test"}, ["stored", "fresh"]),
+        ({"repository_password": "fresh", "chart": "oci://other.test/shop"}, ["stored", "fresh"]),
         (None, ["stored"]),
     ],
 )
