@@ -1,6 +1,6 @@
 """What is inside a cluster: as its API shows it, and as a report tells what will not come back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
@@ -33,15 +33,19 @@ class ChartObject(Struct, frozen=True):
     diff: tuple[str, ...] = ()
     before: Any = None  # These two have the public part of the object.
     after: Any = None
-    for_policy: tuple[Any, Any] | None = None  # Those two with what is not public. It is never stored.
+    for_policy: dict[str, Any] = {}  # Those two and its names, with what is not public. It is never stored.
 
     def __str__(self) -> str:
         return (
             f"{ClusterObject(self.kind, self.namespace, self.name)}{f' ({self.size})' if self.size else ''}"
         )
 
+    def masked(self, mask: Callable[[str], str]) -> "ChartObject":
+        diff = tuple(map(mask, self.diff))
+        return structs.replace(self, namespace=mask(self.namespace), name=mask(self.name), diff=diff)
+
     def to_store(self, *, with_values: bool) -> "ChartObject":
-        stored = structs.replace(self, for_policy=None)
+        stored = structs.replace(self, for_policy={})
         return stored if with_values else structs.replace(stored, diff=(), before=None, after=None)
 
 

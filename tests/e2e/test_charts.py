@@ -228,26 +228,78 @@ def test_a_chart_that_needs_its_secret_has_no_diff_and_holds_up_no_other_release
     assert "This run loses PersistentVolumeClaim default/c1" in shown and '.storage = "50Gi"' in shown
 
 
-def test_a_policy_does_not_judge_todays_image_in_place_of_a_saved_one(project):
+def deploy_with_a_tag(project, values):
+    """A release whose image has the tag in the file `tag`. With two roots, its saved plan is a staged one."""
     project.write("stages.yaml", "roots: {a: {path: .}, b: {path: b}}")
     project.write("b/main.tf", 'resource "terraform_data" "other" {}')
     project.write("tag.tf", 'data "local_file" "tag" { filename = "tag" }')
     project.write("tag", "1")
-    chart(
-        project,
-        "1.0.0",
-        web("shop:{{ .Values.tag }}"),
-        more='values = ["tag: ${data.local_file.tag.content}"]',
-    )
+    chart(project, "1.0.0", web("shop:{{ .Values.tag }}"), more=values)
     project.use("stand_in", "helm")
     project.init()
     project.apply()
+
+
+def forbid(project, text):
+    project.write("policy.sh", f"! grep -q {text}")
+    project.write("stages.yaml", "policy: {command: [sh, policy.sh]}\nroots: {a: {path: .}, b: {path: b}}")
+
+
+def test_a_policy_does_not_judge_todays_image_in_place_of_a_saved_one(project):
+    project.write("user.tf", 'variable "user" {\nsensitive = true\ndefault = "grafana"\n}')
+    deploy_with_a_tag(
+        project, 'for_each = toset(["grafana"])\nvalues = ["tag: ${data.local_file.tag.content}"]'
+    )
     project.write("tag", "latest")
     project.tfstage("plan", "-out=saved")
-    project.edit("stages.yaml", "roots", "policy: {command: [sh, -c, '! grep -q shop:latest']}\nroots")
-    project.tfstage("apply", "saved", fails="The policy does not pass")
     project.write("tag", "2")
-    project.tfstage("apply", "saved", fails="helm_release.shop: a second plan gives it other values")
+    for text in ("shop:latest", "objects_incomplete"):
+        forbid(project, text)
+        refused = project.tfstage("apply", "saved", fails="The policy does not pass")
+        assert "a second plan gives it other values" in refused
+    forbid(project, "shop:2")
+    assert "1 changed" in project.tfstage("apply", "saved")
+
+
+def test_a_policy_judges_todays_image_where_a_stage_is_planned_anew(project):
+    deploy_with_a_tag(project, 'values = [sensitive("tag: ${data.local_file.tag.content}")]')
+    forbid(project, "shop:latest")
+    project.tfstage("plan", "-out=saved", "--root=a", "-replace=helm_release.shop")
+    project.write("tag", "latest")
+    assert "Destroying" not in project.tfstage("apply", "saved", fails="The policy does not pass")
+
+
+@pytest.mark.exhaustive
+def test_a_policy_does_not_judge_todays_image_in_place_of_that_of_a_first_stage(project):
+    project.write(
+        "kubernetes.tf",
+        'provider "kubernetes" {\nhost = local.access.host\ntoken = local.access.token\n'
+        "cluster_ca_certificate = base64decode(local.access.cluster_ca_certificate)\n}",
+    )
+    deploy_with_a_tag(project, 'values = [sensitive("tag: ${data.local_file.tag.content}")]')
+    project.use("operator")  # Its manifest needs a second stage, after the release `shop`.
+    project.remove("helm.tf")
+    after_shop = '"default"\ndepends_on = [helm_release.shop]'
+    project.edit("operator.tf", "kubernetes_namespace_v1.app.metadata[0].name", after_shop)
+    project.edit("operator.tf", 'namespace = "app"', 'namespace = "default"')
+    project.init()
+    project.write("tag", "latest")
+    assert "Stage 2" in project.tfstage("plan", "-out=saved")
+    project.write("tag", "2")
+    forbid(project, "objects_incomplete")
+    refused = project.tfstage("apply", "saved", fails="The policy does not pass")
+    assert "helm_release.shop: a second plan gives it other values" in refused
+
+
+@pytest.mark.exhaustive
+def test_an_error_of_the_engine_does_not_quote_a_releases_objects(project):
+    project.use("stand_in", "helm")
+    project.edit("helm.tf", "kubernetes = {", "experiments = { manifest = true }\nkubernetes = {")
+    copy = manifest("ConfigMap", "copy", data={"text": "{{ .Values.key }}"})
+    chart(project, "1.0.0", copy, more=f'values = [sensitive("key: {PASSWORD}")]')
+    project.init()
+    shown = project.tfstage("apply", "-auto-approve", "--report=run.md", fails="inconsistent result")
+    assert PASSWORD not in shown + project.read("run.md") and "was (sensitive value)" in shown
 
 
 def test_a_policy_judges_the_values_of_a_release_that_reuses_its_old_ones(project):

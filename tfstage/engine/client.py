@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from tfstage.engine.checksums import without_checksums
 from tfstage.engine.events import Diagnostic, Event, Log, Position, Range, failure, parse_event
+from tfstage.engine.helm_secrets import without_helm_secrets
 from tfstage.engine.journal import mentions_journal, without_journal
 from tfstage.engine.launcher import Launcher
 from tfstage.engine.outline import Outline, read_outline
 from tfstage.engine.plan import Delta, Plan, decode, parse_plan
 from tfstage.engine.plan_file import EngineFailed, PlanFile, require_success
-from tfstage.engine.plan_text import without_helm_secrets
 from tfstage.engine.process import Child, raise_if_interrupted
 from tfstage.engine.request import Flags, Request
 from tfstage.engine.scratch import require_room

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfstage.catalog.signatures import Cause, Signature, classify
+from tfstage.engine.helm_secrets import without_quoted_helm_secrets
 from tfstage.engine.journal import is_stop, is_stop_error
 
 _TARGETING = ("Resource targeting is in effect", "Applied changes may be incomplete")
@@ -132,6 +133,8 @@ _DECODER = msgspec.json.Decoder(Event)
 def parse_event(line: bytes) -> Event:
     with suppress(msgspec.DecodeError, UnicodeDecodeError):
         event = _DECODER.decode(line)
+        if event.diagnostic:
+            event = _DECODER.decode(line := without_quoted_helm_secrets(line))
         event.line = line
         return event
     with suppress(msgspec.DecodeError, UnicodeDecodeError):  # of another shape, as those about actions are

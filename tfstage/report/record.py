@@ -44,7 +44,7 @@ class RootRecord(Struct):
     moves: dict[str, str] = {}  # the new address of each object that moves
     drift: dict[str, str] = {}  # by address: what was done outside, where that is why it changes
     charts: Charts = {}
-    unrendered: dict[str, str] = {}  # the other releases, each with the reason
+    unrendered: dict[str, str] = {}  # the releases whose objects may be incomplete, each with the reason
     losses: list[str] = []  # what the preview loses for good, each in a few words
     remains: list[Remains] = []  # of each live cluster that it loses
     swept: list[Item] = []  # what went with a host that the run destroyed
@@ -94,9 +94,6 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
             for stage in some
         ]
 
-    def chart_object(one: ChartObject) -> ChartObject:
-        return replace(texts(one, "namespace", "name"), diff=tuple(map(mask, one.diff)))
-
     def pairs(some: dict[str, str]) -> dict[str, str]:
         return {mask(key): mask(value) for key, value in some.items()}
 
@@ -110,7 +107,7 @@ def masked(record: RunRecord, mask: Callable[[str], str]) -> RunRecord:
                 moves=pairs(root.moves),
                 drift=pairs(root.drift),
                 charts={
-                    mask(address): list(map(chart_object, some)) for address, some in root.charts.items()
+                    mask(address): [one.masked(mask) for one in some] for address, some in root.charts.items()
                 },
                 losses=list(map(mask, root.losses)),
                 swept=items(root.swept),

@@ -98,3 +98,21 @@ def test_an_engine_that_runs_out_of_memory_is_named_without_its_stack():
 
     assert error.summary == "The engine ran out of memory"
     assert "goroutine" not in error.detail
+
+
+@pytest.mark.parametrize(
+    ("said", "is_hidden"),
+    [
+        ('unexpected new value: .resources["configmap/v1/default/c"]', True),
+        ("invalid new value for .manifest", True),
+        ("unexpected new value: .metadata[0].values", True),
+        ("unexpected new value: .metadata.revision", False),
+    ],
+)
+def test_an_error_does_not_quote_what_the_helm_provider_leaves_unmarked(said, is_hidden):
+    start = f"When applying changes to module.a.helm_release.shop, provider produced an {said}: was "
+    detail = f'{start}cty.StringVal("hunter22\\n"), but now "hunter22".\n\nThis is a bug in the provider.'
+    diagnostic = {"severity": "error", "summary": "Inconsistent result", "detail": detail}
+    event = parse_event(json.dumps({"type": "diagnostic", "diagnostic": diagnostic}).encode())
+    assert event.diagnostic.detail.startswith(start)
+    assert ("hunter22" not in event.diagnostic.detail + event.line.decode()) == is_hidden

@@ -74,7 +74,7 @@ def _change_of(
         diff_of(old, new, secrecy, public) if new else (),
         before and public.part_of(secrecy.masked_object(before)),
         after and public.part_of(secrecy.masked_object(after)),
-        (before, after),
+        {"namespace": namespace, "name": name, "before": before, "after": after},
     )
 
 

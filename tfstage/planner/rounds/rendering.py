@@ -1,7 +1,7 @@
 """Has the Helm provider render the releases that a preview changes. That informs, and never stops a run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from tfstage.catalog.signatures import Cause
@@ -28,6 +28,7 @@ from tfstage.remains import Charts
 from tfstage.words import listed
 
 NOT_YET = "it cannot be planned against its cluster yet"
+OTHER_VALUES = "a second plan gives it other values"
 _NOTHING = Revision({}, None)
 _RENDERED = ("update", "replace", "delete")
 
@@ -85,10 +86,12 @@ def changed_releases(items: Iterable[Item]) -> list[Item]:
     return [item for item in changed if address_of(item).type == "helm_release"]
 
 
-def charts_of(round_: Round, plan: PlanFile, items: Sequence[Item]) -> Rule[tuple[Charts, dict[str, str]]]:
+def charts_of(
+    round_: Round, plan: PlanFile | None, items: Sequence[Item], known: Set[str]
+) -> Rule[tuple[Charts, dict[str, str]]]:
     """The objects behind these changes of releases, and the reason for each whose list may be incomplete.
 
-    `plan` has the changes of those that do not wait.
+    `plan` is that of their stage, and None for a preview. Those in `known` already have a list.
     """
     stored, live_host = (yield from StateOf(round_.root)), round_.facts.live_host
     # An object that is yet to be parked is listed under the address that it will have.
@@ -97,11 +100,14 @@ def charts_of(round_: Round, plan: PlanFile, items: Sequence[Item]) -> Rule[tupl
     if not (items := [item for item in items if item.address not in reasons]):
         return {}, reasons
     upgrades, charts = any(item.action != "delete" for item in items), {}
-    replaces = [*plan.request.replaces, *(item.address for item in items if item.action == "replace")]
+    replaces = [item.address for item in items if item.action == "replace"]
+    replaces += (plan or round_.probe).request.replaces
     changes = {}
-    for address in (stored_at[item.address] for item in items):
+    for item in items:
+        address = stored_at[item.address]
         waits = address.block in round_.schedule.waiting
-        real = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, plan))
+        source = plan or _plan_in_preview(round_, item)
+        real = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, source))
         changes[address] = real.changes.get(address)
     rendering = yield from render(stored, changes, list(dict.fromkeys(replaces)) if upgrades else None)
     for item in items:
@@ -113,12 +119,20 @@ def charts_of(round_: Round, plan: PlanFile, items: Sequence[Item]) -> Rule[tupl
             why = _difference(changes[address], after)
         if before.objects is None:
             why = why or "Helm gave no manifest"
-        elif not why or item.action == "replace":  # What that uninstalls is known.
+        elif not why or (item.action == "replace" and item.address not in known):
+            # What a replacement uninstalls is known even where its new objects are not.
             templated = rendering.templated.get(address, ())
             charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after, templated)
         if why := why or before.gap or after.gap:
             reasons[item.address] = why
     return charts, reasons
+
+
+def _plan_in_preview(round_: Round, item: Item) -> PlanFile:
+    """The first step's plan is applied as it is, so that one counts. It may have been saved days ago."""
+    first = (one for step in round_.schedule.steps[:1] for one in step.items)
+    is_first = any((one.address, one.action) == (item.address, item.action) for one in first)
+    return round_.first_plan if is_first and round_.first_plan else round_.probe
 
 
 def not_rendered(reasons: Mapping[str, str]) -> Iterator[Problem]:
@@ -156,5 +170,5 @@ def _difference(real: Change | None, rendered: Revision) -> str:
         for key in RELEASE_INPUTS
         if not real.leaves_unknown([key])
     ):
-        return "a second plan gives it other values"
+        return OTHER_VALUES
     return ""

@@ -1,12 +1,12 @@
 """A staged plan in Terraform's plan JSON schema, so that policy and cost tools see the whole run."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tfstage.changes import REPLACING, Item, Stage, address_of, deposed_item, is_deposed
 from tfstage.engine.plan import marked
 from tfstage.graph.address import Address, ModuleCall, parse_address
-from tfstage.remains import ChartObject, Charts
+from tfstage.remains import Charts
 
 Json = dict[str, Any]
 
@@ -101,19 +101,17 @@ def _invocations(
             yield made_up
 
 
-def with_objects(plan: Json, charts: Charts) -> Json:
+def with_objects(plan: Json, charts: Charts, unrendered: Collection[str] = ()) -> Json:
     """Add to each release's entry the objects that its change creates, changes and deletes."""
+    keys = ("kind", "namespace", "name", "action", "before", "after")
     for entry in plan.get("resource_changes") or ():
-        is_changed = entry["change"]["actions"] not in (["no-op"], ["create"])
-        if is_changed and (objects := charts.get(_name(entry))) is not None:
-            entry["objects"] = list(map(_chart_object, objects))
+        if entry["change"]["actions"] in (["no-op"], ["create"]):
+            continue
+        if (objects := charts.get(_name(entry))) is not None:
+            entry["objects"] = [{key: getattr(one, key) for key in keys} | one.for_policy for one in objects]
+        if _name(entry) in unrendered:
+            entry["objects_incomplete"] = True
     return plan
-
-
-def _chart_object(one: ChartObject) -> Json:
-    before, after = one.for_policy or (one.before, one.after)
-    names = {key: getattr(one, key) for key in ("kind", "namespace", "name", "action")}
-    return {**names, "before": before, "after": after}
 
 
 def sensitive_values(plan: Json) -> Iterator[Any]:

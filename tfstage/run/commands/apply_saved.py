@@ -68,12 +68,9 @@ def _apply_staged(run: Run, path: Path) -> Failures:
         except TfstageError as refusal:
             failures.setdefault(name, refusal)
     run.has_changes = any(map(first.has_changes, run.roots))
-    for one in manifest.roots:
-        if not failures and one.name in run.roots and run.roots[one.name].consent.policy:
-            try:
-                render_again(run, run.roots[one.name], one.charts)
-            except Refused as refusal:
-                failures[one.name] = refusal
+    for root in run.selected:
+        if root.consent.policy and not failures:
+            render_again(run, root)
     return failures or judge_previews(run) or apply_all(run)
 
 

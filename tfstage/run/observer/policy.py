@@ -32,7 +32,8 @@ def ask_policy(session: Session, plan: bytes, charts: Charts, subject: str) -> P
     secrets = Secrets()  # the command has seen them all, and may quote one
     secrets.add(list(sensitive_values(msgspec.json.decode(plan))))
     for one in (one for objects in charts.values() for one in objects):
-        secrets.add(list(_texts(one.for_policy) - _texts([one.before, one.after])))
+        public = _texts([one.namespace, one.name, one.before, one.after])
+        secrets.add(list(_texts([*one.for_policy.values()]) - public))
     return PolicyVerdict(subject, secrets.mask(f"`{shlex.join(policy.command)}` {failure}"))
 
 

@@ -94,9 +94,7 @@ def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes])
     if saved.holds_inputs and saved.inputs != root.settings.inputs:
         raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
-    root.record.preview = saved.preview
-    # A policy needs more than the public part of each object, so for that the releases are rendered again.
-    root.record.charts = {} if root.consent.policy else saved.charts
+    root.record.preview, root.record.charts = saved.preview, saved.charts
     root.record.losses, root.record.drift = saved.losses, saved.drift
     root.history.add(Approved([item for stage in saved.preview for item in stage.items], saved.deleted_first))
     preview_plans = unpacked(root.engine, saved, files)

@@ -64,8 +64,8 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         rest=round_.schedule.rest if round_ else Phase.RETIRE,
         upgrades=shown.upgrades,
         charts={
-            address: [one.to_store(with_values=not root.encrypted) for one in objects]
-            for address, objects in shown.charts.items()
+            address: [one.masked(mask).to_store(with_values=not root.encrypted) for one in objects]
+            for address, objects in root.record.charts.items()
         },
         losses=shown.losses,
         drift=shown.drift,

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.lab.actors import load_balancer, manifest
 from tfstage.planner.charts.manifests import Revision, hashed, templated_objects
 from tfstage.planner.charts.objects import changed_objects
+from tfstage.report.formats.plan_json import with_objects
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -136,6 +137,14 @@ def test_a_sensitive_document_does_not_hide_the_names_that_the_plan_shows():
     ]
 
 
+def test_a_policy_gets_the_real_name_where_a_reader_gets_a_masked_one():
+    given = {"values": ["user: postgres"], "marks": {"values": [True]}}
+    objects = update(release(manifest("PersistentVolumeClaim", "postgres-data"), **given), release(**given))
+    entry = {"address": "helm_release.shop", "change": {"actions": ["update"]}}
+    with_objects({"resource_changes": [entry]}, {"helm_release.shop": objects})
+    assert (objects[0].name, entry["objects"][0]["name"]) == ("(sensitive value)-data", "postgres-data")
+
+
 def places(text):
     """An object with a text at each kind of place."""
     container = {
@@ -158,7 +167,7 @@ def test_only_a_policy_gets_what_the_chart_does_not_render_without_its_secrets(s
     stored = msgspec.json.encode(one.to_store(with_values=True)).decode()
     assert secret not in re.sub(r'containers\.main|"name":"main"', "", stored)
     assert 'shop:fallback"' in one.diff[0] and f"{'-+'[side]} data.(not shown)" in one.diff
-    assert one.for_policy == tuple(objects)
+    assert [one.for_policy["before"], one.for_policy["after"]] == objects
 
 
 def test_a_public_value_is_stored_beside_one_that_is_not():
@@ -208,8 +217,8 @@ def test_a_policy_gets_an_image_whatever_else_has_its_words():
     )
     after = release(pod, login, values=["tag: latest\nkey: image"], marks={"values": [True]})
     shown, secret = update(release(), after, [login])
-    assert shown.for_policy == (None, pod) and "latest" not in str([shown.diff, shown.after])
-    assert secret.for_policy[1]["stringData"] == {"a": "(sensitive value)"}
+    assert shown.for_policy["after"] == pod and "latest" not in str([shown.diff, shown.after])
+    assert secret.for_policy["after"]["stringData"] == {"a": "(sensitive value)"}
 
 
 def test_a_word_of_a_secret_is_hidden_but_not_a_digit_that_provider_2_has_marked():

@@ -1,4 +1,4 @@
-"""Hides what the engine's text of a plan shows of a Helm release's secrets.
+"""Hides what the engine's diffs and errors show of a Helm release's secrets.
 
 The provider repeats a release's merged values and its rendered notes under `metadata`, and marks neither as
 sensitive. Nor does it mark the rendered objects, where the user has turned `experiments.manifest` on.
@@ -22,6 +22,15 @@ _METADATA = _attribute("metadata", " {2,6}")
 _OBJECTS = _attribute("manifest|resources", " {2,6}")
 _ECHO = _attribute("values|notes", " +")
 _TELLS_NOTHING = re.compile(r'(""|null|"null"|jsonencode\(\{\}\)|\(known after apply\)| -> )+')
+_QUOTED_IN_AN_ERROR = re.compile(
+    rb"(helm_release\..*? new value(?::| for) \.(?:manifest|resources|metadata\S*(?:values|notes))\S* was )"
+    rb".*(?=\\n\\nThis is a bug)"
+)
+
+
+def without_quoted_helm_secrets(event: bytes) -> bytes:
+    """The engine quotes both values of an attribute that the provider has changed against its plan."""
+    return _QUOTED_IN_AN_ERROR.sub(rb"\1" + HIDDEN.encode(), event)
 
 
 def without_helm_secrets(text: str) -> str:
