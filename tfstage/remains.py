@@ -33,7 +33,7 @@ class ChartObject(Struct, frozen=True):
     diff: tuple[str, ...] = ()
     before: Any = None  # These two have the public part of the object.
     after: Any = None
-    for_policy: dict[str, Any] = {}  # Those two and its names, with what is not public. It is never stored.
+    for_policy: dict[str, Any] = {}  # The real namespace, name, before and after. They are never stored.
 
     def __str__(self) -> str:
         return (

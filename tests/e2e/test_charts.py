@@ -252,11 +252,13 @@ def test_a_policy_does_not_judge_todays_image_in_place_of_a_saved_one(project):
     )
     project.write("tag", "latest")
     project.tfstage("plan", "-out=saved")
-    project.write("tag", "2")
-    for text in ("shop:latest", "objects_incomplete"):
+    for tag, text in (("1", "shop:latest"), ("2", "shop:latest"), ("2", "objects_incomplete")):
+        project.write("tag", tag)
         forbid(project, text)
         refused = project.tfstage("apply", "saved", fails="The policy does not pass")
         assert "a second plan gives it other values" in refused
+    project.edit("stages.yaml", "roots", "review: {charts: false}\nroots")
+    project.tfstage("apply", "saved", fails="The policy does not pass")
     forbid(project, "shop:2")
     assert "1 changed" in project.tfstage("apply", "saved")
 
@@ -267,6 +269,26 @@ def test_a_policy_judges_todays_image_where_a_stage_is_planned_anew(project):
     project.tfstage("plan", "-out=saved", "--root=a", "-replace=helm_release.shop")
     project.write("tag", "latest")
     assert "Destroying" not in project.tfstage("apply", "saved", fails="The policy does not pass")
+
+
+def test_a_policy_judges_the_image_that_an_earlier_stage_has_built(project):
+    deploy_with_a_tag(project, 'values = ["tag: ${data.local_file.tag.content}"]')
+    project.write("tag", "2")
+    project.edit("stand_in.tf", "{ region = var.region,", "{ size = 2, region = var.region,")
+    build = 'provisioner "local-exec" { command = "printf latest > tag" }'
+    project.write("build.tf", f'resource "terraform_data" "build" {{\n{build}\n}}')
+    forbid(project, "shop:latest")
+    refused = project.tfstage("apply", "-auto-approve", fails="The policy does not pass")
+    assert '-> "shop:latest"' in refused and "helm_release.shop: Modifying" not in refused
+
+
+@pytest.mark.exhaustive
+def test_a_saved_plan_tells_which_objects_are_incomplete(project):
+    deploy_with_a_tag(project, 'values = ["tag: ${data.local_file.tag.content}"]')
+    project.write("later.tf", 'resource "terraform_data" "tag" { input = "2" }')
+    project.edit("shop.tf", "data.local_file.tag.content", "terraform_data.tag.output")
+    assert "known only after apply" in project.tfstage("plan", "-out=saved")
+    assert '"objects_incomplete":true' in project.tfstage("show", "-json", "saved")
 
 
 @pytest.mark.exhaustive

@@ -131,10 +131,9 @@ _DECODER = msgspec.json.Decoder(Event)
 
 
 def parse_event(line: bytes) -> Event:
+    line = without_quoted_helm_secrets(line)
     with suppress(msgspec.DecodeError, UnicodeDecodeError):
         event = _DECODER.decode(line)
-        if event.diagnostic:
-            event = _DECODER.decode(line := without_quoted_helm_secrets(line))
         event.line = line
         return event
     with suppress(msgspec.DecodeError, UnicodeDecodeError):  # of another shape, as those about actions are

@@ -23,7 +23,8 @@ _OBJECTS = _attribute("manifest|resources", " {2,6}")
 _ECHO = _attribute("values|notes", " +")
 _TELLS_NOTHING = re.compile(r'(""|null|"null"|jsonencode\(\{\}\)|\(known after apply\)| -> )+')
 _QUOTED_IN_AN_ERROR = re.compile(
-    rb"(helm_release\..*? new value(?::| for) \.(?:manifest|resources|metadata\S*(?:values|notes))\S* was )"
+    rb"(helm_release\..*? new value(?::| for) "
+    rb"\.(?:manifest|resources\S*|metadata(?:\[0])?(?:\.values|\.notes)?): was )"
     rb".*(?=\\n\\nThis is a bug)"
 )
 

@@ -44,7 +44,8 @@ class RootRecord(Struct):
     moves: dict[str, str] = {}  # the new address of each object that moves
     drift: dict[str, str] = {}  # by address: what was done outside, where that is why it changes
     charts: Charts = {}
-    unrendered: dict[str, str] = {}  # the releases whose objects may be incomplete, each with the reason
+    incomplete: dict[str, str] = {}  # the releases whose objects may be incomplete, each with the reason
+    fingerprints: dict[str, int] = {}  # of the change that each release was last rendered for
     losses: list[str] = []  # what the preview loses for good, each in a few words
     remains: list[Remains] = []  # of each live cluster that it loses
     swept: list[Item] = []  # what went with a host that the run destroyed

@@ -8,7 +8,7 @@ from tfstage.engine.process import raise_if_interrupted
 from tfstage.errors import TfstageError
 from tfstage.planner.gate.writes import Apply
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.rendering import NOT_YET, OTHER_VALUES, changed_releases, charts_of, not_rendered
+from tfstage.planner.rounds.rendering import NOT_YET, changed_releases, charts_of, fingerprints, not_rendered
 from tfstage.planner.schedule.lost import lost_hosts, lost_objects
 from tfstage.remains import Charts
 from tfstage.report.terminal.summary import chart_changes
@@ -28,26 +28,33 @@ def add_consequences(run: Run, root: Root, *, reviewed: bool) -> None:
 
 def render_again(run: Run, root: Root) -> None:
     """Give a policy more than the public part of each object, which is all that a saved plan has."""
-    reasons = _render_preview(run, root)
-    root.view.warn_of(not_rendered({address: why for address, why in reasons.items() if why != NOT_YET}))
+    root.record.incomplete = dict.fromkeys(root.record.charts, NOT_YET)
+    _render_preview(run, root)
+    root.view.warn_of(not_rendered({a: why for a, why in root.record.incomplete.items() if why != NOT_YET}))
 
 
-def _render_preview(run: Run, root: Root) -> dict[str, str]:
+def _render_preview(run: Run, root: Root) -> None:
     items = [item for stage in root.record.preview for item in stage.items]
-    return _render(run, root, run.first.rounds.get(root.name), None, items)[1]
+    _render(run, root, run.first.rounds.get(root.name), None, items)
 
 
 def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
-    """Render the releases of a stage that the preview could not reach, if anyone reads or judges that."""
+    """Render the releases of a stage that the preview could not reach, if anyone reads or judges that.
+
+    A policy judges the stage's own plan. So a release is also rendered for it if its values have changed.
+    """
     root = run.roots[write.root]
     is_read = root.manner == "prompt" or root.consent.policy or run.session.wants_reports
     if not is_read or write.root != round_.root:
         return
-    record = root.record
-    known = dict.fromkeys(record.charts, "") | record.unrendered
-    # A stage of a saved plan may be planned anew. It then has today's values, and those can be rendered.
-    curable = (NOT_YET, OTHER_VALUES) if run.session.options.plan_file else (NOT_YET,)
-    items = [item for item in write.step.items if known.get(item.address, NOT_YET) in curable]
+    record, items = root.record, changed_releases(write.step.items)
+    now = run.decide(fingerprints(round_, write.plan, items)) if root.consent.policy else {}
+    items = [
+        item
+        for item in items
+        if record.incomplete.get(item.address, "" if item.address in record.charts else NOT_YET) == NOT_YET
+        or now.get(item.address) != record.fingerprints.get(item.address)
+    ]
     charts, reasons = _render(run, root, round_, write.plan, items)
     record.losses += [loss for loss in lost_objects(charts) if loss not in record.losses]
     if text := chart_changes(record, Stage("", "planned", [i for i in items if i.address in charts])):
@@ -73,10 +80,12 @@ def _render(
     try:
         if round_:
             charts, reasons = run.decide(charts_of(round_, plan, wanted, root.record.charts.keys()))
+        if round_ and root.consent.policy:
+            root.record.fingerprints |= run.decide(fingerprints(round_, plan, wanted))
     except TfstageError as error:  # A stage meets whatever that is by itself.
         raise_if_interrupted()
         reasons = dict.fromkeys(reasons, error.summary)
     root.record.charts = {**root.record.charts, **charts}
-    still = {address: why for address, why in root.record.unrendered.items() if address not in charts}
-    root.record.unrendered = still | reasons
+    still = {address: why for address, why in root.record.incomplete.items() if address not in charts}
+    root.record.incomplete = still | reasons
     return charts, reasons

@@ -84,7 +84,7 @@ class PreviewStages:
                 )
                 root.view.warn(found.first_plan.log.warnings if found.first_plan else ())
                 root.view.warn_of(found.schedule.warnings)
-            root.view.warn_of(not_rendered(root.record.unrendered))
+            root.view.warn_of(not_rendered(root.record.incomplete))
 
     def _add_steps(self, root: Root, round_: Round) -> Iterator[tuple[Step, Stage]]:
         for step in round_.schedule.steps:

@@ -106,6 +106,7 @@ def test_an_engine_that_runs_out_of_memory_is_named_without_its_stack():
         ('unexpected new value: .resources["configmap/v1/default/c"]', True),
         ("invalid new value for .manifest", True),
         ("unexpected new value: .metadata[0].values", True),
+        ("unexpected new value: .metadata", True),
         ("unexpected new value: .metadata.revision", False),
     ],
 )

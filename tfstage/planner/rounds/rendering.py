@@ -20,15 +20,15 @@ from tfstage.planner.charts.manifests import (
 from tfstage.planner.charts.objects import changed_objects
 from tfstage.planner.charts.templates import template_arguments
 from tfstage.planner.facts.inventory import Inventory
+from tfstage.planner.facts.observation import items_of_plan
 from tfstage.planner.facts.placement import provider_key
-from tfstage.planner.needs import ChartPlan, ChartTemplate, NoShadow, Rule, StateOf, ValuesOf
+from tfstage.planner.needs import ChartPlan, ChartTemplate, NoShadow, Rule, StateOf, ValuesOf, outline_of
 from tfstage.planner.round import Round
 from tfstage.planner.schedule.schedule import refresh_of
 from tfstage.remains import Charts
 from tfstage.words import listed
 
 NOT_YET = "it cannot be planned against its cluster yet"
-OTHER_VALUES = "a second plan gives it other values"
 _NOTHING = Revision({}, None)
 _RENDERED = ("update", "replace", "delete")
 
@@ -93,7 +93,7 @@ def charts_of(
 
     `plan` is that of their stage, and None for a preview. Those in `known` already have a list.
     """
-    stored, live_host = (yield from StateOf(round_.root)), round_.facts.live_host
+    stored = yield from StateOf(round_.root)
     # An object that is yet to be parked is listed under the address that it will have.
     stored_at = {i.address: a if (a := address_of(i)) in stored.objects else a.unparked for i in items}
     reasons = {i.address: why for i in items if (why := _obstacle(round_, stored, i, stored_at[i.address]))}
@@ -102,13 +102,8 @@ def charts_of(
     upgrades, charts = any(item.action != "delete" for item in items), {}
     replaces = [item.address for item in items if item.action == "replace"]
     replaces += (plan or round_.probe).request.replaces
-    changes = {}
-    for item in items:
-        address = stored_at[item.address]
-        waits = address.block in round_.schedule.waiting
-        source = plan or _plan_in_preview(round_, item)
-        real = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, source))
-        changes[address] = real.changes.get(address)
+    real = yield from _real_changes(round_, plan, items, stored_at)
+    changes = {stored_at[address]: change for address, change in real.items()}
     rendering = yield from render(stored, changes, list(dict.fromkeys(replaces)) if upgrades else None)
     for item in items:
         address, why = stored_at[item.address], ""
@@ -128,11 +123,30 @@ def charts_of(
     return charts, reasons
 
 
-def _plan_in_preview(round_: Round, item: Item) -> PlanFile:
-    """The first step's plan is applied as it is, so that one counts. It may have been saved days ago."""
-    first = (one for step in round_.schedule.steps[:1] for one in step.items)
-    is_first = any((one.address, one.action) == (item.address, item.action) for one in first)
-    return round_.first_plan if is_first and round_.first_plan else round_.probe
+def fingerprints(round_: Round, plan: PlanFile | None, items: Sequence[Item]) -> Rule[dict[str, int]]:
+    """A number for each release's change, which differs where the change renders other objects."""
+    real = yield from _real_changes(round_, plan, items, {item.address: address_of(item) for item in items})
+    found = {}
+    for item in items:
+        after = (decode(change.change.after) if (change := real[item.address]) else None) or {}
+        found[item.address] = hash(str([item.action, *map(after.get, RELEASE_INPUTS)]))
+    return found
+
+
+def _real_changes(
+    round_: Round, plan: PlanFile | None, items: Sequence[Item], stored_at: Mapping[str, Address]
+) -> Rule[dict[str, Change | None]]:
+    """Each item's change in the plan that would apply it. A saved first stage may have older values."""
+    live_host, first = (None, None) if plan else (round_.facts.live_host, round_.first_plan)
+    first_items = items_of_plan((yield from outline_of(round_.root, first)).plan) if first else ()
+    in_first, found = {(item.address, item.action): first for item in first_items}, {}
+    for item in items:
+        address = stored_at[item.address]
+        source = plan or in_first.get((item.address, item.action)) or round_.probe
+        waits = address.block in round_.schedule.waiting
+        seen = live_host.seen if waits and live_host else (yield from ValuesOf(round_.root, source))
+        found[item.address] = seen.changes.get(address)
+    return found
 
 
 def not_rendered(reasons: Mapping[str, str]) -> Iterator[Problem]:
@@ -170,5 +184,5 @@ def _difference(real: Change | None, rendered: Revision) -> str:
         for key in RELEASE_INPUTS
         if not real.leaves_unknown([key])
     ):
-        return OTHER_VALUES
+        return "a second plan gives it other values"
     return ""

@@ -101,7 +101,7 @@ def _invocations(
             yield made_up
 
 
-def with_objects(plan: Json, charts: Charts, unrendered: Collection[str] = ()) -> Json:
+def with_objects(plan: Json, charts: Charts, incomplete: Collection[str]) -> Json:
     """Add to each release's entry the objects that its change creates, changes and deletes."""
     keys = ("kind", "namespace", "name", "action", "before", "after")
     for entry in plan.get("resource_changes") or ():
@@ -109,7 +109,7 @@ def with_objects(plan: Json, charts: Charts, unrendered: Collection[str] = ()) -
             continue
         if (objects := charts.get(_name(entry))) is not None:
             entry["objects"] = [{key: getattr(one, key) for key in keys} | one.for_policy for one in objects]
-        if _name(entry) in unrendered:
+        if _name(entry) in incomplete:
             entry["objects_incomplete"] = True
     return plan
 

@@ -146,7 +146,7 @@ def _apply_engines_own(run: Run, path: Path) -> Failures:
     root.history.add(Approved(stage.items))
     if run.session.wants_reports or root.consent.policy:
         add_consequences(run, root, reviewed=True)
-        root.view.warn_of(not_rendered(root.record.unrendered))
+        root.view.warn_of(not_rendered(root.record.incomplete))
         root.record.drift = Diffs(round_).drift(stage.items)
     run.observer.previews["."], run.has_changes = plans_behind(round_), stage.has_work
     return judge_previews(run) or apply_all(run)

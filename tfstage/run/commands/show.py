@@ -127,5 +127,5 @@ def _show_json(run: Run, manifest: Manifest, files: Mapping[str, bytes]) -> None
         if not (saved.involved and saved.name in run.roots):
             continue
         whole = unpacked(run.roots[saved.name].engine, saved, files).as_json(saved.preview)
-        plans[saved.name] = with_objects(whole, saved.charts)
+        plans[saved.name] = with_objects(whole, saved.charts, saved.incomplete)
     write(1, msgspec.json.encode(merged(plans)).decode() + "\n")

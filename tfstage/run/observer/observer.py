@@ -242,16 +242,16 @@ class Observer:
         Each root's preview is judged by itself, with the addresses that its stages have.
         """
         preview = self.previews.get(root.name) or PreviewPlans({}, None)
-        charts, unrendered = root.record.charts, root.record.unrendered
+        charts, incomplete = root.record.charts, root.record.incomplete
         if not plan and preview.whole:
             plan, subject = preview.plans["first"], "the plan"
         if not plan:
-            whole = with_objects(preview.as_json(root.record.preview), charts, unrendered)
+            whole = with_objects(preview.as_json(root.record.preview), charts, incomplete)
             return ask_policy(self._session, msgspec.json.encode(whole), charts, subject)
         if plan.file not in self._verdicts:
             document = as_planned(plan).document()
-            if charts or unrendered:
-                whole = with_objects(msgspec.json.decode(document), charts, unrendered)
+            if charts or incomplete:
+                whole = with_objects(msgspec.json.decode(document), charts, incomplete)
                 document = msgspec.json.encode(whole)
             self._verdicts[plan.file] = ask_policy(self._session, document, charts, subject)
         return self._verdicts[plan.file]

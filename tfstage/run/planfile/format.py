@@ -64,6 +64,7 @@ class SavedRoot(Struct):
     rest: Phase = Phase.RETIRE  # the phase after which its upgrades are to rest
     upgrades: list[Upgrade] = []  # those that were unfinished when it was made
     charts: Charts = {}  # without values if it is encrypted
+    incomplete: list[str] = []  # the releases that could not be rendered in full
     losses: list[str] = []
     drift: dict[str, str] = {}
     # These three are for a root that has no plan to hold its variables.

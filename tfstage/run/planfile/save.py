@@ -63,10 +63,11 @@ def _saved(run: Run, root: Root, round_: Round | None, files: dict[str, Path]) -
         deleted_first=deleted_first(root.record.remains),
         rest=round_.schedule.rest if round_ else Phase.RETIRE,
         upgrades=shown.upgrades,
-        charts={
+        charts={  # As in the preview, an address is not masked.
             address: [one.masked(mask).to_store(with_values=not root.encrypted) for one in objects]
             for address, objects in root.record.charts.items()
         },
+        incomplete=list(root.record.incomplete),
         losses=shown.losses,
         drift=shown.drift,
     )

@@ -141,7 +141,7 @@ def test_a_policy_gets_the_real_name_where_a_reader_gets_a_masked_one():
     given = {"values": ["user: postgres"], "marks": {"values": [True]}}
     objects = update(release(manifest("PersistentVolumeClaim", "postgres-data"), **given), release(**given))
     entry = {"address": "helm_release.shop", "change": {"actions": ["update"]}}
-    with_objects({"resource_changes": [entry]}, {"helm_release.shop": objects})
+    with_objects({"resource_changes": [entry]}, {"helm_release.shop": objects}, ())
     assert (objects[0].name, entry["objects"][0]["name"]) == ("(sensitive value)-data", "postgres-data")
 
 
