@@ -271,15 +271,102 @@ def test_a_policy_judges_todays_image_where_a_stage_is_planned_anew(project):
     assert "Destroying" not in project.tfstage("apply", "saved", fails="The policy does not pass")
 
 
-def test_a_policy_judges_the_image_that_an_earlier_stage_has_built(project):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "printf latest > tag",
+        pytest.param("sed -i 's/{{ .Values.tag }}/latest/' shop/templates/*", marks=pytest.mark.exhaustive),
+    ],
+    ids=["values", "files"],
+)
+def test_a_policy_judges_the_image_that_an_earlier_stage_has_built(project, command):
     deploy_with_a_tag(project, 'values = ["tag: ${data.local_file.tag.content}"]')
     project.write("tag", "2")
     project.edit("stand_in.tf", "{ region = var.region,", "{ size = 2, region = var.region,")
-    build = 'provisioner "local-exec" { command = "printf latest > tag" }'
+    build = f'provisioner "local-exec" {{ command = "{command}" }}'
     project.write("build.tf", f'resource "terraform_data" "build" {{\n{build}\n}}')
     forbid(project, "shop:latest")
     refused = project.tfstage("apply", "-auto-approve", fails="The policy does not pass")
     assert '-> "shop:latest"' in refused and "helm_release.shop: Modifying" not in refused
+
+
+def test_a_second_question_has_the_losses_of_the_stages_own_values(project):
+    project.write("name.tf", 'data "local_file" "name" { filename = "name" }')
+    project.write("name", "uploads")
+    values = 'values = ["claim: ${data.local_file.name.content}"]'
+    chart(project, "1.0.0", claim("{{ .Values.claim }}"), more=values)
+    project.deploy("stand_in", "helm")
+    chart(project, "2.0.0", claim("{{ .Values.claim }}"), more=values)
+    project.edit("stand_in.tf", "{ region = var.region,", "{ size = 2, region = var.region,")
+    rename = 'provisioner "local-exec" { command = "printf media > name" }'
+    project.write("rename.tf", f'resource "terraform_data" "rename" {{\n{rename}\n}}')
+
+    first, _, second = project.tfstage("apply", "-no-color", stdin="yes\nno\n", fails=DECLINED).partition(
+        "Do you want"
+    )
+
+    assert LOST not in first
+    assert f"This run loses {LOST}, with the change of helm_release.shop.\n\nDo you want" in second
+
+
+@pytest.mark.exhaustive
+def test_a_loss_that_a_stage_no_longer_has_is_not_reported(project):
+    project.write("name.tf", 'data "local_file" "name" { filename = "name" }')
+    project.write("name", "uploads")
+    values = 'values = ["claim: ${data.local_file.name.content}"]'
+    chart(project, "1.0.0", claim("{{ .Values.claim }}"), more=values)
+    project.deploy("stand_in", "helm")
+    chart(project, "2.0.0", claim("{{ .Values.claim }}"), more=values)
+    project.write("name", "media")
+    project.edit("stand_in.tf", "{ region = var.region,", "{ size = 2, region = var.region,")
+    rename = 'provisioner "local-exec" { command = "printf uploads > name" }'
+    project.write("rename.tf", f'resource "terraform_data" "rename" {{\n{rename}\n}}')
+    shown = project.tfstage("apply", "-no-color", "--report=run.md", stdin="yes\nyes\n")
+    assert LOST in shown and LOST not in project.read("run.md")
+
+
+@pytest.mark.exhaustive
+def test_a_release_is_rendered_once_if_its_stage_has_the_previews_values(project):
+    chart(project, "1.0.0", web("shop:1"))
+    project.deploy("stand_in", "helm")
+    wrap_engine(project)
+    totals = [0]
+    for number, settings in enumerate(("review: {charts: false}", "policy: {command: [cat]}"), 2):
+        chart(project, f"{number}.0.0", web(f"shop:{number}"))
+        project.edit("stand_in.tf", " region = var.region,", f" size{number} = 1, region = var.region,")
+        project.write("stages.yaml", settings)
+        assert "This run has 2 stages" in project.tfstage("apply", "-no-color", stdin="yes\n")
+        totals.append(len(calls(project, "plan")))
+    assert totals[2] - totals[1] == totals[1] + 1
+
+
+@pytest.mark.exhaustive
+def test_a_policy_judges_a_release_that_only_a_second_plan_changes(project):
+    write_release(project, "old", manifest("ConfigMap", "old"))
+    deploy_with_a_tag(project, 'values = ["tag: ${data.local_file.tag.content}"]')
+    project.remove("old.tf")  # After the prompt, a deletion is planned again.
+    project.write("policy.sh", "printf latest > tag; ! grep -q shop:latest")
+    project.write("stages.yaml", "policy: {command: [sh, policy.sh]}")
+    refused = project.tfstage("apply", "-no-color", stdin="yes\nyes\n", fails="The policy does not pass")
+    assert '-> "shop:latest"' in refused and "helm_release.shop: Modifying" not in refused
+
+
+@pytest.mark.exhaustive
+def test_a_policy_does_not_judge_todays_repository_in_place_of_a_saved_one(project):
+    deploy_with_a_tag(project, "")
+    for name in ("1", "2", "latest"):
+        shutil.copytree(project.dir / "shop", project.dir / f"charts-{name}/shop")
+        for template in (project.dir / f"charts-{name}/shop/templates").iterdir():
+            template.write_text(template.read_text().replace("{{ .Values.tag }}", name))
+    shutil.rmtree(project.dir / "shop")
+    project.edit(
+        "shop.tf", '"${path.module}/shop"', '"shop"\nrepository = "./charts-${data.local_file.tag.content}"'
+    )
+    project.write("tag", "latest")
+    project.tfstage("plan", "-out=saved")
+    project.write("tag", "2")
+    forbid(project, "shop:latest")
+    assert "a second plan gives it other values" in project.tfstage("apply", "saved", fails="does not pass")
 
 
 @pytest.mark.exhaustive
@@ -289,6 +376,9 @@ def test_a_saved_plan_tells_which_objects_are_incomplete(project):
     project.edit("shop.tf", "data.local_file.tag.content", "terraform_data.tag.output")
     assert "known only after apply" in project.tfstage("plan", "-out=saved")
     assert '"objects_incomplete":true' in project.tfstage("show", "-json", "saved")
+    forbid(project, "objects_incomplete")
+    project.edit("stages.yaml", "roots", "review: {charts: false}\nroots")
+    project.tfstage("apply", "saved", fails="The policy does not pass")
 
 
 @pytest.mark.exhaustive

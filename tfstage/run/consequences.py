@@ -1,14 +1,23 @@
 """Adds to a preview what no plan's own diff shows: the objects behind Helm changes, and what is lost."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from tfstage.changes import Item, Stage, address_of
 from tfstage.engine.plan_file import PlanFile
 from tfstage.engine.process import raise_if_interrupted
 from tfstage.errors import TfstageError
+from tfstage.planner.gate.plans import contents_of
 from tfstage.planner.gate.writes import Apply
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.rendering import NOT_YET, changed_releases, charts_of, fingerprints, not_rendered
+from tfstage.planner.rounds.rendering import (
+    NOT_YET,
+    changed_releases,
+    charts_of,
+    not_rendered,
+    planned_inputs,
+)
 from tfstage.planner.schedule.lost import lost_hosts, lost_objects
 from tfstage.remains import Charts
 from tfstage.report.terminal.summary import chart_changes
@@ -28,7 +37,7 @@ def add_consequences(run: Run, root: Root, *, reviewed: bool) -> None:
 
 def render_again(run: Run, root: Root) -> None:
     """Give a policy more than the public part of each object, which is all that a saved plan has."""
-    root.record.incomplete = dict.fromkeys(root.record.charts, NOT_YET)
+    root.record.incomplete = dict.fromkeys([*root.record.charts, *root.record.incomplete], NOT_YET)
     _render_preview(run, root)
     root.view.warn_of(not_rendered({a: why for a, why in root.record.incomplete.items() if why != NOT_YET}))
 
@@ -41,14 +50,15 @@ def _render_preview(run: Run, root: Root) -> None:
 def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
     """Render the releases of a stage that the preview could not reach, if anyone reads or judges that.
 
-    A policy judges the stage's own plan. So a release is also rendered for it if its values have changed.
+    A policy or a second question is about the stage's own plan. So a release is also rendered for those
+    if its change is no longer the one that was rendered.
     """
     root = run.roots[write.root]
     is_read = root.manner == "prompt" or root.consent.policy or run.session.wants_reports
     if not is_read or write.root != round_.root:
         return
-    record, items = root.record, changed_releases(write.step.items)
-    now = run.decide(fingerprints(round_, write.plan, items)) if root.consent.policy else {}
+    record, items = root.record, changed_releases(run.decide(contents_of(write)).items)
+    now = _fingerprints(run, root, round_, write.plan, items)
     items = [
         item
         for item in items
@@ -56,7 +66,6 @@ def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
         or now.get(item.address) != record.fingerprints.get(item.address)
     ]
     charts, reasons = _render(run, root, round_, write.plan, items)
-    record.losses += [loss for loss in lost_objects(charts) if loss not in record.losses]
     if text := chart_changes(record, Stage("", "planned", [i for i in items if i.address in charts])):
         run.session.flush_preview()
         root.view.note(text)
@@ -80,12 +89,37 @@ def _render(
     try:
         if round_:
             charts, reasons = run.decide(charts_of(round_, plan, wanted, root.record.charts.keys()))
-        if round_ and root.consent.policy:
-            root.record.fingerprints |= run.decide(fingerprints(round_, plan, wanted))
+            root.record.fingerprints |= _fingerprints(run, root, round_, plan, wanted)
     except TfstageError as error:  # A stage meets whatever that is by itself.
         raise_if_interrupted()
         reasons = dict.fromkeys(reasons, error.summary)
+    earlier = set(lost_objects(root.record.charts))
     root.record.charts = {**root.record.charts, **charts}
+    others = [loss for loss in root.record.losses if loss not in earlier]
+    root.record.losses = [*others, *lost_objects(root.record.charts)]
     still = {address: why for address, why in root.record.incomplete.items() if address not in charts}
     root.record.incomplete = still | reasons
     return charts, reasons
+
+
+def _fingerprints(
+    run: Run, root: Root, round_: Round, plan: PlanFile | None, items: Sequence[Item]
+) -> dict[str, int]:
+    """A number for each release's change, which differs where the change may render other objects."""
+    if not (root.manner == "prompt" or root.consent.policy):
+        return {}
+    inputs, found = run.decide(planned_inputs(round_, plan, items)), {}
+    for item in items:
+        given = inputs.get(item.address, {})
+        chart, sources = given.get("chart"), ("", given.get("repository") or "")
+        files = [_files_in(root.folder / source / chart) for source in sources if chart]
+        found[item.address] = hash(str([item.action, given, files]))
+    return found
+
+
+def _files_in(chart: Path) -> dict[Path, int]:
+    """A hash of each file of a local chart, which is a folder or an archive."""
+    with suppress(OSError):  # A chart's URL may be too long for a path.
+        paths = (chart, *sorted(chart.rglob("*")))
+        return {path: hash(path.read_bytes()) for path in paths if path.is_file()}
+    return {}

@@ -14,7 +14,11 @@ from tfstage.engine.plan import decode, dig
 from tfstage.graph.address import Address
 from tfstage.planner.facts.observation import Observation
 
-RELEASE_INPUTS = ("name", "namespace", "chart", "version", "values", "set", "set_list", "set_sensitive")
+# The arguments that decide what a release renders.
+RELEASE_INPUTS = (
+    "name", "namespace", "repository", "chart", "version", "devel",
+    "values", "set", "set_list", "set_sensitive", "set_wo_revision", "reuse_values", "reset_values",
+)  # fmt: skip
 IDENTITY_PATHS = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 
 Manifest = dict[str, Any]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfstage.catalog.signatures import Cause
 from tfstage.changes import Item, Problem, address_of, is_deposed
@@ -123,14 +123,14 @@ def charts_of(
     return charts, reasons
 
 
-def fingerprints(round_: Round, plan: PlanFile | None, items: Sequence[Item]) -> Rule[dict[str, int]]:
-    """A number for each release's change, which differs where the change renders other objects."""
-    real = yield from _real_changes(round_, plan, items, {item.address: address_of(item) for item in items})
-    found = {}
-    for item in items:
-        after = (decode(change.change.after) if (change := real[item.address]) else None) or {}
-        found[item.address] = hash(str([item.action, *map(after.get, RELEASE_INPUTS)]))
-    return found
+def planned_inputs(
+    round_: Round, plan: PlanFile | None, items: Sequence[Item]
+) -> Rule[dict[str, dict[str, Any]]]:
+    """The arguments that decide each release's new objects. A release that is deleted has no entry."""
+    staying = [item for item in items if item.action != "delete"]
+    real = yield from _real_changes(round_, plan, staying, {i.address: address_of(i) for i in staying})
+    planned = {address: decode(change.change.after) or {} for address, change in real.items() if change}
+    return {address: {key: after.get(key) for key in RELEASE_INPUTS} for address, after in planned.items()}
 
 
 def _real_changes(

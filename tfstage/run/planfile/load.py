@@ -7,6 +7,7 @@ from tfstage.engine.client import Engine, Planned
 from tfstage.engine.scratch import private_file
 from tfstage.errors import Refused
 from tfstage.planner.history import Approved
+from tfstage.planner.rounds.rendering import NOT_YET
 from tfstage.planner.schedule.preview_table import ROLES
 from tfstage.run.observer.preview_plans import PreviewPlans
 from tfstage.run.planfile.format import AGAIN, Manifest, SavedRoot
@@ -95,6 +96,7 @@ def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes])
         raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
     root.record.preview, root.record.charts = saved.preview, saved.charts
+    root.record.incomplete = dict.fromkeys(saved.incomplete, NOT_YET)
     root.record.losses, root.record.drift = saved.losses, saved.drift
     root.history.add(Approved([item for stage in saved.preview for item in stage.items], saved.deleted_first))
     preview_plans = unpacked(root.engine, saved, files)
