@@ -290,6 +290,24 @@ def test_a_policy_judges_the_image_that_an_earlier_stage_has_built(project, comm
     assert '-> "shop:latest"' in refused and "helm_release.shop: Modifying" not in refused
 
 
+@pytest.mark.exhaustive
+def test_a_chart_whose_file_the_same_stage_writes_is_incomplete(project):
+    def version(number):
+        chart(project, f"{number}.0.0", web("shop:{{ .Values.tag }}"), more="depends_on = [local_file.tag]")
+        project.write("shop/values.yaml", "tag: 1")
+
+    writer = 'filename = "shop/values.yaml"\ncontent = "tag: 1"'
+    project.write("tag.tf", f'resource "local_file" "tag" {{\n{writer}\n}}')
+    version(1)
+    project.deploy("stand_in", "helm")
+    version(2)
+    project.write("stages.yaml", "policy: {command: [sh, -c, '! grep -q objects_incomplete']}")
+    assert "yet to write" not in project.tfstage("plan")
+    project.edit("tag.tf", "tag: 1", "tag: latest")
+    refused = project.tfstage("plan", fails="The policy does not pass")
+    assert "helm_release.shop: the run has yet to write a file of its chart" in refused
+
+
 def test_a_second_question_has_the_losses_of_the_stages_own_values(project):
     project.write("name.tf", 'data "local_file" "name" { filename = "name" }')
     project.write("name", "uploads")

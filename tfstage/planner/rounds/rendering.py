@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from tfstage.catalog.hosts import is_relay
 from tfstage.catalog.signatures import Cause
 from tfstage.changes import Item, Problem, address_of, is_deposed
 from tfstage.engine.events import Diagnostic
-from tfstage.engine.plan import Change, decode
+from tfstage.engine.plan import Change, decode, dig
 from tfstage.engine.plan_file import EngineFailed, PlanFile
 from tfstage.graph.address import Address
 from tfstage.planner.charts.manifests import (
@@ -39,6 +41,7 @@ class Rendering(NamedTuple):
     releases: Mapping[Address, tuple[Revision, Revision]]
     errors: Mapping[str, str]
     templated: Mapping[Address, Sequence[Manifest]] = {}  # what each chart renders without its secrets
+    written: Sequence[str] = ()  # the files that the releases' dependencies are yet to write or delete
 
 
 def render(
@@ -72,7 +75,9 @@ def render(
     for name, values, _ in seen.plan.data_sources():
         if name in owners:
             templated[owners[name]] += templated_objects(decode(values).get("manifest") or "")
-    return Rendering(before_and_after(seen, changes), errors, templated)
+    writers = (change.change for address, change in seen.pending if is_relay(address.type))
+    names = (dig(decode(side), ["filename"]) for one in writers for side in (one.before, one.after))
+    return Rendering(before_and_after(seen, changes), errors, templated, [name for name in names if name])
 
 
 def _reason(error: Diagnostic) -> str:
@@ -118,7 +123,7 @@ def charts_of(
             # What a replacement uninstalls is known even where its new objects are not.
             templated = rendering.templated.get(address, ())
             charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after, templated)
-        if why := why or before.gap or after.gap:
+        if why := why or before.gap or after.gap or _files_to_come(after, rendering.written):
             reasons[item.address] = why
     return charts, reasons
 
@@ -170,6 +175,13 @@ def _obstacle(round_: Round, stored: Inventory, item: Item, address: Address) ->
     if any(argument.startswith("postrender") for argument in arguments):
         return "that would run a post-renderer, which may write files"
     return ""
+
+
+def _files_to_come(rendered: Revision, written: Iterable[str]) -> str:
+    """Why a local chart may have other files at its apply, or ""."""
+    chart = rendered.attributes.get("chart")
+    is_written = chart and any(PurePath(name).is_relative_to(chart) for name in written)
+    return "the run has yet to write a file of its chart" if is_written else ""
 
 
 def _difference(real: Change | None, rendered: Revision) -> str:
