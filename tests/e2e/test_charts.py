@@ -295,6 +295,7 @@ def test_a_chart_whose_file_the_same_stage_writes_is_incomplete(project):
     def version(number):
         chart(project, f"{number}.0.0", web("shop:{{ .Values.tag }}"), more="depends_on = [local_file.tag]")
         project.write("shop/values.yaml", "tag: 1")
+        project.edit("shop.tf", "path.module", "abspath(path.module)")
 
     writer = 'filename = "shop/values.yaml"\ncontent = "tag: 1"'
     project.write("tag.tf", f'resource "local_file" "tag" {{\n{writer}\n}}')
@@ -308,7 +309,8 @@ def test_a_chart_whose_file_the_same_stage_writes_is_incomplete(project):
     assert "helm_release.shop: the run has yet to write a file of its chart" in refused
 
 
-def test_a_second_question_has_the_losses_of_the_stages_own_values(project):
+def name_the_claim_in_the_first_stage(project, name):
+    """Deploy the claim `uploads`. Then prepare a run whose first stage writes the claim's name."""
     project.write("name.tf", 'data "local_file" "name" { filename = "name" }')
     project.write("name", "uploads")
     values = 'values = ["claim: ${data.local_file.name.content}"]'
@@ -316,46 +318,92 @@ def test_a_second_question_has_the_losses_of_the_stages_own_values(project):
     project.deploy("stand_in", "helm")
     chart(project, "2.0.0", claim("{{ .Values.claim }}"), more=values)
     project.edit("stand_in.tf", "{ region = var.region,", "{ size = 2, region = var.region,")
-    rename = 'provisioner "local-exec" { command = "printf media > name" }'
+    rename = f'provisioner "local-exec" {{ command = "printf {name} > name" }}'
     project.write("rename.tf", f'resource "terraform_data" "rename" {{\n{rename}\n}}')
 
-    first, _, second = project.tfstage("apply", "-no-color", stdin="yes\nno\n", fails=DECLINED).partition(
-        "Do you want"
-    )
 
+def test_a_second_question_has_the_losses_of_the_stages_own_values(project):
+    name_the_claim_in_the_first_stage(project, "media")
+    shown = project.tfstage("apply", "-no-color", stdin="yes\nno\n", fails=DECLINED)
+    first, _, second = shown.partition("Do you want")
     assert LOST not in first
     assert f"This run loses {LOST}, with the change of helm_release.shop.\n\nDo you want" in second
 
 
 @pytest.mark.exhaustive
 def test_a_loss_that_a_stage_no_longer_has_is_not_reported(project):
-    project.write("name.tf", 'data "local_file" "name" { filename = "name" }')
-    project.write("name", "uploads")
-    values = 'values = ["claim: ${data.local_file.name.content}"]'
-    chart(project, "1.0.0", claim("{{ .Values.claim }}"), more=values)
-    project.deploy("stand_in", "helm")
-    chart(project, "2.0.0", claim("{{ .Values.claim }}"), more=values)
+    name_the_claim_in_the_first_stage(project, "uploads")
     project.write("name", "media")
-    project.edit("stand_in.tf", "{ region = var.region,", "{ size = 2, region = var.region,")
-    rename = 'provisioner "local-exec" { command = "printf uploads > name" }'
-    project.write("rename.tf", f'resource "terraform_data" "rename" {{\n{rename}\n}}')
     shown = project.tfstage("apply", "-no-color", "--report=run.md", stdin="yes\nyes\n")
     assert LOST in shown and LOST not in project.read("run.md")
 
 
 @pytest.mark.exhaustive
-def test_a_release_is_rendered_once_if_its_stage_has_the_previews_values(project):
-    chart(project, "1.0.0", web("shop:1"))
+def test_a_loss_stays_in_the_reports_when_a_later_stage_changes_the_release_again(project):
+    project.write("tag.tf", 'data "local_file" "tag" { filename = "tag" }')
+    project.write("tag", "1")
+    values = 'values = ["tag: ${data.local_file.tag.content}"]'
+    chart(project, "1.0.0", claim("uploads"), web("shop:{{ .Values.tag }}"), more=values)
+    project.deploy("stand_in", "helm", "app")
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": {"type": "object"}},
+    }
+    names = {"kind": "Thing", "plural": "things"}
+    spec = {"group": "example.org", "scope": "Cluster", "names": names, "versions": [version]}
+    crd = manifest("CustomResourceDefinition", "things.example.org", spec=spec)
+    crd["apiVersion"] = "apiextensions.k8s.io/v1"
+    chart(project, "2.0.0", claim("media"), crd, web("shop:{{ .Values.tag }}"), more=values)
+    thing = 'manifest = { apiVersion = "example.org/v1", kind = "Thing", metadata = { name = "a" } }'
+    after = "depends_on = [helm_release.shop, terraform_data.build]"
+    project.write("thing.tf", f'resource "kubernetes_manifest" "thing" {{\n{thing}\n{after}\n}}')
+    build = 'provisioner "local-exec" { command = "printf 2 > tag" }'
+    project.write("build.tf", f'resource "terraform_data" "build" {{\n{build}\n}}')
+
+    shown = project.tfstage("apply", "-no-color", "--report=run.md", "--report=run.json", stdin="yes\nyes\n")
+
+    assert '"shop:1" -> "shop:2"' in shown and f"| **destroy** | `{LOST}` |" in project.read("run.md")
+    items = [item for stage in report(project)["roots"][0]["preview"] for item in stage["items"]]
+    assert {one["name"] for item in items for one in item["objects"] or () if one["destructive"]} == {
+        "uploads"
+    }
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("is_the_root", [False, True])
+def test_a_release_is_rendered_once_if_its_stage_has_the_previews_values(project, is_the_root):
+    def version(number):
+        chart(project, f"{number}.0.0", web(f"shop:{number}"))
+        if is_the_root:
+            shutil.copytree(project.dir / "shop", project.dir, dirs_exist_ok=True)
+            project.write(".helmignore", ".terraform/\nterraform.tfstate*\nshop/\n")
+            project.edit("shop.tf", '}/shop"', '}"')
+
+    version(1)
     project.deploy("stand_in", "helm")
     wrap_engine(project)
-    totals = [0]
+    counts = []
     for number, settings in enumerate(("review: {charts: false}", "policy: {command: [cat]}"), 2):
-        chart(project, f"{number}.0.0", web(f"shop:{number}"))
+        version(number)
         project.edit("stand_in.tf", " region = var.region,", f" size{number} = 1, region = var.region,")
         project.write("stages.yaml", settings)
         assert "This run has 2 stages" in project.tfstage("apply", "-no-color", stdin="yes\n")
-        totals.append(len(calls(project, "plan")))
-    assert totals[2] - totals[1] == totals[1] + 1
+        counts.append(len(calls(project, "plan")) - sum(counts))
+    without, with_policy = counts
+    assert with_policy == without + 1
+
+
+@pytest.mark.exhaustive
+def test_a_policy_judges_a_chart_that_is_edited_after_the_preview(project):
+    chart(project, "1.0.0", web("shop:1"))
+    project.deploy("stand_in", "helm")
+    chart(project, "2.0.0", web("shop:2"))
+    project.write("policy.sh", "sed -i s/shop:2/shop:latest/ shop/templates/*; ! grep -q shop:latest")
+    project.write("stages.yaml", "policy: {command: [sh, policy.sh]}")
+    refused = project.tfstage("apply", "-no-color", stdin="yes\n", fails="The policy does not pass")
+    assert '-> "shop:latest"' in refused and "helm_release.shop: Modifying" not in refused
 
 
 @pytest.mark.exhaustive

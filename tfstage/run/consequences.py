@@ -1,8 +1,6 @@
 """Adds to a preview what no plan's own diff shows: the objects behind Helm changes, and what is lost."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from tfstage.changes import Item, Stage, address_of
 from tfstage.engine.plan_file import PlanFile
@@ -10,17 +8,13 @@ from tfstage.engine.process import raise_if_interrupted
 from tfstage.errors import TfstageError
 from tfstage.planner.gate.plans import contents_of
 from tfstage.planner.gate.writes import Apply
+from tfstage.planner.history import Applied
 from tfstage.planner.round import Round
-from tfstage.planner.rounds.rendering import (
-    NOT_YET,
-    changed_releases,
-    charts_of,
-    not_rendered,
-    planned_inputs,
-)
+from tfstage.planner.rounds.rendering import NOT_YET, changed_releases, charts_of, not_rendered
 from tfstage.planner.schedule.lost import lost_hosts, lost_objects
 from tfstage.remains import Charts
 from tfstage.report.terminal.summary import chart_changes
+from tfstage.run.chart_inputs import files_to_come, fingerprints
 from tfstage.run.roots.root import Root
 from tfstage.run.run import Run
 
@@ -37,7 +31,6 @@ def add_consequences(run: Run, root: Root, *, reviewed: bool) -> None:
 
 def render_again(run: Run, root: Root) -> None:
     """Give a policy more than the public part of each object, which is all that a saved plan has."""
-    root.record.incomplete = dict.fromkeys([*root.record.charts, *root.record.incomplete], NOT_YET)
     _render_preview(run, root)
     root.view.warn_of(not_rendered({a: why for a, why in root.record.incomplete.items() if why != NOT_YET}))
 
@@ -58,18 +51,32 @@ def show_late_charts(run: Run, round_: Round, write: Apply) -> None:
     if not is_read or write.root != round_.root:
         return
     record, items = root.record, changed_releases(run.decide(contents_of(write)).items)
-    now = _fingerprints(run, root, round_, write.plan, items)
-    items = [
-        item
-        for item in items
-        if record.incomplete.get(item.address, "" if item.address in record.charts else NOT_YET) == NOT_YET
-        or now.get(item.address) != record.fingerprints.get(item.address)
-    ]
+    now = fingerprints(run, root, round_, write.plan, items)
+    outdated = {address for address, then in record.fingerprints.items() if now.get(address, then) != then}
+    if outdated:
+        run.observer.forget_renderings(root, write.plan)
+    unreached = {address for address, why in record.incomplete.items() if why == NOT_YET}
+    current = {*record.charts, *record.incomplete} - unreached - outdated
+    items, earlier = [item for item in items if item.address not in current], record.charts
     charts, reasons = _render(run, root, round_, write.plan, items)
     if text := chart_changes(record, Stage("", "planned", [i for i in items if i.address in charts])):
         run.session.flush_preview()
         root.view.note(text)
     root.view.warn_of(not_rendered(reasons))
+    _update_losses(root, earlier, charts)
+
+
+def _update_losses(root: Root, earlier: Charts, charts: Charts) -> None:
+    """Put the losses of new renderings in place of the earlier ones. What a stage has lost stays lost."""
+    record = root.record
+    applied = {item.address for stage in root.history.of(Applied) for item in stage.items}
+    for address in applied.intersection(earlier, charts):
+        again = {str(one) for one in charts[address] if one.is_lost}
+        lost = [one for one in earlier[address] if one.is_lost and str(one) not in again]
+        record.charts = {**record.charts, address: [*lost, *charts[address]]}
+    averted = set(lost_objects(earlier)).difference(lost_objects(record.charts))
+    record.losses = [loss for loss in record.losses if loss not in averted]
+    record.losses += [loss for loss in lost_objects(charts) if loss not in record.losses]
 
 
 def _render(
@@ -89,37 +96,12 @@ def _render(
     try:
         if round_:
             charts, reasons = run.decide(charts_of(round_, plan, wanted, root.record.charts.keys()))
-            root.record.fingerprints |= _fingerprints(run, root, round_, plan, wanted)
+            reasons = files_to_come(run, root, round_, plan, wanted) | reasons
+            root.record.fingerprints |= fingerprints(run, root, round_, plan, wanted)
     except TfstageError as error:  # A stage meets whatever that is by itself.
         raise_if_interrupted()
         reasons = dict.fromkeys(reasons, error.summary)
-    earlier = set(lost_objects(root.record.charts))
     root.record.charts = {**root.record.charts, **charts}
-    others = [loss for loss in root.record.losses if loss not in earlier]
-    root.record.losses = [*others, *lost_objects(root.record.charts)]
     still = {address: why for address, why in root.record.incomplete.items() if address not in charts}
     root.record.incomplete = still | reasons
     return charts, reasons
-
-
-def _fingerprints(
-    run: Run, root: Root, round_: Round, plan: PlanFile | None, items: Sequence[Item]
-) -> dict[str, int]:
-    """A number for each release's change, which differs where the change may render other objects."""
-    if not (root.manner == "prompt" or root.consent.policy):
-        return {}
-    inputs, found = run.decide(planned_inputs(round_, plan, items)), {}
-    for item in items:
-        given = inputs.get(item.address, {})
-        chart, sources = given.get("chart"), ("", given.get("repository") or "")
-        files = [_files_in(root.folder / source / chart) for source in sources if chart]
-        found[item.address] = hash(str([item.action, given, files]))
-    return found
-
-
-def _files_in(chart: Path) -> dict[Path, int]:
-    """A hash of each file of a local chart, which is a folder or an archive."""
-    with suppress(OSError):  # A chart's URL may be too long for a path.
-        paths = (chart, *sorted(chart.rglob("*")))
-        return {path: hash(path.read_bytes()) for path in paths if path.is_file()}
-    return {}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from tfstage.catalog.hosts import is_relay
@@ -41,7 +40,6 @@ class Rendering(NamedTuple):
     releases: Mapping[Address, tuple[Revision, Revision]]
     errors: Mapping[str, str]
     templated: Mapping[Address, Sequence[Manifest]] = {}  # what each chart renders without its secrets
-    written: Sequence[str] = ()  # the files that the releases' dependencies are yet to write or delete
 
 
 def render(
@@ -75,9 +73,7 @@ def render(
     for name, values, _ in seen.plan.data_sources():
         if name in owners:
             templated[owners[name]] += templated_objects(decode(values).get("manifest") or "")
-    writers = (change.change for address, change in seen.pending if is_relay(address.type))
-    names = (dig(decode(side), ["filename"]) for one in writers for side in (one.before, one.after))
-    return Rendering(before_and_after(seen, changes), errors, templated, [name for name in names if name])
+    return Rendering(before_and_after(seen, changes), errors, templated)
 
 
 def _reason(error: Diagnostic) -> str:
@@ -123,7 +119,7 @@ def charts_of(
             # What a replacement uninstalls is known even where its new objects are not.
             templated = rendering.templated.get(address, ())
             charts[item.address] = changed_objects(item.action, before, _NOTHING if why else after, templated)
-        if why := why or before.gap or after.gap or _files_to_come(after, rendering.written):
+        if why := why or before.gap or after.gap:
             reasons[item.address] = why
     return charts, reasons
 
@@ -136,6 +132,14 @@ def planned_inputs(
     real = yield from _real_changes(round_, plan, staying, {i.address: address_of(i) for i in staying})
     planned = {address: decode(change.change.after) or {} for address, change in real.items() if change}
     return {address: {key: after.get(key) for key in RELEASE_INPUTS} for address, after in planned.items()}
+
+
+def pending_files(round_: Round, plan: PlanFile | None) -> Rule[list[str]]:
+    """The files that a `local_file` or the like is yet to write or delete."""
+    seen = yield from ValuesOf(round_.root, plan or round_.probe)
+    relays = (change.change for address, change in seen.pending if is_relay(address.type))
+    names = (dig(decode(side), ["filename"]) for one in relays for side in (one.before, one.after))
+    return [name for name in names if name]
 
 
 def _real_changes(
@@ -175,13 +179,6 @@ def _obstacle(round_: Round, stored: Inventory, item: Item, address: Address) ->
     if any(argument.startswith("postrender") for argument in arguments):
         return "that would run a post-renderer, which may write files"
     return ""
-
-
-def _files_to_come(rendered: Revision, written: Iterable[str]) -> str:
-    """Why a local chart may have other files at its apply, or ""."""
-    chart = rendered.attributes.get("chart")
-    is_written = chart and any(PurePath(name).is_relative_to(chart) for name in written)
-    return "the run has yet to write a file of its chart" if is_written else ""
 
 
 def _difference(real: Change | None, rendered: Revision) -> str:

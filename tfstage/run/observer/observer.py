@@ -145,6 +145,11 @@ class Observer:
             self._plans.pop(other.name, None)
             self._answers.pop(other.name, None)
 
+    def forget_renderings(self, root: Root, plan: PlanFile) -> None:
+        """Drop a root's renderings, and the policy's verdict on a plan that came with one of them."""
+        self._plans[root.name].with_charts.clear()
+        self._verdicts.pop(plan.file, None)
+
     def release_plans(self, root: Root) -> None:
         """Let the tunnels of a root's plans close, so that the next plan can have their ports."""
         root.engine.release_plans()

@@ -96,7 +96,8 @@ def _restore(run: Run, root: Root, saved: SavedRoot, files: Mapping[str, bytes])
         raise Refused("Saved plan is stale", f"The `inputs`{where} have changed since it was made. {AGAIN}")
     require_unchanged(root, saved.held_files)
     root.record.preview, root.record.charts = saved.preview, saved.charts
-    root.record.incomplete = dict.fromkeys(saved.incomplete, NOT_YET)
+    if root.consent.policy:  # It needs more of each object than is saved.
+        root.record.incomplete = dict.fromkeys([*saved.charts, *saved.incomplete], NOT_YET)
     root.record.losses, root.record.drift = saved.losses, saved.drift
     root.history.add(Approved([item for stage in saved.preview for item in stage.items], saved.deleted_first))
     preview_plans = unpacked(root.engine, saved, files)
